@@ -1,0 +1,92 @@
+#include "core/base/memory.h"
+
+#include <malloc.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { CACHE_LINE = 64, ALIGNED_FROM = 4096, HUGE_PAGE = 2 << 20, HUGE_FROM = 2 * HUGE_PAGE };
+
+static atomic_size_t limit;
+static atomic_size_t in_use;
+
+/* Charges first, so that threads cannot pass the limit together. */
+static bool charge(size_t bytes) {
+    size_t most = atomic_load_explicit(&limit, memory_order_relaxed);
+    if (bytes > (most != 0 ? most : (size_t)1 << 46)) {
+        return false;
+    }
+    if (atomic_fetch_add(&in_use, bytes) + bytes > most && most != 0) {
+        atomic_fetch_sub(&in_use, bytes);
+        return false;
+    }
+    return true;
+}
+
+/* Replaces a charge by what the allocator really handed out. */
+static void *settle(void *memory, size_t charged) {
+    atomic_fetch_add(&in_use, malloc_usable_size(memory) - charged);
+    return memory;
+}
+
+static void *allocate_aligned(size_t bytes) {
+    void *memory = NULL;
+    if (posix_memalign(&memory, bytes >= HUGE_FROM ? HUGE_PAGE : CACHE_LINE, bytes) != 0) {
+        return NULL;
+    }
+    if (bytes >= HUGE_FROM) {
+        /* Scans run at memory bandwidth only without TLB misses. A refusal costs just speed. */
+        madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
+void *memory_allocate(size_t count, size_t size) {
+    size_t bytes = max_size(multiply_sizes(count, size), 1);
+    if (!charge(bytes)) {
+        return NULL;
+    }
+    return settle(bytes < ALIGNED_FROM ? malloc(bytes) : allocate_aligned(bytes), bytes);
+}
+
+void *memory_allocate_zeroed(size_t count, size_t size) {
+    void *memory = memory_allocate(count, size);
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+void *memory_resize(void *memory, size_t count, size_t size) {
+    size_t bytes = max_size(multiply_sizes(count, size), 1);
+    size_t before = malloc_usable_size(memory);
+    size_t growth = bytes > before ? bytes - before : 0;
+    if (!charge(growth)) {
+        return NULL;
+    }
+    void *moved = realloc(memory, bytes);
+    return settle(moved, moved ? before + growth : growth);
+}
+
+char *memory_copy_text(span text) {
+    char *copy = memory_allocate(text.size + 1, 1);
+    if (copy) {
+        memcpy(copy, text.size ? text.data : "", text.size);
+        copy[text.size] = '\0';
+    }
+    return copy;
+}
+
+void memory_free(void *memory) {
+    atomic_fetch_sub(&in_use, malloc_usable_size(memory));
+    free(memory);
+}
+
+void memory_set_limit(size_t bytes) {
+    atomic_store(&limit, bytes);
+}
+
+size_t memory_limit(void) {
+    return atomic_load(&limit);
+}
+
+size_t memory_in_use(void) {
+    return atomic_load(&in_use);
+}

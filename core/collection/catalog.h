@@ -1,0 +1,44 @@
+/* The collections of a data folder, by name. Any thread may call. */
+#pragma once
+
+#include "core/collection/collection.h"
+
+typedef struct catalog catalog;
+
+typedef struct {
+    const char *folder;
+    const attachment_type *attachments[ATTACHMENT_COUNT];
+} catalog_options;
+
+/* Creates and locks the folder, and loads each collection. A damaged one is reported and left
+ * untouched. The caller owns the catalog, and closes it after the last task has finished. */
+status catalog_open(task *t, const catalog_options *options, catalog **out);
+void catalog_close(catalog *cat);
+
+/* Refuses a name that is unfit for a collection or a decoder. */
+status check_stored_name(task *t, const char *name);
+
+/* The collection lasts as long as the task, even after a drop. STATUS_DAMAGED if it did not load.
+ */
+status catalog_find(task *t, catalog *cat, const char *name, collection **out);
+
+typedef struct {
+    const char *name;
+    const char *damage; /* why it did not load; else NULL */
+} catalog_entry;
+
+/* Sorted by name. */
+status catalog_list(task *t, catalog *cat, catalog_entry **entries, size_t *count);
+
+typedef struct {
+    const char *name;
+    const vector_spec *vectors;
+    size_t vector_count;
+    /* Optional. Writes the first contents before the collection can be found, so that a failure or
+     * a crash leaves no half-made collection. */
+    status (*fill)(task *t, collection *c, void *context);
+    void *context;
+} collection_plan;
+
+status catalog_create(task *t, catalog *cat, const collection_plan *plan);
+status catalog_drop(task *t, catalog *cat, const char *name, bool *existed);

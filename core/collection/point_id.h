@@ -1,0 +1,24 @@
+/* An unsigned 64-bit integer or a UUID. Integers sort before UUIDs. */
+#pragma once
+
+#include "core/json/json.h"
+#include "core/json/writer.h"
+
+typedef struct {
+    uint64_t high, low; /* an integer is in `low` */
+    bool is_uuid;
+} point_id;
+
+enum { POINT_ID_TEXT_BYTES = 37 };
+
+static inline point_id point_id_of(uint64_t number) {
+    return (point_id){.low = number};
+}
+
+int point_id_compare(point_id a, point_id b);
+/* Digits, or a UUID with or without its hyphens. */
+status point_id_parse(task *t, span text, point_id *out);
+status point_id_from_json(task *t, const json *node, point_id *out);
+/* Returns `text`. */
+const char *point_id_format(point_id id, char text[POINT_ID_TEXT_BYTES]);
+void json_put_point_id(json_writer *w, point_id id);

@@ -1,0 +1,63 @@
+/* The dispatcher: the only place that chooses a back end, and the keeper of the GPU's copies. */
+#pragma once
+
+#include "core/base/histogram.h"
+#include "core/compute/backend.h"
+
+typedef struct compute compute;
+
+typedef struct {
+    /* BACKEND_GPU fails to open without a GPU, and sends it even the smallest work. */
+    backend_choice backend;
+    const char *module;   /* NULL looks beside the executable, then in ../lib/akin */
+    size_t gpu_budget;    /* bytes of resident data; zero takes most of what is free */
+    double stuck_seconds; /* a GPU call this old makes health degraded; zero means 30 */
+} compute_options;
+
+/* The caller owns the result, and puts it in the runtime. */
+status compute_open(task *t, const compute_options *options, compute **out);
+void compute_close(compute *c);
+
+/* Runs a kernel where the task and the situation say, falling back to the CPU if allowed. */
+status compute_run(task *t, const kernel_call *call);
+
+/* Any thread. Never zero, and never the same twice. */
+uint64_t compute_new_id(void);
+/* Uploads ahead of the first query, as far as the budget allows without evicting. */
+void compute_warm(task *t, const block *blocks, size_t count);
+/* Any thread. Frees the copies of blocks that no call will name again. */
+void compute_forget_block(compute *c, uint64_t id);
+void compute_forget_owner(compute *c, uint64_t owner);
+size_t compute_resident_bytes(compute *c, uint64_t owner);
+
+/* Keeps an operation on the CPU from now on, and makes health degraded. */
+void compute_disable(compute *c, operation op, const char *reason);
+
+typedef struct {
+    bool on_gpu, degraded;
+    char device[128]; /* empty without one */
+    char reason[512]; /* why the GPU is not in use, or not fully; else empty */
+    size_t gpu_bytes, gpu_budget;
+} compute_health;
+
+void compute_read_health(compute *c, compute_health *out);
+
+typedef enum { FALLBACK_MEMORY, FALLBACK_FAULT, FALLBACK_REASONS } fallback_reason;
+
+typedef struct {
+    histogram seconds; /* of each call */
+    histogram batch;   /* queries in each call */
+} operation_counters;
+
+typedef struct {
+    operation_counters cpu[OP_COUNT + 1], gpu[OP_COUNT + 1];
+    _Atomic uint64_t fallbacks[FALLBACK_REASONS];
+    _Atomic uint64_t evictions, uploaded_bytes;
+} compute_counters;
+
+/* Live: they keep counting while they are read. */
+const compute_counters *compute_read_counters(const compute *c);
+/* So that the start-up self-test does not show as traffic. No call may be running. */
+void compute_reset_counters(compute *c);
+const char *operation_name(operation op);
+const char *fallback_reason_name(fallback_reason reason);

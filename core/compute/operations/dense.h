@@ -1,0 +1,5 @@
+#pragma once
+
+#include "core/compute/block.h"
+
+#define DENSE_OPERATIONS(X)

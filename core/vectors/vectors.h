@@ -1,0 +1,106 @@
+/* The rows of one named vector. Dense and leaf rows differ only behind a vector_kind, so ids,
+ * payloads, filters, storage and batching are written once. Rows only append, so a lower row was
+ * written earlier, and wins a tie. */
+#pragma once
+
+#include "core/base/matrix.h"
+#include "core/base/task.h"
+
+typedef enum { DISTANCE_COSINE, DISTANCE_DOT, DISTANCE_EUCLID, DISTANCE_LEAF } distance;
+
+typedef struct {
+    const char *name; /* "" for the unnamed vector */
+    distance distance;
+    size_t size; /* cells in a row, of 4 bytes each */
+} vector_spec;
+
+/* The rows that a query may see: live, and past its filter. */
+typedef struct {
+    const uint64_t *bits; /* over all of the view's rows; NULL lets every row pass */
+    size_t count;         /* how many pass */
+    uint64_t id;          /* names these bits as a block; zero with NULL bits */
+} row_mask;
+
+/* `score` is what the client sees: a similarity, a distance or a count of trees. */
+typedef struct {
+    uint32_t row;
+    float score;
+} hit;
+
+typedef struct {
+    const void *cells; /* prepared */
+    row_mask mask;
+    size_t limit; /* from 1 to mask.count */
+    hit *hits;    /* exactly `limit` are filled, the best first */
+} top_query;
+
+/* Every score of some queries against a run of rows, equal bit for bit to the scores of `top`. */
+typedef struct {
+    const void *queries; /* prepared, row after row */
+    size_t query_count;
+    size_t first_row, row_count;
+    float *scores; /* queries x row_count */
+} score_request;
+
+typedef struct vector_kind vector_kind;
+
+/* Changed by one thread at a time. Each kind's own struct begins with this. */
+typedef struct {
+    const vector_kind *kind;
+    size_t rows;
+} vector_table;
+
+/* A table's first `rows` rows: unchanging, readable from any thread while the table grows, and
+ * valid after the table is destroyed. Each kind's own struct begins with this. */
+typedef struct {
+    const vector_kind *kind;
+    uint64_t table_id; /* the owner of its blocks; the same for every view of one table */
+    distance distance;
+    size_t size, rows;
+} vector_view;
+
+struct vector_kind {
+    number_kind cells;
+    /* Checks and normalises in place, once, before rows are stored or used as queries. Rows read
+     * back from the store or from a view are prepared already. A refusal sets *bad_row. */
+    status (*prepare)(task *t, const vector_spec *spec, matrix *rows, size_t *bad_row);
+
+    /* The caller owns the table. */
+    status (*create)(task *t, const vector_spec *spec, vector_table **out);
+    void (*destroy)(vector_table *table);
+    /* All or nothing, at a cost that does not grow with the table. */
+    status (*append)(task *t, vector_table *table, const void *cells, size_t rows);
+    /* Undoes appends whose commit failed. Views of the dropped rows were released unused. */
+    void (*truncate)(vector_table *table, size_t rows);
+
+    /* Cheap enough for every write. The caller owns the view, and releases it from any thread. */
+    status (*view)(task *t, vector_table *table, vector_view **out);
+    void (*release)(vector_view *view);
+    void (*read)(const vector_view *view, size_t first_row, size_t rows, void *cells);
+    size_t (*host_bytes)(const vector_view *view);
+    /* Makes the view resident on the GPU, if there is one. Only new rows cost anything. */
+    void (*warm)(task *t, const vector_view *view);
+
+    /* Exact. Any number of queries, each with its own mask and limit, in bounded scratch. */
+    status (*top)(task *t, const vector_view *view, const top_query *queries, size_t count);
+    status (*scores)(task *t, const vector_view *view, const score_request *request);
+};
+
+extern const vector_kind dense_vectors;
+extern const vector_kind leaf_vectors;
+
+static inline const vector_kind *vector_kind_of(distance d) {
+    return d == DISTANCE_LEAF ? &leaf_vectors : &dense_vectors;
+}
+
+static inline bool distance_prefers_low(distance d) {
+    return d == DISTANCE_EUCLID;
+}
+
+/* In the order of the enum, as json_option_choice() takes them. */
+#define DISTANCE_NAMES "Cosine Dot Euclid Leaf"
+
+static inline const char *distance_name(distance d) {
+    static const char *const names[] = {"Cosine", "Dot", "Euclid", "Leaf"};
+    return names[d];
+}

@@ -1,0 +1,13 @@
+/* Routes that take a matrix: {"queries": [[...]], options}, or a .npy body with the options in the
+ * query string. The options come first, because they say what kind of numbers the matrix holds. */
+#pragma once
+
+#include "server/http/request.h"
+
+/* Refuses an option outside `known`, words parted by spaces. `queries` and `field` are implied. */
+status matrix_request_options(task *t, request *r, const char *known, const json **options);
+
+/* Rows of exactly `columns` numbers (zero: any), within the batch limit. The caller may change
+ * them in place. */
+status matrix_request_queries(task *t, request *r, const json *options, number_kind kind,
+                              size_t columns, matrix *out);

@@ -1,0 +1,70 @@
+import contextlib
+import functools
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.daemon import BUILD, ROOT, Daemon
+
+INSTRUCTION_SETS = ["portable", "avx2", "avx512", "neon"]
+MODULES = {"gpu": BUILD / "akin-gpu.so", "emulated-gpu": BUILD / "emulated-gpu.so"}
+
+
+@pytest.fixture
+def start_akin(tmp_path):
+    """Starts daemons of the test's own: start_akin("--threads", 1, env={...})."""
+    folders = (tmp_path / f"akin-{n}" for n in itertools.count())
+    with contextlib.ExitStack() as running:
+        yield lambda *flags, **options: running.enter_context(
+            Daemon(next(folders), flags, **options)
+        )
+
+
+@pytest.fixture(scope="module")
+def akin(tmp_path_factory):
+    """One daemon on the CPU for a whole file of tests."""
+    with Daemon(tmp_path_factory.mktemp("akin"), ["--backend", "cpu"]) as daemon:
+        yield daemon
+
+
+@functools.cache
+def cpu_features():
+    return set(Path("/proc/cpuinfo").read_text().split())
+
+
+def skip_unless_usable(name):
+    needs = {"avx2": "avx2", "avx512": "avx512_vnni", "neon": "asimd"}
+    if name in needs and needs[name] not in cpu_features():
+        pytest.skip(f"this processor has no {name}")
+    if name == "gpu" and not Path("/dev/nvidiactl").exists():
+        pytest.skip("this machine has no GPU")
+    if name in MODULES and not MODULES[name].exists():
+        pytest.skip(f"{MODULES[name].name} is not built")
+
+
+@pytest.fixture(scope="module", params=[*INSTRUCTION_SETS, *MODULES])
+def any_backend(request, tmp_path_factory):
+    """One daemon for each back end and instruction set, with fallback off."""
+    name = request.param
+    skip_unless_usable(name)
+    if name in MODULES:
+        backend, flags = "gpu", ["--gpu-module", MODULES[name]]
+    else:
+        backend, flags = "cpu", ["--instruction-set", name]
+    folder = tmp_path_factory.mktemp(name)
+    with Daemon(folder, ["--backend", backend, *flags], backend=backend) as daemon:
+        yield daemon
+        counters = daemon.get("/stats")
+        other = "cpu" if backend == "gpu" else "gpu"
+        assert counters["cpu_fallbacks"] == counters[f"{other}_searches"] == 0
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of data that belongs to others, and so is not in this repository."""
+    folder = Path(os.environ.get("AKIN_REFERENCE_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("no reference data: set AKIN_REFERENCE_DATA")
+    return folder
