@@ -2,7 +2,16 @@
  * last one ran, so an idle server adds no wait. One of the waiting threads runs it. */
 #pragma once
 
+#include <pthread.h>
+
 #include "core/base/task.h"
+
+typedef struct batcher {
+    pthread_mutex_t lock;
+    struct batch_member *first, *last; /* everyone running or waiting, in order of arrival */
+} batcher;
+
+void batcher_start(batcher *b);
 
 /* Fills in each item's answer. The task is the batch's own: it is over when the call returns, so
  * answers go into memory that the items brought. */

@@ -20,6 +20,8 @@ void compute_close(compute *c);
 
 /* Runs a kernel where the task and the situation say, falling back to the CPU if allowed. */
 status compute_run(task *t, const kernel_call *call);
+/* For an answer that needs no kernel, such as an empty one: its reply still names a back end. */
+status compute_nothing(task *t);
 
 /* Any thread. Never zero, and never the same twice. */
 uint64_t compute_new_id(void);
@@ -29,6 +31,8 @@ void compute_warm(task *t, const block *blocks, size_t count);
 void compute_forget_block(compute *c, uint64_t id);
 void compute_forget_owner(compute *c, uint64_t owner);
 size_t compute_resident_bytes(compute *c, uint64_t owner);
+
+struct batcher *compute_batcher(compute *c);
 
 /* Keeps an operation on the CPU from now on, and makes health degraded. */
 void compute_disable(compute *c, operation op, const char *reason);

@@ -1,0 +1,212 @@
+#include "core/compute/compute.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/memory.h"
+#include "core/compute/batcher.h"
+#include "core/compute/crossovers/gpu.h"
+#include "core/compute/device.h"
+#include "core/cpu/cpu.h"
+
+struct compute {
+    device *device; /* NULL without a GPU */
+    bool prefers_gpu;
+    atomic_bool faulted;
+    atomic_bool disabled[OP_COUNT + 1];
+    pthread_mutex_t reason_lock;
+    char reason[sizeof((compute_health *)0)->reason];
+    batcher batches;
+    compute_counters counters;
+};
+
+const char *operation_name(operation op) {
+#define OPERATION_NAME(NAME, name) [OP_##NAME] = #name,
+    static const char *const names[OP_COUNT + 1] = {OPERATIONS(OPERATION_NAME) "none"};
+    return names[op];
+}
+
+const char *fallback_reason_name(fallback_reason reason) {
+    return reason == FALLBACK_MEMORY ? "out_of_memory" : "device_fault";
+}
+
+/* The first reason is the cause; later ones are usually its echoes. */
+static void keep_reason(compute *c, const char *what, const char *why) {
+    pthread_mutex_lock(&c->reason_lock);
+    if (!c->reason[0]) {
+        snprintf(c->reason, sizeof c->reason, "%.100s%.400s", what, why);
+    }
+    pthread_mutex_unlock(&c->reason_lock);
+}
+
+status compute_open(task *t, const compute_options *options, compute **out) {
+    compute *c = memory_allocate_zeroed(1, sizeof *c);
+    if (!c) {
+        return fail_memory(t);
+    }
+    pthread_mutex_init(&c->reason_lock, NULL);
+    batcher_start(&c->batches);
+    c->prefers_gpu = options->backend == BACKEND_GPU;
+    if (options->backend == BACKEND_CPU) {
+        keep_reason(c, "", "the setting backend is cpu");
+    } else if (device_open(t, options, &c->counters, &c->device) != STATUS_OK) {
+        if (c->prefers_gpu) {
+            compute_close(c);
+            return fail_within(t, STATUS_DEVICE_FAULT, "the setting backend is gpu");
+        }
+        keep_reason(c, "", t->message);
+    }
+    *out = c;
+    return STATUS_OK;
+}
+
+void compute_close(compute *c) {
+    if (c) {
+        device_close(c->device);
+        memory_free(c);
+    }
+}
+
+batcher *compute_batcher(compute *c) {
+    return &c->batches;
+}
+
+void compute_disable(compute *c, operation op, const char *reason) {
+    char what[100];
+    snprintf(what, sizeof what, "%s runs on the CPU: ", operation_name(op));
+    keep_reason(c, what, reason);
+    c->disabled[op] = true;
+    log_write(LOG_WARNING, "%s%s", what, reason);
+}
+
+void compute_read_health(compute *c, compute_health *out) {
+    *out = (compute_health){0};
+    pthread_mutex_lock(&c->reason_lock);
+    memcpy(out->reason, c->reason, sizeof out->reason);
+    pthread_mutex_unlock(&c->reason_lock);
+    if (!c->device) {
+        return;
+    }
+    double stuck = device_stuck_seconds(c->device);
+    if (stuck > 0) {
+        snprintf(out->reason, sizeof out->reason, "a GPU call has been stuck for %.1f seconds",
+                 stuck);
+    }
+    for (int op = 0; op < (int)OP_COUNT; op++) {
+        out->on_gpu |= !c->disabled[op] && !c->faulted && stuck == 0;
+    }
+    out->degraded = out->reason[0] != '\0';
+    snprintf(out->device, sizeof out->device, "%s", device_name(c->device));
+    out->gpu_bytes = residency_bytes(device_residency(c->device));
+    out->gpu_budget = residency_budget(device_residency(c->device));
+}
+
+static bool gpu_is_working(const compute *c) {
+    return c->device && !c->faulted && device_stuck_seconds(c->device) == 0;
+}
+
+static void notice_fault(compute *c, const task *t, status result) {
+    if (result == STATUS_DEVICE_FAULT && !c->faulted) {
+        keep_reason(c, "the GPU failed, and is out of use until a restart: ", t->message);
+        c->faulted = true;
+        log_write(LOG_ERROR, "the GPU failed, and is out of use until a restart: %s", t->message);
+    }
+}
+
+static void count_call(operation_counters *counters, const kernel_call *call, double start) {
+    histogram_add(&counters[call->op].seconds, clock_seconds() - start);
+    histogram_add(&counters[call->op].batch, (double)max_size(call->queries, 1));
+}
+
+static status run_on_gpu(task *t, compute *c, const kernel_call *call) {
+    double start = clock_seconds();
+    status result = device_run(t, c->device, call);
+    notice_fault(c, t, result);
+    TRY(result);
+    count_call(c->counters.gpu, call, start);
+    t->used_gpu = true;
+    return STATUS_OK;
+}
+
+static status run_on_cpu(task *t, compute *c, const kernel_call *call) {
+    double start = clock_seconds();
+    task_mark mark = task_take_mark(t);
+    status result = cpu_run(t, call);
+    task_rewind(t, mark);
+    TRY(result);
+    count_call(c->counters.cpu, call, start);
+    t->used_cpu = true;
+    return STATUS_OK;
+}
+
+static status refuse_without_gpu(task *t, compute *c) {
+    compute_health health;
+    compute_read_health(c, &health);
+    return fail(t, STATUS_BUSY, "backend=gpu cannot be served: %s", health.reason);
+}
+
+status compute_run(task *t, const kernel_call *call) {
+    compute *c = t->runtime->compute;
+    TRY(task_check(t));
+    bool available = t->backend != BACKEND_CPU && gpu_is_working(c) && !c->disabled[call->op];
+    if (t->backend == BACKEND_GPU) {
+        return available ? run_on_gpu(t, c, call) : refuse_without_gpu(t, c);
+    }
+    if (available && (c->prefers_gpu || call->cpu_seconds >= GPU_FROM_CPU_SECONDS)) {
+        status result = run_on_gpu(t, c, call);
+        if (result != STATUS_DEVICE_FULL && result != STATUS_DEVICE_FAULT &&
+            result != STATUS_BUSY) {
+            return result;
+        }
+        c->counters.fallbacks[result == STATUS_DEVICE_FULL ? FALLBACK_MEMORY : FALLBACK_FAULT]++;
+        log_write(LOG_DEBUG, "%s fell back to the CPU: %s", operation_name(call->op), t->message);
+    }
+    return run_on_cpu(t, c, call);
+}
+
+status compute_nothing(task *t) {
+    if (t->backend != BACKEND_GPU) {
+        t->used_cpu |= !t->used_gpu;
+        return STATUS_OK;
+    }
+    t->used_gpu = gpu_is_working(t->runtime->compute);
+    return t->used_gpu ? STATUS_OK : refuse_without_gpu(t, t->runtime->compute);
+}
+
+uint64_t compute_new_id(void) {
+    static _Atomic uint64_t last;
+    return ++last;
+}
+
+void compute_warm(task *t, const block *blocks, size_t count) {
+    compute *c = t->runtime->compute;
+    if (gpu_is_working(c)) {
+        notice_fault(c, t, device_load(t, c->device, blocks, count));
+    }
+}
+
+void compute_forget_block(compute *c, uint64_t id) {
+    if (c->device) {
+        residency_forget_block(device_residency(c->device), id);
+    }
+}
+
+void compute_forget_owner(compute *c, uint64_t owner) {
+    if (c->device) {
+        residency_forget_owner(device_residency(c->device), owner);
+    }
+}
+
+size_t compute_resident_bytes(compute *c, uint64_t owner) {
+    return c->device ? residency_owner_bytes(device_residency(c->device), owner) : 0;
+}
+
+const compute_counters *compute_read_counters(const compute *c) {
+    return &c->counters;
+}
+
+void compute_reset_counters(compute *c) {
+    c->counters = (compute_counters){0};
+}

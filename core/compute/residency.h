@@ -1,0 +1,26 @@
+/* The GPU's copies of blocks: a cache of host memory, held to a budget. Any thread may call. */
+#pragma once
+
+#include "core/compute/compute.h"
+
+typedef struct residency residency;
+
+/* The caller owns the result. */
+status residency_create(task *t, const backend *device, size_t budget, compute_counters *counters,
+                        residency **out);
+void residency_destroy(residency *r);
+
+typedef enum { RESIDENCY_EVICT, RESIDENCY_KEEP_OTHERS } residency_policy;
+
+/* Brings the blocks' copies up to date, and gives the blocks with device addresses. The copies
+ * stay until the task finishes or rewinds. STATUS_DEVICE_FULL if they do not fit. */
+status residency_pin(task *t, residency *r, const kernel_call *call, residency_policy policy,
+                     const block **out);
+
+void residency_forget_block(residency *r, uint64_t id);
+void residency_forget_owner(residency *r, uint64_t owner);
+size_t residency_owner_bytes(residency *r, uint64_t owner);
+
+/* These two never wait, even behind a stuck upload. */
+size_t residency_bytes(const residency *r);
+size_t residency_budget(const residency *r);

@@ -1,0 +1,63 @@
+#include "core/selftest/selftest.h"
+
+#include "core/compute/compute.h"
+#include "core/cpu/cpu.h"
+
+/* `result` keeps the message, and holds no memory. */
+static status run_one(const runtime *shared, backend_choice where, operation op, task *result) {
+#define SELFTEST_ENTRY(NAME, name) [OP_##NAME] = selftest_##name,
+    static status (*const tests[OP_COUNT + 1])(task *) = {OPERATIONS(SELFTEST_ENTRY) NULL};
+    task_start(result, shared);
+    result->backend = where;
+    status outcome = tests[op](result);
+    task_finish(result);
+    if (outcome == STATUS_OK && !(where == BACKEND_GPU ? result->used_gpu : result->used_cpu)) {
+        return fail(result, STATUS_INVALID, "the kernel never ran");
+    }
+    return outcome;
+}
+
+static compute_health health_of(const task *t) {
+    compute_health health;
+    compute_read_health(t->runtime->compute, &health);
+    return health;
+}
+
+void selftest_gpu(task *t) {
+    for (int op = 0; op < (int)OP_COUNT && health_of(t).on_gpu; op++) {
+        task test;
+        if (run_one(t->runtime, BACKEND_GPU, op, &test) != STATUS_OK) {
+            task_locate(&test, "its self-test failed");
+            compute_disable(t->runtime->compute, op, test.message);
+        }
+    }
+}
+
+static bool report_all(const runtime *shared, backend_choice where, const char *name,
+                       FILE *report) {
+    bool passed = true;
+    for (int op = 0; op < (int)OP_COUNT; op++) {
+        task test;
+        bool ok = run_one(shared, where, op, &test) == STATUS_OK;
+        fprintf(report, "%-9s %-20s %s%s\n", name, operation_name(op),
+                ok ? "ok" : "FAILED: ", ok ? "" : test.message);
+        passed &= ok;
+    }
+    return passed;
+}
+
+bool selftest_all(task *t, FILE *report) {
+    bool passed = true;
+    runtime variant = *t->runtime;
+    for (variant.isa = 0; variant.isa < ISA_COUNT; variant.isa++) {
+        if (isa_is_usable(variant.isa)) {
+            passed &= report_all(&variant, BACKEND_CPU, isa_name(variant.isa), report);
+        }
+    }
+    compute_health health = health_of(t);
+    if (!health.on_gpu) {
+        fprintf(report, "%-9s skipped: %s\n", "gpu", health.reason);
+        return passed && !health.degraded;
+    }
+    return report_all(t->runtime, BACKEND_GPU, "gpu", report) && passed;
+}
