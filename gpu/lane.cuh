@@ -26,6 +26,12 @@ struct lane {
 status cuda_status(task *t, cudaError_t error);
 status cublas_status(task *t, cublasStatus_t error);
 
+/* On a zeroed lane. Close it even if opening fails. */
+status lane_open(task *t, lane *l);
+void lane_close(lane *l);
+/* Waits for everything queued. */
+status lane_wait(task *t, lane *l);
+
 /* Bytes of scratch left. Each piece taken is rounded up to 256. */
 size_t lane_room(const lane *l);
 /* STATUS_DEVICE_FULL, and so the CPU, if it does not fit. The contents are undefined. */
