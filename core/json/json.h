@@ -29,10 +29,12 @@ span json_source(const json *node);
 /* A member's name, or a string's value: unescaped, terminated, and whole even with a NUL inside. */
 span json_key(const json *member);
 span json_text(const json *node);
+/* Whether there is a bare NaN or Infinity in the node, which makes its text unfit to send back. */
+bool json_holds_non_finite(const json *node);
 
 /* NULL if the member is absent or null, or `object` is not an object. */
 const json *json_get(const json *object, const char *key);
-/* Like json_get(), but a null member is found. */
+/* Like json_get(), but a null member is found. Of two with one name, the later wins. */
 const json *json_member(const json *object, span key);
 size_t json_count(const json *container);
 
@@ -45,6 +47,7 @@ const json *json_next(const json *node);
 #define JSON_EACH(item, first) for (const json *(item) = (first); (item); (item) = json_next(item))
 
 /* Messages name `what`, the expected and the received value. An absent node is "required". */
+status json_refuse(task *t, const json *node, const char *what, const char *expected);
 status json_expect(task *t, const json *node, const char *what, json_type type);
 status json_as_bool(task *t, const json *node, const char *what, bool *out);
 status json_as_u64(task *t, const json *node, const char *what, uint64_t *out);

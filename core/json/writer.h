@@ -14,6 +14,7 @@ void json_begin_array(json_writer *w);
 void json_end_array(json_writer *w);
 /* Returns the writer, so that a member is one line: json_put_u64(json_name(w, "count"), count); */
 json_writer *json_name(json_writer *w, const char *key);
+json_writer *json_name_span(json_writer *w, span key);
 
 void json_put_null(json_writer *w);
 void json_put_bool(json_writer *w, bool value);
