@@ -1,0 +1,194 @@
+/* The layout of the data folder, and the file operations that keep it durable. */
+#include "core/store/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/buffer.h"
+
+#define STORED_SUFFIX ".akin"
+
+status fail_with_errno(task *t, int error, const char *action) {
+    char text[128];
+    const char *reason = strerror_r(error, text, sizeof text);
+    if (error == ENOSPC || error == EDQUOT || error == EFBIG) {
+        return fail(t, STATUS_DISK_FULL, "the disk is full: could not %s (%s)", action, reason);
+    }
+    return fail(t, error == ENOMEM ? STATUS_NO_MEMORY : STATUS_IO, "could not %s: %s", action,
+                reason);
+}
+
+status file_sync(task *t, const char *path) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return fail_with_errno(t, errno, "open a file to sync it");
+    }
+    int error = fsync(file) == 0 ? 0 : errno;
+    close(file);
+    return error ? fail_with_errno(t, error, "sync a file") : STATUS_OK;
+}
+
+static void parent_of(const char *path, char parent[PATH_MAX]) {
+    const char *slash = strrchr(path, '/');
+    int length = slash && slash != path ? (int)(slash - path) : 1;
+    snprintf(parent, PATH_MAX, "%.*s", length, slash ? path : ".");
+}
+
+status file_sync_parent(task *t, const char *path) {
+    char parent[PATH_MAX];
+    parent_of(path, parent);
+    return file_sync(t, parent);
+}
+
+status directory_create(task *t, const char *path) {
+    char *part = task_copy_text(t, span_of(path));
+    if (!part) {
+        return STATUS_NO_MEMORY;
+    }
+    for (size_t end = 1; end <= strlen(path); end++) {
+        if (path[end] != '/' && path[end] != '\0') {
+            continue;
+        }
+        part[end] = '\0';
+        if (mkdir(part, 0777) == 0) {
+            TRY(file_sync_parent(t, part));
+        } else if (errno != EEXIST) {
+            status failure = fail_with_errno(t, errno, "create the folder");
+            return fail_within(t, failure, "%s", part);
+        }
+        part[end] = path[end];
+    }
+    return STATUS_OK;
+}
+
+static void close_directory(void *directory) {
+    closedir(directory);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static status list_entries(task *t, DIR *directory, const char *suffix, buffer *found) {
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry) {
+            return errno ? fail_with_errno(t, errno, "list a folder") : buffer_status(t, found);
+        }
+        span name = span_of(entry->d_name);
+        if (name.size > strlen(suffix) &&
+            strcmp(name.data + name.size - strlen(suffix), suffix) == 0) {
+            const char *copy = task_copy_text(t, name);
+            if (!copy) {
+                return STATUS_NO_MEMORY;
+            }
+            buffer_append(found, &copy, sizeof copy);
+        }
+    }
+}
+
+status directory_list(task *t, const char *path, const char *suffix, const char ***names,
+                      size_t *count) {
+    *names = NULL;
+    *count = 0;
+    DIR *directory = opendir(path);
+    if (!directory) {
+        return errno == ENOENT ? STATUS_OK : fail_with_errno(t, errno, "list a folder");
+    }
+    TRY(task_defer(t, close_directory, directory));
+    buffer *found = NULL;
+    TRY(buffer_create(t, &found));
+    TRY(list_entries(t, directory, suffix, found));
+    *names = (const char **)found->data;
+    *count = found->size / sizeof **names;
+    if (*count > 0) {
+        qsort(*names, *count, sizeof **names, compare_names);
+    }
+    return STATUS_OK;
+}
+
+const char *stored_kind_folder(stored_kind kind) {
+    return kind == STORED_COLLECTION ? "collections" : "decoders";
+}
+
+status folder_path_of(task *t, const char *folder, stored_kind kind, const char *name,
+                      const char **out) {
+    *out = task_format(t, "%s/%s/%s" STORED_SUFFIX, folder, stored_kind_folder(kind), name);
+    return *out ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+status folder_list(task *t, const char *folder, stored_kind kind, const char ***names,
+                   size_t *count) {
+    const char *path = task_format(t, "%s/%s", folder, stored_kind_folder(kind));
+    if (!path) {
+        return STATUS_NO_MEMORY;
+    }
+    TRY(directory_list(t, path, STORED_SUFFIX, names, count));
+    for (size_t i = 0; i < *count; i++) {
+        char *name = (char *)(*names)[i];
+        name[strlen(name) - strlen(STORED_SUFFIX)] = '\0';
+    }
+    if (*count > 0) {
+        qsort(*names, *count, sizeof **names, compare_names);
+    }
+    return STATUS_OK;
+}
+
+status folder_temporary_path(task *t, const char *folder, const char **out) {
+    static _Atomic uint64_t issued;
+    *out = task_format(t, "%s/tmp/draft-%" PRIu64, folder, atomic_fetch_add(&issued, 1));
+    return *out ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+static int remove_below_top(const char *path, const struct stat *info, int type, struct FTW *walk) {
+    (void)info, (void)type;
+    return walk->level == 0 ? 0 : remove(path);
+}
+
+static status lay_out(task *t, const char *folder) {
+    /* The dot follows a tmp/ that is a link to a folder. */
+    static const char *const parts[] = {"collections", "decoders", "tmp/."};
+    const char *path = NULL;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        path = task_format(t, "%s/%s", folder, parts[i]);
+        TRY(path ? directory_create(t, path) : STATUS_NO_MEMORY);
+    }
+    if (nftw(path, remove_below_top, 8, FTW_DEPTH | FTW_PHYS) != 0) {
+        return fail_with_errno(t, errno, "empty the data folder's tmp/");
+    }
+    return STATUS_OK;
+}
+
+status folder_claim(task *t, const char *folder, int *lock) {
+    TRY(directory_create(t, folder));
+    int directory = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0) {
+        status failure = fail_with_errno(t, errno, "open the data folder");
+        return fail_within(t, failure, "%s", folder);
+    }
+    status result = STATUS_OK;
+    if (flock(directory, LOCK_EX | LOCK_NB) == 0) {
+        result = lay_out(t, folder);
+    } else if (errno == EWOULDBLOCK) {
+        result = fail(t, STATUS_BUSY, "the data folder %s is in use by another akin", folder);
+    } else {
+        result = fail_with_errno(t, errno, "lock the data folder");
+    }
+    if (result == STATUS_OK) {
+        *lock = directory;
+    } else {
+        close(directory);
+    }
+    return result;
+}
