@@ -23,10 +23,23 @@ const char *blas_core_name(void) {
     return openblas_get_corename();
 }
 
-void blas_multiply(const blas_product *product) {
+static void wait_for_buffer(void) {
     while (sem_wait(&free_buffers) != 0 && errno == EINTR) {
     }
+}
+
+void blas_multiply(const blas_product *product) {
+    wait_for_buffer();
     cblas_sgemm(CblasRowMajor, CblasNoTrans, product->b_transposed ? CblasTrans : CblasNoTrans,
+                (blasint)product->rows, (blasint)product->columns, (blasint)product->depth, 1,
+                product->a, (blasint)product->a_stride, product->b, (blasint)product->b_stride,
+                product->keep, product->out, (blasint)product->out_stride);
+    sem_post(&free_buffers);
+}
+
+void blas_multiply_doubles(const blas_double_product *product) {
+    wait_for_buffer();
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, product->b_transposed ? CblasTrans : CblasNoTrans,
                 (blasint)product->rows, (blasint)product->columns, (blasint)product->depth, 1,
                 product->a, (blasint)product->a_stride, product->b, (blasint)product->b_stride,
                 product->keep, product->out, (blasint)product->out_stride);

@@ -21,3 +21,18 @@ typedef struct {
 } blas_product;
 
 void blas_multiply(const blas_product *product);
+
+/* The same, for products that would cancel in float32. */
+typedef struct {
+    size_t rows, columns, depth;
+    const double *a;
+    size_t a_stride;
+    const double *b;
+    size_t b_stride;
+    bool b_transposed;
+    double *out;
+    size_t out_stride;
+    double keep;
+} blas_double_product;
+
+void blas_multiply_doubles(const blas_double_product *product);

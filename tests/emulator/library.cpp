@@ -91,6 +91,14 @@ cublasStatus_t cublasSgemm(cublasHandle_t, cublasOperation_t a_form, cublasOpera
                                   {b, b_stride, b_form}, *beta, {c, c_stride, CUBLAS_OP_N});
 }
 
+cublasStatus_t cublasDgemm(cublasHandle_t, cublasOperation_t a_form, cublasOperation_t b_form,
+                           int m, int n, int k, const double *alpha, const double *a, int a_stride,
+                           const double *b, int b_stride, const double *beta, double *c,
+                           int c_stride) {
+    return multiply<double, double>(dim3(m, n, k), *alpha, {a, a_stride, a_form},
+                                    {b, b_stride, b_form}, *beta, {c, c_stride, CUBLAS_OP_N});
+}
+
 /* Accepts only the integer product that every card supports: A transposed, all in fours. */
 cublasStatus_t cublasGemmEx(cublasHandle_t, cublasOperation_t a_form, cublasOperation_t b_form,
                             int m, int n, int k, const void *alpha, const void *a, cudaDataType,

@@ -13,7 +13,7 @@ asm(".text\n.hidden switch_stack\n.globl switch_stack\nswitch_stack:\n"
     "pop %rax; jmp *%rax\n");
 
 namespace emulator {
-__thread position here;
+__thread position here = {};
 
 namespace {
 constexpr unsigned MOST_THREADS = 1024, LANES = 32, SAVED_REGISTERS = 6;

@@ -1,4 +1,4 @@
-/* The two products that akin asks of cuBLAS. Matrices are column after column. */
+/* The products that akin asks of cuBLAS. Matrices are column after column. */
 #pragma once
 
 #include "cuda_runtime.h"
@@ -28,3 +28,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_form,
                             const void *a, cudaDataType a_type, int a_stride, const void *b,
                             cudaDataType b_type, int b_stride, const void *beta, void *c,
                             cudaDataType c_type, int c_stride, int compute_type, int algorithm);
+cublasStatus_t cublasDgemm(cublasHandle_t handle, cublasOperation_t a_form,
+                           cublasOperation_t b_form, int m, int n, int k, const double *alpha,
+                           const double *a, int a_stride, const double *b, int b_stride,
+                           const double *beta, double *c, int c_stride);

@@ -1,0 +1,122 @@
+/* A GPU module that keeps real copies of blocks, runs the CPU's kernels on them, and fails to
+ * order.
+ *
+ * FAKE_GPU_VERSION  the version to report
+ * FAKE_GPU_WRONG    an operation that scribbles on its output and reports success
+ * FAKE_GPU_ORDERS   a file holding "MISHAP N", which strikes the Nth call from now. Allocations,
+ *                   uploads and kernels all count. The file is emptied when it strikes.
+ *     full   scribbles, and runs out of memory once
+ *     fault  scribbles, and fails every call from then on
+ *     hang   waits until the file is removed
+ */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/compute/compute.h"
+#include "core/cpu/cpu.h"
+
+enum { JUNK = 0x3d, MISHAP_BYTES = 16 };
+
+struct lane {
+    char unused;
+};
+
+static atomic_bool faulted;
+
+/* Counts this call, and gives the mishap that it has earned, if any. */
+static void take_order(const char *path, char mishap[MISHAP_BYTES]) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    char line[64] = "";
+    pthread_mutex_lock(&lock);
+    FILE *file = fopen(path, "r+");
+    char *space = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    if (space && (file = freopen(path, "w", file))) {
+        long calls_left = strtol(space + 1, NULL, 10) - 1;
+        *space = '\0';
+        if (calls_left > 0) {
+            fprintf(file, "%s %ld", line, calls_left);
+        } else {
+            snprintf(mishap, MISHAP_BYTES, "%.15s", line);
+        }
+    }
+    if (file) {
+        fclose(file);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static status obey_orders(task *t) {
+    const char *path = getenv("FAKE_GPU_ORDERS");
+    char mishap[MISHAP_BYTES] = "";
+    if (path) {
+        take_order(path, mishap);
+        while (strcmp(mishap, "hang") == 0 && access(path, F_OK) == 0) {
+            usleep(1000);
+        }
+    }
+    if (strcmp(mishap, "fault") == 0) {
+        faulted = true;
+    }
+    if (faulted) {
+        return fail(t, STATUS_DEVICE_FAULT, "the fake GPU has faulted");
+    }
+    return strcmp(mishap, "full") == 0 ? fail(t, STATUS_DEVICE_FULL, "the fake GPU is full")
+                                       : STATUS_OK;
+}
+
+static status open_device(task *t, device_description *out) {
+    (void)t;
+    *out = (device_description){"fake GPU", (size_t)4 << 30};
+    return STATUS_OK;
+}
+
+static status create_lane(task *t, lane **out) {
+    static lane stateless;
+    (void)t;
+    *out = &stateless;
+    return STATUS_OK;
+}
+
+static void destroy_lane(lane *l) {
+    (void)l;
+}
+
+static status allocate(task *t, size_t bytes, void **out) {
+    TRY(obey_orders(t));
+    if (posix_memalign(out, 256, bytes) != 0) {
+        return fail(t, STATUS_DEVICE_FULL, "the fake GPU is full");
+    }
+    memset(*out, JUNK, bytes);
+    return STATUS_OK;
+}
+
+static status upload(task *t, lane *l, void *to, const void *from, size_t bytes) {
+    (void)l;
+    TRY(obey_orders(t));
+    memcpy(to, from, bytes);
+    return STATUS_OK;
+}
+
+static status run(task *t, const kernel_call *call) {
+    const char *wrong = getenv("FAKE_GPU_WRONG");
+    status ordered = obey_orders(t);
+    status result = ordered == STATUS_OK ? cpu_run(t, call) : ordered;
+    bool is_wrong = wrong && strcmp(wrong, operation_name(call->op)) == 0;
+    if ((ordered != STATUS_OK || is_wrong) && call->output_bytes > 0) {
+        memset(call->output, JUNK, call->output_bytes);
+    }
+    return result;
+}
+
+const backend *akin_backend(void) {
+    static backend table = {AKIN_VERSION, OP_COUNT, open_device, create_lane, destroy_lane,
+                            allocate,     free,     upload,      run};
+    const char *version = getenv("FAKE_GPU_VERSION");
+    if (version) {
+        table.version = version;
+    }
+    return &table;
+}
