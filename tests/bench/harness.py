@@ -40,19 +40,19 @@ class Bench:
     rows: list[Row] = field(default_factory=list)
     # Given each daemon once it has started; `./dev profile` attaches here.
     watch: Callable[[Daemon], None] | None = None
+    launcher: list[str] = field(default_factory=list)
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
 
     @contextlib.contextmanager
     def daemon(self, *flags: str) -> Iterator[Daemon]:
-        with (
-            tempfile.TemporaryDirectory(prefix="akin-bench-") as folder,
-            Daemon(Path(folder), ["--backend", self.backend, *flags], backend=self.backend) as akin,
-        ):
-            if self.watch:
-                self.watch(akin)
-            yield akin
+        with tempfile.TemporaryDirectory(prefix="akin-bench-") as folder:
+            every_flag = ["--backend", self.backend, *flags]
+            with Daemon(Path(folder), every_flag, None, self.backend, self.launcher) as akin:
+                if self.watch:
+                    self.watch(akin)
+                yield akin
 
     def record(self, row: Row) -> None:
         self.rows.append(row)

@@ -40,12 +40,14 @@ class Daemon:
         flags: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
         backend: str | None = None,
+        launcher: Sequence[str] = (),
     ) -> None:
         self.data = folder / "data"
         self.log_path = folder / "akin.log"
         self.flags = [str(flag) for flag in flags]
         self.env = dict(env or {})
         self.backend = backend
+        self.launcher = launcher
         self.url = ""
         self._sessions = threading.local()
         folder.mkdir(parents=True, exist_ok=True)
@@ -55,7 +57,10 @@ class Daemon:
         command = [BUILD / "akin", "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                [*map(str, command), *self.flags], stdout=log, stderr=log, env=inherited | self.env
+                [*self.launcher, *map(str, command), *self.flags],
+                stdout=log,
+                stderr=log,
+                env=inherited | self.env,
             )
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not (found := re.search(r"listening on (https?://[\d.]+:\d+)", self.log())):

@@ -1,0 +1,59 @@
+"""Runs akin beside its peers, on the same data in one run: ./dev bench [WORKLOAD ...]"""
+
+import argparse
+import contextlib
+import dataclasses
+import importlib
+import json
+import os
+import pkgutil
+import sys
+from pathlib import Path
+
+from tests.bench import machine, profile, report, workloads
+from tests.bench.harness import Bench
+from tests.support.daemon import BUILD
+
+WORKLOADS = [module.name for module in pkgutil.iter_modules(workloads.__path__)]
+
+
+def read_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("--quick", action="store_true", help="small sizes, under a minute in all")
+    parser.add_argument("--backend", choices=["cpu", "gpu"], default=machine.best_backend())
+    parser.add_argument("--json", type=Path, default=BUILD / "bench.json", metavar="FILE")
+    parser.add_argument("--compare", nargs=2, type=Path, metavar=("BEFORE", "AFTER"))
+    parser.add_argument("--profile", action="store_true", help="report from perf, or ncu on a GPU")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - set(WORKLOADS):
+        parser.error(f"no workload {', '.join(unknown)}; there are {', '.join(WORKLOADS)}")
+    return arguments
+
+
+def main() -> None:
+    arguments = read_arguments()
+    if arguments.compare:
+        print(report.comparison(*(json.loads(path.read_text()) for path in arguments.compare)))
+        return
+    # Left to itself, JAX takes most of the GPU's memory from akin and the other peers.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("JAX_PLATFORMS", "cuda" if arguments.backend == "gpu" else "cpu")
+    limits = machine.measure(arguments.backend)
+    bench = Bench(arguments.quick, arguments.backend)
+    with profile.attached(bench) if arguments.profile else contextlib.nullcontext():
+        for name in arguments.workloads or WORKLOADS:
+            print(f"running {name}", file=sys.stderr, flush=True)
+            importlib.import_module(f"tests.bench.workloads.{name}").run(bench)
+    run = {
+        "machine": dataclasses.asdict(limits),
+        "quick": arguments.quick,
+        "rows": [report.completed(row, limits) for row in bench.rows],
+    }
+    arguments.json.write_text(json.dumps(run, indent=1) + "\n")
+    print(report.table(run))
+    print(f"\nJSON: {arguments.json}")
+
+
+if __name__ == "__main__":
+    main()
