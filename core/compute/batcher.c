@@ -29,6 +29,16 @@ void batcher_start(batcher *b) {
     pthread_mutex_init(&b->lock, NULL);
 }
 
+size_t batcher_members(batcher *b) {
+    size_t count = 0;
+    pthread_mutex_lock(&b->lock);
+    for (const member *m = b->first; m; m = m->next) {
+        count++;
+    }
+    pthread_mutex_unlock(&b->lock);
+    return count;
+}
+
 /* The first member from `m` on that could share a batch with `self`. */
 static member *next_partner(member *m, const member *self) {
     while (m && !(m->key == self->key && m->run == self->run &&

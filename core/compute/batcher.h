@@ -12,6 +12,8 @@ typedef struct batcher {
 } batcher;
 
 void batcher_start(batcher *b);
+/* How many items are running or waiting. */
+size_t batcher_members(batcher *b);
 
 /* Fills in each item's answer. The task is the batch's own: it is over when the call returns, so
  * answers go into memory that the items brought. */

@@ -1,9 +1,13 @@
 /* What each unit test program shares. Every test runs in a process of its own. */
 #pragma once
 
-#include <check.h>
-
 #include "core/base/task.h"
+
+/* Check has a deprecated fail() of its own. */
+#pragma push_macro("fail")
+#undef fail
+#include <check.h>
+#pragma pop_macro("fail")
 
 /* A fresh task on a two-thread CPU runtime with the preset limits. A test that leaves memory
  * allocated once the task has finished fails. */
