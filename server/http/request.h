@@ -10,11 +10,12 @@
 typedef struct request request;
 
 typedef enum {
-    ROUTE_WRITES = 1,  /* refused to the read-only key */
-    ROUTE_PUBLIC = 2,  /* needs no key */
-    ROUTE_INSTANT = 4, /* never blocks, so it runs on the loop and answers under any load */
-    ROUTE_SPOOLED = 8, /* the body goes to a file, and is exempt from the size limit */
-    ROUTE_UNTIMED = 16 /* exempt from the time limit */
+    ROUTE_WRITES = 1,   /* refused to the read-only key */
+    ROUTE_PUBLIC = 2,   /* needs no key */
+    ROUTE_INSTANT = 4,  /* never blocks, so it runs on the loop and answers under any load */
+    ROUTE_SPOOLED = 8,  /* the body goes to a file, and is exempt from the size limit */
+    ROUTE_UNTIMED = 16, /* exempt from the time limit */
+    ROUTE_URGENT = 32   /* has places of its own, so it answers when the queue is full */
 } route_flag;
 
 /* Each resource has a table of these, ended by a zeroed entry. */

@@ -1,0 +1,95 @@
+/* Connections: their count, their deadlines, and noticing when the other side has gone. */
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "core/base/clock.h"
+#include "server/http/internal.h"
+
+enum { SPARE_SECONDS = 2 };
+
+client *client_of(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+void client_await_request(http_server *server, client *c) {
+    double seconds = c->is_spare ? SPARE_SECONDS : server->options.client_seconds;
+    c->request = NULL;
+    c->deadline = seconds > 0 ? clock_seconds() + seconds : 0;
+}
+
+/* Like the connection itself it is outside the memory limit, so that it always has a deadline. */
+static client *welcome(http_server *server, struct MHD_Connection *connection) {
+    client *c = calloc(1, sizeof *c);
+    if (!c) {
+        return NULL;
+    }
+    size_t most = server->runtime->limits[LIMIT_CONNECTIONS];
+    c->connection = connection;
+    c->socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    c->is_spare = ++server->traffic.connections > most && most != 0;
+    client_await_request(server, c);
+    LIST_INSERT_HEAD(&server->clients, c, link);
+    return c;
+}
+
+void client_notify(void *server, struct MHD_Connection *connection, void **state,
+                   enum MHD_ConnectionNotificationCode what) {
+    http_server *owner = server;
+    if (what == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = welcome(owner, connection);
+        return;
+    }
+    /* At its own limit libmicrohttpd stops listening, and starts again only in a later run. */
+    owner->needs_run = true;
+    client *c = *state;
+    if (c) {
+        owner->traffic.connections--;
+        LIST_REMOVE(c, link);
+        free(c);
+    }
+}
+
+void client_suspend(client *c) {
+    if (!c->is_suspended) {
+        c->is_suspended = true;
+        MHD_suspend_connection(c->connection);
+    }
+}
+
+void client_resume(client *c) {
+    if (c->is_suspended) {
+        c->is_suspended = false;
+        MHD_resume_connection(c->connection);
+    }
+}
+
+/* libmicrohttpd does not watch a suspended connection, and misses a close that comes with data. */
+static bool has_hung_up(const client *c) {
+    struct pollfd watch = {.fd = c->socket, .events = POLLRDHUP};
+    int unread = 0;
+    return poll(&watch, 1, 0) > 0 &&
+           (c->is_suspended || (ioctl(c->socket, FIONREAD, &unread) == 0 && unread == 0));
+}
+
+static void cut(client *c) {
+    shutdown(c->socket, SHUT_RDWR);
+    if (c->request && c->request->is_working) {
+        delivery_cancel(c->request);
+    }
+}
+
+void clients_sweep(http_server *server) {
+    double now = clock_seconds();
+    bool is_ending = server->stop_deadline > 0 && now > server->stop_deadline;
+    for (client *c = LIST_FIRST(&server->clients); c; c = LIST_NEXT(c, link)) {
+        const request *r = c->request;
+        bool is_pending = r && !r->is_answered;
+        /* A handler watches its own deadline, and then answers. */
+        bool is_late = c->deadline > 0 && now > c->deadline && !(is_pending && r->is_dispatched);
+        if (is_ending || is_late || ((is_pending || c->is_suspended) && has_hung_up(c))) {
+            cut(c);
+        }
+    }
+}

@@ -1,0 +1,14 @@
+/* The listening socket. */
+#pragma once
+
+#include "core/base/task.h"
+
+typedef struct {
+    int socket;
+    bool is_loopback;
+    char address[96];       /* HOST:PORT as bound, with the port that 0 chose */
+    char local_address[96]; /* the same, with loopback in place of "any address" */
+} listener;
+
+/* `address` is HOST:PORT, or [HOST]:PORT for IPv6. The caller owns the socket. */
+status listener_open(task *t, const char *address, listener *out);

@@ -1,0 +1,181 @@
+/* What a handler writes, and the envelope and headers that go round it. */
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/base/limit.h"
+#include "core/base/log.h"
+#include "server/http/internal.h"
+
+enum { FLUSH_BYTES = 1 << 20 };
+
+static const char json_type_header[] = "application/json";
+
+buffer *reply_bytes(request *r, const char *content_type) {
+    r->reply.content_type = content_type;
+    return &r->reply.bytes;
+}
+
+json_writer *reply_json(request *r) {
+    r->reply.writer = (json_writer){.out = reply_bytes(r, json_type_header)};
+    return &r->reply.writer;
+}
+
+json_writer *reply_result(request *r) {
+    json_writer *w = reply_json(r);
+    r->reply.is_wrapped = true;
+    json_begin_object(w);
+    return json_name(w, "result");
+}
+
+void reply_header(request *r, const char *name, const char *value) {
+    buffer *headers = &r->reply.headers;
+    buffer_append(headers, name, strlen(name) + 1);
+    size_t start = headers->size;
+    buffer_append(headers, value, strlen(value) + 1);
+    for (size_t at = start; at + 1 < headers->size; at++) {
+        if ((unsigned char)headers->data[at] < ' ') {
+            headers->data[at] = ' ';
+        }
+    }
+}
+
+status reply_file(task *t, request *r, int descriptor, const char *content_type) {
+    struct stat about;
+    r->reply.file = descriptor;
+    r->reply.content_type = content_type;
+    if (fstat(descriptor, &about) != 0) {
+        return fail(t, STATUS_IO, "cannot read the file: %s", strerror(errno));
+    }
+    r->reply.file_size = (size_t)about.st_size;
+    return STATUS_OK;
+}
+
+/* The type is copied among the headers, since it may live in the task. */
+static status close_headers(task *t, request *r) {
+    reply_header(r, "Content-Type", r->reply.content_type ? r->reply.content_type : "text/plain");
+    if (t->used_gpu || t->used_cpu || t->engine_seconds > 0) {
+        char timing[48];
+        snprintf(timing, sizeof timing, "engine;dur=%.4f", t->engine_seconds * 1e3);
+        bool on_gpu = t->used_gpu || (!t->used_cpu && t->backend == BACKEND_GPU);
+        reply_header(r, "Akin-Backend", on_gpu ? "gpu" : "cpu");
+        reply_header(r, "Server-Timing", timing);
+    }
+    return buffer_status(t, &r->reply.headers);
+}
+
+status reply_flush(task *t, request *r) {
+    outgoing_reply *reply = &r->reply;
+    TRY(buffer_status(t, &reply->bytes));
+    if (reply->bytes.size < FLUSH_BYTES || (r->route->flags & ROUTE_INSTANT)) {
+        return STATUS_OK;
+    }
+    TRY(task_check(t));
+    if (!reply->is_streamed) {
+        TRY(close_headers(t, r));
+        reply->code = MHD_HTTP_OK;
+        reply->is_streamed = true;
+    }
+    return delivery_send_chunk(r);
+}
+
+static void close_envelope(request *r) {
+    buffer_printf(&r->reply.bytes, ",\"time\":%.6f}", clock_seconds() - r->started);
+}
+
+static status complete_success(task *t, request *r) {
+    outgoing_reply *reply = &r->reply;
+    if (reply->is_wrapped) {
+        buffer_append_text(&reply->bytes, ",\"status\":\"ok\"");
+        close_envelope(r);
+    }
+    TRY(buffer_status(t, &reply->bytes));
+    if (reply->is_streamed) {
+        return delivery_send_chunk(r);
+    }
+    /* A write has happened by now, and must not be reported as refused. */
+    if (!(r->route->flags & (ROUTE_WRITES | ROUTE_INSTANT | ROUTE_URGENT))) {
+        TRY(limit_check(t, LIMIT_REPLY, reply->bytes.size));
+    }
+    TRY(close_headers(t, r));
+    reply->code = MHD_HTTP_OK;
+    return STATUS_OK;
+}
+
+static unsigned code_of(status failure) {
+    switch (failure) {
+    case STATUS_INVALID: return 400;
+    case STATUS_UNAUTHORIZED: return 401;
+    case STATUS_FORBIDDEN: return 403;
+    case STATUS_NOT_FOUND: return 404;
+    case STATUS_EXISTS: return 409;
+    case STATUS_TOO_LARGE: return 413;
+    case STATUS_DISK_FULL: return 507;
+    case STATUS_BUSY:
+    case STATUS_NO_MEMORY:
+    case STATUS_CANCELLED:
+    case STATUS_DEVICE_FULL:
+    case STATUS_DEVICE_FAULT: return 503;
+    default: return 500;
+    }
+}
+
+/* Keeps the headers that say who may read the refusal and what else to try. */
+static void drop_content_headers(buffer *headers) {
+    size_t kept = 0;
+    for (size_t at = 0; !headers->failed && at < headers->size;) {
+        const char *name = headers->data + at;
+        size_t size = strlen(name) + 1;
+        size += strlen(name + size) + 1;
+        if (strncmp(name, "Content-", strlen("Content-")) != 0) {
+            memmove(headers->data + kept, name, size);
+            kept += size;
+        }
+        at += size;
+    }
+    headers->size = kept;
+}
+
+static void complete_failure(task *t, request *r, status failure) {
+    outgoing_reply *reply = &r->reply;
+    reply->code = reply->code ? reply->code : code_of(failure);
+    buffer_free(&reply->bytes);
+    if (reply->file >= 0) {
+        close(reply->file);
+        reply->file = -1;
+    }
+    drop_content_headers(&reply->headers);
+    reply_header(r, "Content-Type", json_type_header);
+    if (reply->code == MHD_HTTP_SERVICE_UNAVAILABLE) {
+        reply_header(r, "Retry-After", "1");
+    } else if (reply->code == MHD_HTTP_UNAUTHORIZED) {
+        reply_header(r, "WWW-Authenticate", "Bearer");
+    }
+    json_writer *w = reply_json(r);
+    json_begin_object(w);
+    json_begin_object(json_name(w, "status"));
+    json_put_string(json_name(w, "error"), t->message);
+    json_end_object(w);
+    close_envelope(r);
+}
+
+void reply_complete(request *r, status outcome) {
+    task *t = &r->task;
+    if (outcome == STATUS_OK) {
+        outcome = complete_success(t, r);
+    }
+    if (outcome == STATUS_OK) {
+        return;
+    }
+    bool is_ours = code_of(outcome) >= 500 && outcome != STATUS_BUSY && outcome != STATUS_CANCELLED;
+    log_write(is_ours ? LOG_WARNING : LOG_DEBUG, "%s failed: %s", r->label, t->message);
+    if (r->reply.is_streamed) {
+        pthread_mutex_lock(&r->server->lock);
+        r->handover.is_broken = true;
+        pthread_mutex_unlock(&r->server->lock);
+    } else {
+        complete_failure(t, r, outcome);
+    }
+}

@@ -1,0 +1,25 @@
+/* The HTTP server: one loop owns the sockets, and worker threads run the handlers. */
+#pragma once
+
+#include "server/http/access.h"
+#include "server/http/request.h"
+
+typedef struct http_server http_server;
+
+typedef struct {
+    const route *const *tables; /* ended by NULL */
+    const services *services;
+    access_rules access;
+    const char *tls_certificate, *tls_key; /* PEM text; NULL for plain HTTP */
+    double client_seconds;                 /* a client may be silent, or take over its headers */
+    double slow_seconds;                   /* a request this long is logged; zero means never */
+    double shutdown_seconds;               /* running requests get this long after a signal */
+} http_options;
+
+/* Takes the listening socket. The server lives in the task, and borrows what the options point to.
+ * From here on SIGTERM and SIGINT ask it to stop. */
+status http_server_start(task *t, const http_options *options, int listener, http_server **out);
+
+/* Serves until a signal has come and the last request has ended. It fails if a handler will not
+ * return: the process must then end without finishing the task. */
+status http_server_run(task *t, http_server *server);

@@ -1,0 +1,24 @@
+/* The server's counters. Any thread may read them at any time. */
+#pragma once
+
+#include "core/base/histogram.h"
+#include "server/http/request.h"
+
+enum { HTTP_CODES = 600 };
+
+typedef struct {
+    const route *route;
+    histogram seconds; /* from the headers' arrival to the reply's end */
+} endpoint;
+
+typedef struct {
+    double started; /* on clock_seconds() */
+    atomic_size_t connections;
+    atomic_size_t queue_depth; /* requests handed to the workers and not yet finished */
+    _Atomic uint64_t replies[HTTP_CODES];
+    _Atomic uint64_t abandoned; /* requests whose connection ended before their reply did */
+    endpoint *endpoints;
+    size_t endpoint_count;
+} traffic;
+
+const traffic *request_traffic(const request *r);

@@ -1,0 +1,13 @@
+/* The list of route tables. X(name) stands for name_routes[]. */
+#include "server/routes/routes.h"
+
+/* clang-format off */
+#define ROUTE_TABLES(X) \
+    X(status)
+/* clang-format on */
+
+#define DECLARE_TABLE(name) extern const route name##_routes[];
+ROUTE_TABLES(DECLARE_TABLE)
+
+#define LIST_TABLE(name) name##_routes,
+const route *const route_tables[] = {ROUTE_TABLES(LIST_TABLE) NULL};

@@ -1,0 +1,124 @@
+/* Opens the runtime and the stored data, and says in the log what it found. */
+#include "server/startup.h"
+
+#include <malloc.h>
+
+#include "config/machine.h"
+#include "core/base/log.h"
+#include "core/base/memory.h"
+#include "core/base/pool.h"
+#include "core/collection/catalog.h"
+#include "core/compute/compute.h"
+#include "core/cpu/blas.h"
+#include "core/cpu/cpu.h"
+#include "server/status/inventory.h"
+
+enum {
+    MOST_THREADS = 1024,
+    /* Stacks, sockets and the libraries' own memory, which the memory limit does not count. */
+    UNCOUNTED_BYTES = 96 << 20,
+    /* Data files, uploads and refused connections. */
+    OTHER_DESCRIPTORS = 1024,
+    MAPPED_FROM = 4 << 20
+};
+
+static double mebibytes(size_t bytes) {
+    return (double)bytes / (1 << 20);
+}
+
+static void limit_memory(const settings *s) {
+    size_t all = machine_memory();
+    size_t margin = min_size(all / 8 + UNCOUNTED_BYTES, all / 2);
+    memory_set_limit(s->max_memory ? s->max_memory : all - margin);
+    /* Left to itself, malloc keeps freed blocks of up to 32 MiB in each of its many arenas. */
+    mallopt(M_MMAP_THRESHOLD, MAPPED_FROM);
+    mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_FROM);
+}
+
+/* Connections must not take the descriptors that a write needs. */
+static void limit_connections(size_t *connections) {
+    size_t descriptors = machine_claim_descriptors();
+    size_t most = descriptors - min_size(OTHER_DESCRIPTORS, descriptors / 2);
+    if (*connections > most) {
+        log_write(LOG_WARNING, "max-connections is lowered to %zu, as only %zu files may be open",
+                  most, descriptors);
+    }
+    *connections = *connections ? min_size(*connections, most) : most;
+}
+
+static void release_pool(void *p) {
+    pool_destroy(p);
+}
+
+static void release_compute(void *c) {
+    compute_close(c);
+}
+
+status startup_runtime(task *t, const settings *s, runtime *out) {
+    limit_memory(s);
+    memcpy(out->limits, s->limits, sizeof out->limits);
+    limit_connections(&out->limits[LIMIT_CONNECTIONS]);
+    out->isa = s->instruction_set == ISA_COUNT ? isa_best() : (instruction_set)s->instruction_set;
+    if (!isa_is_usable(out->isa)) {
+        return fail(t, STATUS_INVALID, "instruction-set: this processor cannot run %s; it runs %s",
+                    isa_name(out->isa), isa_name(isa_best()));
+    }
+    if (s->threads > MOST_THREADS) {
+        return fail(t, STATUS_INVALID, "threads: expected at most %d, got %zu", MOST_THREADS,
+                    s->threads);
+    }
+    TRY(blas_prepare(t));
+    TRY(pool_create(t, s->threads ? s->threads : machine_processors(), &out->pool));
+    TRY(task_defer(t, release_pool, out->pool));
+    compute_options options = {.backend = (backend_choice)s->backend,
+                               .module = s->gpu_module,
+                               .gpu_budget = s->gpu_memory,
+                               .stuck_seconds = s->gpu_stuck_seconds};
+    TRY(compute_open(t, &options, &out->compute));
+    return task_defer(t, release_compute, out->compute);
+}
+
+static void release_collections(void *collections) {
+    catalog_close(collections);
+}
+
+status startup_services(task *t, const settings *s, services *out) {
+    catalog_options options = {.folder = s->data};
+    out->folder = s->data;
+    out->resident_bytes = machine_resident_bytes;
+    TRY(catalog_open(t, &options, &out->collections));
+    TRY(task_defer(t, release_collections, out->collections));
+    return STATUS_OK;
+}
+
+void startup_log_runtime(const task *t) {
+    compute_health health;
+    compute_read_health(t->runtime->compute, &health);
+    if (health.on_gpu) {
+        log_write(LOG_INFO, "back end: gpu (%s, %.0f MiB for data)", health.device,
+                  mebibytes(health.gpu_budget));
+    } else {
+        log_write(health.degraded ? LOG_WARNING : LOG_INFO, "back end: cpu (%s)", health.reason);
+    }
+    log_write(LOG_INFO, "instruction set: %s; %zu threads; BLAS core: %s; memory limit: %.0f MiB",
+              isa_name(t->runtime->isa), parallel_width(t), blas_core_name(),
+              mebibytes(memory_limit()));
+}
+
+status startup_log_data(task *t, const services *served) {
+    task_mark mark = task_take_mark(t);
+    inventory held;
+    TRY(inventory_take(t, served, &held));
+    for (size_t i = 0; i < held.collection_count; i++) {
+        const collection_stock *c = &held.collections[i];
+        if (!c->damage) {
+            log_write(LOG_INFO, "collection %s: %zu points, %.1f MiB resident, %.1f MiB on the GPU",
+                      c->name, c->usage.points, mebibytes(c->host_bytes),
+                      mebibytes(c->usage.gpu_bytes));
+        }
+    }
+    log_write(LOG_INFO, "data folder %s: %zu collections; %.1f MiB resident in all", served->folder,
+              held.collection_count, mebibytes(memory_in_use()));
+    task_rewind(t, mark);
+    return STATUS_OK;
+}
