@@ -1,5 +1,67 @@
+/* Exact search over float32 rows. docs/search.md explains the screen and proves its bound. */
 #pragma once
 
 #include "core/compute/block.h"
 
-#define DENSE_OPERATIONS(X)
+#define DENSE_OPERATIONS(X) X(DENSE_TOP, dense_top) X(DENSE_SCORES, dense_scores)
+
+enum { PANEL_ROWS = 16, QUAD = 4, PANEL_QUAD_BYTES = PANEL_ROWS * QUAD };
+
+/* The int8 copy of 16 rows, less the table's centre. The codes follow this header a quad at a
+ * time: dimensions 0 to 3 of each row, then 4 to 7, so that a SIMD lane or a thread keeps to one
+ * row and nothing is summed across lanes. */
+typedef struct {
+    float scale[PANEL_ROWS];    /* what a code of 1 stands for */
+    float residual[PANEL_ROWS]; /* at least the length of what the codes miss */
+    float length[PANEL_ROWS];   /* at least the row's length, coded or not */
+    float bias[PANEL_ROWS];     /* the part of the score that centring moved out of the product */
+} dense_panel;
+
+/* Chunk i holds the rows from i << chunk_shift. Its floats are block i, and in a call that screens
+ * its panels are block chunk_count + i. */
+typedef struct {
+    bool euclid; /* the score is a distance; otherwise an inner product */
+    size_t size, rows;
+    size_t coded_rows; /* whole panels; later rows have no copy */
+    size_t quads, panel_bytes;
+    size_t chunk_shift, chunk_count;
+} dense_layout;
+
+/* A query's side of the bound, as a panel is the rows' side. */
+typedef struct {
+    double offset; /* the part of the score that is the same for every row */
+    float scale, residual, length;
+    float weight;   /* of a row's bias */
+    float rounding; /* the part of `residual` that is not due to the codes */
+    int32_t code_sum;
+} dense_terms;
+
+#define DENSE_NO_MASK SIZE_MAX
+
+typedef struct {
+    size_t limit;      /* from 1 to the number of rows that pass */
+    size_t first_key;  /* the sum of the limits before it */
+    size_t mask_block; /* among the call's blocks, or DENSE_NO_MASK */
+    dense_terms terms;
+} dense_query;
+
+/* Finds each query's `limit` lowest keys (see dense_score.h), in any order. Without coded rows,
+ * the terms, `centre`, `centred` and `codes` are unset. */
+typedef struct {
+    dense_layout layout;
+    const float *centre;
+    size_t query_count;
+    const dense_query *queries;
+    const float *cells, *centred; /* queries x size */
+    const int8_t *codes;          /* queries x code_stride, padded with zeros */
+    size_t code_stride;           /* a multiple of 16 */
+    uint64_t *keys;
+} dense_top_arguments;
+
+typedef struct {
+    dense_layout layout;
+    size_t query_count;
+    const float *cells; /* queries x size */
+    size_t first_row, row_count;
+    float *scores; /* queries x row_count */
+} dense_scores_arguments;

@@ -1,0 +1,33 @@
+/* The screen: which rows of a tile might beat a query's worst hit so far. */
+#pragma once
+
+#include "core/compute/operations/dense_score.h"
+
+enum { TILE_ROWS = 512, TILE_WORDS = TILE_ROWS / 64 };
+
+/* Whole panels, one after another. */
+typedef struct {
+    const char *panels;
+    size_t panel_count, panel_bytes, quads;
+} panel_run;
+
+/* One query's passage through one tile. */
+typedef struct {
+    size_t query;
+    const int8_t *codes;
+    dense_terms terms;
+    float floor;
+    union { /* out: a bit for each row of the panels whose ceiling reaches the floor */
+        uint16_t panels[TILE_ROWS / PANEL_ROWS];
+        uint64_t words[TILE_WORDS];
+    } survivors;
+} screening;
+
+typedef void screen_function(const panel_run *run, screening *queries, size_t count);
+screen_function dense_screen_portable, dense_screen_avx2, dense_screen_avx512, dense_screen_neon;
+
+/* Floats of scratch that dense_screen_blas() needs for up to `queries` at a time. */
+size_t dense_screen_blas_room(size_t size, size_t queries);
+/* The same from the float32 rows of the panels: slower than int8 SIMD, but far sharper. */
+void dense_screen_blas(const dense_top_arguments *top, const panel_run *run, const float *rows,
+                       screening *queries, size_t count, float *room);

@@ -1,0 +1,99 @@
+/* The int8 screen, written once for every instruction set. The including file defines
+ *   WIDTH            rows in a vector, and the vector types `ints` and `floats`
+ *   CODE_OFFSET      what multiply_add() adds to each row code
+ *   multiply_add()   adds, in each 32-bit lane, the four products of row and query codes
+ *   reaching()       a bit for each lane that is at least the floor */
+#pragma once
+
+#include "core/cpu/dense_screen.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 8")
+
+enum {
+    VECTORS = PANEL_ROWS / WIDTH,
+    /* Queries against one panel, or panels against one query: enough sums to hide latency. */
+    TOGETHER = 8 / VECTORS,
+    PREFETCH_BYTES = 1024
+};
+
+INLINE ints load_codes(const char *panel, size_t quad, size_t vector) {
+    ints codes;
+    memcpy(&codes, panel + sizeof(dense_panel) + quad * PANEL_QUAD_BYTES + vector * sizeof codes,
+           sizeof codes);
+    return codes;
+}
+
+INLINE floats load_floats(const float *values, size_t vector) {
+    floats loaded;
+    memcpy(&loaded, values + vector * WIDTH, sizeof loaded);
+    return loaded;
+}
+
+INLINE ints spread_quad(const screening *query, size_t quad) {
+    int32_t codes = 0;
+    memcpy(&codes, query->codes + quad * QUAD, sizeof codes);
+    return (ints){0} + codes;
+}
+
+INLINE uint16_t survivors_of(const char *bytes, const screening *query, const ints *sums) {
+    const dense_panel *panel = (const dense_panel *)bytes;
+    unsigned bits = 0;
+    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+        ints product = sums[v] - CODE_OFFSET * query->terms.code_sum;
+        floats ceiling =
+            DENSE_CEILING(query->terms, __builtin_convertvector(product, floats),
+                          load_floats(panel->scale, v), load_floats(panel->residual, v),
+                          load_floats(panel->length, v), load_floats(panel->bias, v));
+        bits |= reaching(ceiling, query->floor) << (v * WIDTH);
+    }
+    return (uint16_t)bits;
+}
+
+/* `width` queries against `height` panels that are `apart`. One of the two is 1. */
+INLINE void screen_block(const panel_run *run, size_t first, size_t apart, screening *queries,
+                         size_t width, size_t height) {
+    const char *panels = run->panels + first * run->panel_bytes;
+    size_t stride = apart * run->panel_bytes;
+    ints sums[TOGETHER][VECTORS] = {0};
+    for (size_t quad = 0; quad < run->quads; quad++) {
+        UNROLLED for (size_t i = 0; i < width * height; i++) {
+            const char *panel = panels + i / width * stride;
+            if (i % width == 0) {
+                __builtin_prefetch(panel + quad * PANEL_QUAD_BYTES + PREFETCH_BYTES);
+            }
+            ints query = spread_quad(&queries[i % width], quad);
+            UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+                sums[i][v] = multiply_add(sums[i][v], load_codes(panel, quad, v), query);
+            }
+        }
+    }
+    UNROLLED for (size_t i = 0; i < width * height; i++) {
+        screening *query = &queries[i % width];
+        query->survivors.panels[first + i / width * apart] =
+            survivors_of(panels + i / width * stride, query, sums[i]);
+    }
+}
+
+/* Distant panels make separate streams, which memory serves faster than one. */
+INLINE void screen_one_query(const panel_run *run, screening *query) {
+    size_t apart = run->panel_count / TOGETHER;
+    for (size_t panel = 0; panel < apart; panel++) {
+        screen_block(run, panel, apart, query, 1, TOGETHER);
+    }
+    for (size_t panel = apart * TOGETHER; panel < run->panel_count; panel++) {
+        screen_block(run, panel, 0, query, 1, 1);
+    }
+}
+
+INLINE void screen(const panel_run *run, screening *queries, size_t count) {
+    size_t grouped = count - count % TOGETHER;
+    for (size_t i = grouped; i < count; i++) {
+        screen_one_query(run, &queries[i]);
+    }
+    for (size_t panel = 0; grouped > 0 && panel < run->panel_count; panel++) {
+        for (size_t i = 0; i < grouped; i += TOGETHER) {
+            screen_block(run, panel, 0, &queries[i], TOGETHER, 1);
+        }
+    }
+}
