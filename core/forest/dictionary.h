@@ -1,0 +1,34 @@
+/* From one tree's leaves to patterns of planes, and back. A dictionary has a fixed capacity and
+ * never moves or forgets, so any thread may read it while the writer adds to it. A tree that
+ * outgrows one starts a larger one, and its older chunks keep the old. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "core/base/common.h"
+
+enum { DICTIONARY_SIZES = 10 };
+
+/* The patterns of each size of dictionary, in rising order. They are made on first need, by any
+ * thread, and shared by all the trees of a table. A zeroed one is ready. */
+typedef struct {
+    uint32_t *_Atomic patterns[DICTIONARY_SIZES];
+} pattern_book;
+
+void pattern_book_free(pattern_book *book);
+size_t pattern_book_bytes(const pattern_book *book);
+
+typedef struct dictionary dictionary;
+
+/* A dictionary that takes all of `leaves`, of which there are at most a chunk's worth, and writes
+ * their patterns. `outgrown` may be NULL. The caller frees the result, which is NULL without
+ * memory, with memory_free(). */
+dictionary *dictionary_start(pattern_book *book, const dictionary *outgrown, const uint32_t *leaves,
+                             size_t count, uint32_t *patterns);
+/* The writer only. Adds the leaves that are new; false if they do not all fit. */
+bool dictionary_learn(dictionary *d, const uint32_t *leaves, size_t count, uint32_t *patterns);
+
+/* Zero for an unknown leaf. */
+uint32_t dictionary_pattern(const dictionary *d, uint32_t leaf);
+uint32_t dictionary_leaf(const dictionary *d, uint32_t pattern);
+size_t dictionary_bytes(const dictionary *d);
