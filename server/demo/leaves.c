@@ -51,7 +51,7 @@ static status plant(task *t, collection *c, void *context) {
 status demo_leaves(task *t, const services *served, const char *url) {
     vector_spec spec = {"", DISTANCE_LEAF, TREES};
     collection_plan plan = {.name = NAME, .vectors = &spec, .vector_count = 1, .fill = plant};
-    status outcome = catalog_create(t, served->catalog, &plan);
+    status outcome = catalog_create(t, served->collections, &plan);
     if (outcome != STATUS_OK && outcome != STATUS_EXISTS) {
         return outcome;
     }
