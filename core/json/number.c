@@ -168,20 +168,41 @@ static inline float to_float(const decimal *d) {
     return (float)(near_a_tie || is_subnormal ? convert_slowly(d, true) : near);
 }
 
-bool number_store(double value, number_kind kind, void *cell) {
+static inline bool store_leaf(double value, uint32_t *cell) {
+    return value >= 0 && value <= UINT32_MAX && (*cell = (uint32_t)value) == value;
+}
+
+static inline bool store_float(double value, bool has_gaps, float *cell) {
+    *cell = (float)value;
+    return isfinite(*cell) || (has_gaps && !isfinite(value));
+}
+
+static inline bool store_double(double value, bool has_gaps, double *cell) {
+    *cell = value;
+    return isfinite(value) || has_gaps;
+}
+
+size_t number_store_all(const double *values, size_t count, number_kind kind, void *cells) {
     bool has_gaps = kind == NUMBERS_FLOAT_OR_GAP || kind == NUMBERS_DOUBLE_OR_GAP;
-    if (!isfinite(value) && !has_gaps) {
-        return false;
-    }
+    size_t i = 0;
     if (kind == NUMBERS_LEAF) {
-        return value >= 0 && value <= UINT32_MAX && (*(uint32_t *)cell = (uint32_t)value) == value;
+        while (i < count && store_leaf(values[i], (uint32_t *)cells + i)) {
+            i++;
+        }
+    } else if (number_bytes(kind) == sizeof(float)) {
+        while (i < count && store_float(values[i], has_gaps, (float *)cells + i)) {
+            i++;
+        }
+    } else {
+        while (i < count && store_double(values[i], has_gaps, (double *)cells + i)) {
+            i++;
+        }
     }
-    if (number_bytes(kind) == sizeof(double)) {
-        *(double *)cell = value;
-        return true;
-    }
-    *(float *)cell = (float)value;
-    return isfinite((float)value) || !isfinite(value);
+    return i;
+}
+
+bool number_store(double value, number_kind kind, void *cell) {
+    return number_store_all(&value, 1, kind, cell) == 1;
 }
 
 static const char *read_word(const char *at, const char *end, bool negative, number_kind kind,

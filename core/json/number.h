@@ -10,6 +10,8 @@ const char *number_read(const char *at, const char *end, char point, number_kind
 
 /* Stores a value in one cell of the kind; false if the kind refuses it. */
 bool number_store(double value, number_kind kind, void *cell);
+/* Returns how many were stored before the first that the kind refuses. */
+size_t number_store_all(const double *values, size_t count, number_kind kind, void *cells);
 
 /* The whole text is digits, and they fit. */
 bool number_read_u64(span text, uint64_t *out);

@@ -3,6 +3,7 @@
 
 /* clang-format off */
 #define ROUTE_TABLES(X) \
+    X(import) \
     X(status)
 /* clang-format on */
 

@@ -1,0 +1,177 @@
+#include "server/formats/import/importer.h"
+
+#include <inttypes.h>
+
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/forest/features.h"
+
+enum { REPORT_SECONDS = 5 };
+
+/* Gives ids to the rows that have none. */
+typedef struct {
+    bool has_room;
+    uint64_t first, count;
+    bool has_rival;
+    uint64_t rival; /* the lowest id from `first` up that the file itself gives */
+} id_counter;
+
+typedef struct {
+    const import_request *asked;
+    const char *collection_name;
+    const snapshot *snapshot;
+    import_plan plan;
+    void *reader;
+    import *running;
+    id_counter ids;
+    size_t rows, most_rows;
+} importer;
+
+static status plan_vectors(task *t, importer *im) {
+    const import_request *asked = im->asked;
+    size_t count = snapshot_field_count(im->snapshot);
+    vector_shape *shapes = NULL;
+    TRY(TASK_NEW(t, shapes, count));
+    for (size_t i = 0; i < count; i++) {
+        const vector_spec *spec = &snapshot_field_at(im->snapshot, i)->spec;
+        shapes[i] = (vector_shape){spec->name, vector_kind_of(spec->distance)->cells, spec->size};
+    }
+    im->plan = (import_plan){.source = asked->source,
+                             .text = asked->text,
+                             .shapes = shapes,
+                             .shape_count = count,
+                             .is_merge = asked->mode == IMPORT_MERGE,
+                             .is_vector_named = asked->vector_name != NULL};
+
+    const vector_field *field = count == 1 ? snapshot_field_at(im->snapshot, 0) : NULL;
+    status found = field && !asked->vector_name
+                       ? STATUS_OK
+                       : snapshot_field(t, im->snapshot, asked->vector_name, &field);
+    if (found != STATUS_OK) {
+        bool may_do_without = asked->format->names_vectors ||
+                              (asked->format->has_payloads && asked->mode == IMPORT_MERGE);
+        return may_do_without && !asked->vector_name && !asked->holds_features ? STATUS_OK : found;
+    }
+    im->plan.chosen = &shapes[field->index];
+    if (asked->holds_features) {
+        shapes[field->index].kind = NUMBERS_FLOAT_OR_GAP;
+        TRY(forest_feature_count(t, field, &shapes[field->index].size));
+    }
+    return STATUS_OK;
+}
+
+static status start_counting(task *t, importer *im) {
+    im->ids = (id_counter){.has_room = true, .first = im->asked->first_id};
+    if (im->asked->has_first_id || im->asked->mode == IMPORT_MERGE) {
+        return STATUS_OK;
+    }
+    /* Running out of ids matters only once a row needs one. */
+    status reserved = import_reserve_ids(t, im->running, im->most_rows, &im->ids.first);
+    im->ids.has_room = reserved == STATUS_OK;
+    return reserved == STATUS_INVALID ? STATUS_OK : reserved;
+}
+
+static status settle_id(task *t, id_counter *ids, import_row *row) {
+    if (!row->has_id) {
+        if (!ids->has_room || ids->count > UINT64_MAX - ids->first) {
+            return fail(t, STATUS_INVALID,
+                        "ids would count past %" PRIu64 ": give a lower first_id", UINT64_MAX);
+        }
+        row->id = point_id_of(ids->first + ids->count++);
+    } else if (!row->id.is_uuid && row->id.low >= ids->first &&
+               (!ids->has_rival || row->id.low < ids->rival)) {
+        ids->has_rival = true;
+        ids->rival = row->id.low;
+    }
+    if (ids->has_rival && ids->rival - ids->first < ids->count) {
+        return fail(t, STATUS_INVALID,
+                    "id %" PRIu64 " is both in the file and counted out to a row without an id: "
+                    "give every row an id, or another first_id",
+                    ids->rival);
+    }
+    return STATUS_OK;
+}
+
+static status fail_at(task *t, status code, const importer *im, const import_row *row) {
+    return fail_within(t, code, "%s %zu", im->asked->format->place_name, row->place);
+}
+
+/* `vectors` has a pointer for each of the slice's rows and each of the collection's vectors. */
+static status prepare_vectors(task *t, const importer *im, const import_slice *slice, size_t which,
+                              const void **vectors) {
+    const vector_field *field = snapshot_field_at(im->snapshot, which);
+    const slice_vectors *given = &slice->vectors[which];
+    matrix cells = given->cells;
+    if (cells.rows == 0) {
+        return STATUS_OK;
+    }
+    if (cells.kind == NUMBERS_FLOAT_OR_GAP) {
+        TRY(forest_leaves(t, field, &given->cells, &cells));
+    }
+    size_t bad_row = 0;
+    status prepared =
+        vector_kind_of(field->spec.distance)->prepare(t, &field->spec, &cells, &bad_row);
+    if (prepared != STATUS_OK) {
+        return fail_at(t, prepared, im, &slice->rows[given->owners[bad_row]]);
+    }
+    for (size_t row = 0; row < cells.rows; row++) {
+        vectors[given->owners[row] * im->plan.shape_count + which] = matrix_row(&cells, row);
+    }
+    return STATUS_OK;
+}
+
+static status add_slice(task *t, importer *im, const import_slice *slice) {
+    size_t fields = im->plan.shape_count;
+    point_input *points = NULL;
+    const void **vectors = NULL;
+    TRY(TASK_RESERVE(t, points, slice->count));
+    TRY(TASK_NEW(t, vectors, slice->count * fields));
+    for (size_t i = 0; i < slice->count; i++) {
+        import_row *row = &slice->rows[i];
+        if (settle_id(t, &im->ids, row) != STATUS_OK) {
+            return fail_at(t, STATUS_INVALID, im, row);
+        }
+        points[i] = (point_input){row->id, row->payload, vectors + i * fields};
+    }
+    for (size_t which = 0; which < fields; which++) {
+        TRY(prepare_vectors(t, im, slice, which, vectors));
+    }
+    im->rows += slice->count;
+    return import_add(t, im->running, points, slice->count);
+}
+
+static status add_all_slices(task *t, importer *im) {
+    import_slice slice;
+    TRY(slice_create(t, &im->plan, im->most_rows, &slice));
+    double reported = clock_seconds();
+    for (task_mark mark = task_take_mark(t);; task_rewind(t, mark)) {
+        TRY(task_check(t));
+        slice_clear(&im->plan, &slice);
+        TRY(im->asked->format->read(t, im->reader, &slice));
+        if (slice.count == 0) {
+            return STATUS_OK;
+        }
+        TRY(add_slice(t, im, &slice));
+        if (clock_seconds() - reported >= REPORT_SECONDS) {
+            reported = clock_seconds();
+            log_write(LOG_INFO, "importing into %s: %zu rows, %zu%%", im->collection_name, im->rows,
+                      im->rows * 100 / max_size(im->most_rows, im->rows));
+        }
+    }
+}
+
+status import_file(task *t, collection *c, const import_request *asked, import_outcome *out) {
+    double started = clock_seconds();
+    importer im = {.asked = asked, .collection_name = collection_name(c)};
+    TRY(collection_snapshot(t, c, &im.snapshot));
+    TRY(plan_vectors(t, &im));
+    TRY(asked->format->open(t, &im.plan, &im.reader, &im.most_rows));
+    TRY(import_begin(t, c, asked->mode, &im.running));
+    TRY(start_counting(t, &im));
+    TRY(add_all_slices(t, &im));
+    TRY(import_commit(t, im.running));
+    log_write(LOG_INFO, "imported %zu rows into %s in %.2f s", im.rows, im.collection_name,
+              clock_seconds() - started);
+    *out = (import_outcome){im.rows, im.ids.count > 0 || im.rows == 0, im.ids.first};
+    return STATUS_OK;
+}

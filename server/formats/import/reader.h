@@ -1,0 +1,69 @@
+/* What the import route asks of a file format: points, a slice at a time. */
+#pragma once
+
+#include "core/collection/point_id.h"
+#include "server/formats/byte_source.h"
+
+/* One of the collection's vectors, as the file gives it. */
+typedef struct {
+    const char *name;
+    number_kind kind;
+    size_t size;
+} vector_shape;
+
+/* What the client says about a text file. Whatever is NULL is worked out from the file. */
+typedef struct {
+    const char *id_column, *vector_columns, *encoding;
+    const char *delimiter, *decimal, *header, *skip_rows;
+} text_options;
+
+typedef struct {
+    byte_source source;
+    text_options text;
+    const vector_shape *shapes;
+    size_t shape_count;
+    /* Where a vector without a name goes. NULL only in a merge, or for a format that names them. */
+    const vector_shape *chosen;
+    bool is_merge;        /* so a row may lack a vector */
+    bool is_vector_named; /* the client chose it, and so means to send it */
+} import_plan;
+
+typedef struct {
+    point_id id;
+    bool has_id;
+    span payload; /* a JSON object; empty for none */
+    size_t place; /* its row or line in the file */
+} import_row;
+
+typedef struct {
+    matrix cells;
+    size_t *owners; /* for each row of the matrix, the import_row that it belongs to */
+} slice_vectors;
+
+typedef struct {
+    import_row *rows;
+    size_t count, capacity;
+    slice_vectors *vectors; /* one for each shape */
+} import_slice;
+
+status slice_create(task *t, const import_plan *plan, size_t most_rows, import_slice *out);
+void slice_clear(const import_plan *plan, import_slice *slice);
+import_row *slice_add_row(import_slice *slice, size_t place);
+/* Room for one of the newest row's vectors. Asking twice gives the same room. */
+void *slice_add_vector(const import_plan *plan, import_slice *slice, const vector_shape *shape);
+
+/* A slice of text ends once this much has been read, which bounds its payloads. */
+enum { SLICE_TEXT_BYTES = 8 << 20 };
+
+typedef struct {
+    const char *place_name; /* "row" or "line" */
+    const char *options;    /* the text_options that it reads, parted by spaces */
+    bool has_payloads, names_vectors;
+    /* The reader lives in the task and borrows the plan. *most_rows may be an overestimate. */
+    status (*open)(task *t, const import_plan *plan, void **reader, size_t *most_rows);
+    /* Fills a cleared slice, and leaves it empty at the end of the file. What it takes from the
+     * task may be freed before the next call. */
+    status (*read)(task *t, void *reader, import_slice *slice);
+} import_format;
+
+extern const import_format npy_import, fvecs_import, csv_import, json_lines_import;
