@@ -18,9 +18,16 @@ status filter_rows(task *t, const snapshot *s, const vector_field *field, const 
 /* Keeps those of a few slots that pass, in order, at a cost that does not grow with the rest. */
 status filter_keep(task *t, const snapshot *s, const filter *f, uint32_t *slots, size_t *count);
 
+/* Builds the column that filters of a Qdrant schema type ("keyword", "geo" and so on) will use,
+ * and counts the points that have a value in it. */
+status filter_build_column(task *t, const snapshot *s, const char *key, const char *type,
+                           size_t *points);
+
 /* The columns of one generation of slots. The collection owns it; any thread may use it. */
 typedef struct column_set column_set;
 
 status column_set_create(task *t, column_set **out);
 void column_set_destroy(column_set *columns);
 size_t column_set_bytes(column_set *columns);
+/* Forgets the slots from `slots` on, which belonged to a write that was rolled back. */
+void column_set_truncate(column_set *columns, size_t slots);

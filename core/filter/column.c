@@ -1,0 +1,227 @@
+#include "core/filter/column.h"
+
+#include "core/base/memory.h"
+#include "core/filter/moment.h"
+#include "core/filter/path.h"
+#include "core/filter/scan.h"
+#include "core/filter/words.h"
+
+enum { SLOTS_BETWEEN_CHECKS = 4096 };
+
+typedef struct {
+    column *column;
+    const column_key *key;
+    size_t expected_cells;
+    buffer text, word;
+    bool failed;
+} builder;
+
+static bool resize_cells(column *c, size_t capacity) {
+    uint8_t *types = capacity < UINT32_MAX ? memory_resize(c->types, capacity, 1) : NULL;
+    if (!types) {
+        return false;
+    }
+    c->types = types;
+    uint64_t *keys = memory_resize(c->keys, capacity, sizeof *keys);
+    if (!keys) {
+        return false;
+    }
+    c->keys = keys;
+    c->cell_capacity = capacity;
+    return true;
+}
+
+static size_t grown(size_t count) {
+    return count + count / 4 + 64;
+}
+
+static void add_cell(builder *b, cell value) {
+    column *c = b->column;
+    if (b->failed || (c->cells == c->cell_capacity &&
+                      !resize_cells(c, max_size(grown(c->cells), b->expected_cells)))) {
+        b->failed = true;
+        return;
+    }
+    c->types[c->cells] = (uint8_t)value.type;
+    c->keys[c->cells++] = value.key;
+}
+
+static void add_text(builder *b, span text) {
+    uint32_t code = dictionary_add(&b->column->texts, text);
+    b->failed |= code == NO_CODE;
+    add_cell(b, (cell){CELL_TEXT, code});
+}
+
+static void read_value(builder *b, span value) {
+    if (scan_is_string(value)) {
+        add_text(b, scan_text(value, &b->text));
+    } else {
+        add_cell(b, cell_of_value(value));
+    }
+}
+
+static void read_moment(builder *b, span value) {
+    int64_t microseconds = 0;
+    if (scan_is_string(value) && moment_parse(scan_text(value, &b->text), &microseconds)) {
+        add_cell(b, cell_of_integer(microseconds));
+    }
+}
+
+static void read_words(builder *b, span value) {
+    if (scan_is_string(value)) {
+        for (span rest = scan_text(value, &b->text); next_word(&rest, &b->word);) {
+            add_text(b, buffer_span(&b->word));
+        }
+        add_cell(b, (cell){CELL_OTHER, 0});
+    }
+}
+
+static void read_place(builder *b, span value) {
+    span latitude = scan_find(value, span_of("lat"));
+    span longitude = scan_find(value, span_of("lon"));
+    if (scan_is_number(latitude) && scan_is_number(longitude)) {
+        add_cell(b, cell_of_double((double)cell_number(cell_of_value(latitude))));
+        add_cell(b, cell_of_double((double)cell_number(cell_of_value(longitude))));
+    }
+}
+
+static void read_count(builder *b, span value) {
+    add_cell(b,
+             (cell){CELL_NATURAL, scan_is_array(value) ? scan_count(value) : !scan_is_null(value)});
+}
+
+static void read_object(builder *b, span value) {
+    if (scan_is_object(value)) {
+        add_cell(b, (cell){CELL_OTHER, 0});
+    }
+}
+
+static void read_found_value(void *context, span value) {
+    static void (*const readers[])(builder *, span) = {
+        [READ_VALUES] = read_value, [READ_MOMENTS] = read_moment, [READ_WORDS] = read_words,
+        [READ_PLACES] = read_place, [READ_COUNTS] = read_count,   [READ_OBJECTS] = read_object};
+    builder *b = context;
+    reading how = b->key->reading;
+    if (scan_is_array(value) && how != READ_COUNTS) {
+        scanner elements = scan_inside(value);
+        for (span element; scan_element(&elements, &element);) {
+            readers[how](b, element);
+        }
+    } else if (how != READ_OBJECTS) {
+        readers[how](b, value);
+    }
+}
+
+static bool reserve_start(column *c) {
+    if (c->starts && c->items < c->item_capacity) {
+        return true;
+    }
+    size_t capacity = grown(c->items);
+    uint32_t *starts = memory_resize(c->starts, capacity + 1, sizeof *starts);
+    if (!starts) {
+        return false;
+    }
+    for (size_t item = 0; !c->starts && item <= c->items; item++) {
+        starts[item] = (uint32_t)item;
+    }
+    c->starts = starts;
+    c->item_capacity = capacity;
+    return true;
+}
+
+static void read_item(void *context, span object) {
+    builder *b = context;
+    column *c = b->column;
+    reading how = b->key->reading;
+    size_t first_cell = c->cells;
+    path_visit(object, b->key->path, read_found_value, b);
+    /* A stand-in for a missing value keeps most columns at one cell an item, the fastest kind. */
+    if (c->cells == first_cell && how != READ_PLACES && how != READ_OBJECTS) {
+        add_cell(b, (cell){how == READ_COUNTS ? CELL_NATURAL : CELL_ABSENT, 0});
+    }
+    bool needs_start = c->starts || c->cells != first_cell + 1;
+    if (b->failed || (needs_start && !reserve_start(c))) {
+        b->failed = true;
+        return;
+    }
+    c->items++;
+    if (needs_start) {
+        c->starts[c->items] = (uint32_t)c->cells;
+    }
+}
+
+/* One level of nesting: it hands the objects of the arrays at `path` to the level within. */
+typedef struct {
+    span path;
+    value_visitor *visit;
+    void *context;
+} nesting;
+
+static void visit_objects(void *context, span value) {
+    const nesting *level = context;
+    scanner elements = scan_inside(scan_is_array(value) ? value : span_of("[]"));
+    for (span element; scan_element(&elements, &element);) {
+        if (scan_is_object(element)) {
+            level->visit(level->context, element);
+        }
+    }
+}
+
+static void enter_nesting(void *context, span object) {
+    const nesting *level = context;
+    path_visit(object, level->path, visit_objects, context);
+}
+
+static void visit_items(span payload, const column_key *within, value_visitor *visit,
+                        void *context) {
+    if (!within) {
+        visit(context, payload);
+        return;
+    }
+    nesting level = {within->path, visit, context};
+    visit_items(payload, within->within, enter_nesting, &level);
+}
+
+static status read_slots(task *t, builder *b, const snapshot *s) {
+    column *c = b->column;
+    for (size_t end = snapshot_slot_count(s); c->slots < end; c->slots++) {
+        if (c->slots % SLOTS_BETWEEN_CHECKS == 0) {
+            TRY(task_check(t));
+        }
+        size_t items = c->items;
+        span payload = scan_document(snapshot_point(s, (uint32_t)c->slots).payload);
+        visit_items(payload, b->key->within, read_item, b);
+        if (b->failed || b->text.failed || b->word.failed) {
+            c->items = items;
+            c->cells = column_start(c, items);
+            return fail_memory(t);
+        }
+    }
+    return STATUS_OK;
+}
+
+status column_extend(task *t, column *c, const column_key *key, const snapshot *s) {
+    builder b = {.column = c, .key = key, .expected_cells = snapshot_slot_count(s)};
+    status result = read_slots(t, &b, s);
+    buffer_free(&b.text);
+    buffer_free(&b.word);
+    return result;
+}
+
+void column_truncate(column *c, size_t slots) {
+    c->slots = c->items = slots;
+    c->cells = column_start(c, slots);
+}
+
+size_t column_bytes(const column *c) {
+    return c->item_capacity * sizeof *c->starts +
+           c->cell_capacity * (sizeof *c->types + sizeof *c->keys) + dictionary_bytes(&c->texts);
+}
+
+void column_free(column *c) {
+    memory_free(c->starts);
+    memory_free(c->types);
+    memory_free(c->keys);
+    dictionary_free(&c->texts);
+    *c = (column){0};
+}

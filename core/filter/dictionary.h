@@ -1,0 +1,20 @@
+/* Numbers texts from zero, in the order they are first seen. A zeroed one is empty and ready. */
+#pragma once
+
+#include "core/base/common.h"
+
+#define NO_CODE UINT32_MAX
+
+typedef struct {
+    char *bytes;
+    size_t byte_capacity;
+    size_t *starts;    /* of each text in `bytes`, and then the end */
+    uint32_t *buckets; /* codes; open addressing, at most half full */
+    size_t count, bucket_count;
+} dictionary;
+
+uint32_t dictionary_find(const dictionary *d, span text);
+/* NO_CODE if memory ran out, which leaves the dictionary as it was. */
+uint32_t dictionary_add(dictionary *d, span text);
+size_t dictionary_bytes(const dictionary *d);
+void dictionary_free(dictionary *d);

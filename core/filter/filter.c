@@ -1,0 +1,130 @@
+#include "core/filter/filter.h"
+
+#include "core/base/bitmap.h"
+#include "core/base/memory.h"
+#include "core/compute/compute.h"
+#include "core/filter/column_set.h"
+#include "core/filter/evaluate.h"
+#include "core/filter/path.h"
+
+status filter_slots(task *t, const snapshot *s, const filter *f, const uint64_t **bits,
+                    size_t *count) {
+    TRY(snapshot_live_slots(t, s, bits));
+    *count = snapshot_point_count(s);
+    if (!f || *count == 0) {
+        return STATUS_OK;
+    }
+    scope all = {.snapshot = s, .count = snapshot_slot_count(s)};
+    uint64_t *passing = NULL;
+    TRY(TASK_RESERVE(t, passing, bitmap_words(all.count)));
+    memcpy(passing, *bits, bitmap_words(all.count) * sizeof *passing);
+    TRY(condition_narrow(t, &f->root, &all, passing));
+    *bits = passing;
+    *count = bitmap_count(passing, all.count);
+    return STATUS_OK;
+}
+
+status filter_keep(task *t, const snapshot *s, const filter *f, uint32_t *slots, size_t *count) {
+    if (!f) {
+        return STATUS_OK;
+    }
+    scope few = {.snapshot = s, .items = slots, .count = *count};
+    uint64_t *passing = NULL;
+    TRY(TASK_NEW(t, passing, bitmap_words(few.count)));
+    for (size_t i = 0; i < few.count; i++) {
+        bitmap_set(passing, i);
+    }
+    TRY(condition_narrow(t, &f->root, &few, passing));
+    *count = 0;
+    for (size_t i = 0; i < few.count; i++) {
+        if (bitmap_get(passing, i)) {
+            slots[(*count)++] = slots[i];
+        }
+    }
+    return STATUS_OK;
+}
+
+typedef struct {
+    cache_entry entry;
+    compute *compute; /* which may hold a copy of the bits */
+    row_mask mask;
+    uint64_t bits[];
+} cached_mask;
+
+static void destroy_mask(cache_entry *entry) {
+    cached_mask *cached = (cached_mask *)entry;
+    if (cached->compute) {
+        compute_forget_block(cached->compute, cached->mask.id);
+    }
+    memory_free(cached);
+}
+
+/* The caller owns the result. */
+static status build_mask(task *t, const snapshot *s, const vector_field *field, const filter *f,
+                         cache_entry **out) {
+    const uint64_t *slots = NULL;
+    size_t passing = 0;
+    TRY(filter_slots(t, s, f, &slots, &passing));
+    size_t rows = field->view->rows;
+    size_t bytes = sizeof(cached_mask) + bitmap_words(rows) * sizeof(uint64_t);
+    cached_mask *cached = memory_allocate_zeroed(1, bytes);
+    if (!cached) {
+        return fail_memory(t);
+    }
+    for (size_t end = snapshot_slot_count(s), slot = bitmap_next(slots, end, 0); slot < end;
+         slot = bitmap_next(slots, end, slot + 1)) {
+        uint32_t row = snapshot_row_of_slot(s, field, (uint32_t)slot);
+        if (row != NO_ROW) {
+            bitmap_set(cached->bits, row);
+        }
+    }
+    cached->entry = (cache_entry){.destroy = destroy_mask, .bytes = bytes};
+    cached->compute = t->runtime->compute;
+    cached->mask = (row_mask){cached->bits, bitmap_count(cached->bits, rows), compute_new_id()};
+    *out = &cached->entry;
+    return STATUS_OK;
+}
+
+status filter_rows(task *t, const snapshot *s, const vector_field *field, const filter *f,
+                   row_mask *out) {
+    if (!f || !f->root.first_child) {
+        return snapshot_live_rows(t, s, field, out);
+    }
+    uint64_t parts[] = {f->fingerprint.low64, f->fingerprint.high64, snapshot_id(s), field->index};
+    XXH128_hash_t name = XXH3_128bits(parts, sizeof parts);
+    cache *masks = &snapshot_columns(s)->masks;
+    cache_entry *entry = NULL;
+    TRY(cache_find(t, masks, name, &entry));
+    if (!entry) {
+        task_mark mark = task_take_mark(t);
+        TRY(build_mask(t, s, field, f, &entry));
+        task_rewind(t, mark);
+        entry->name = name;
+        TRY(cache_add(t, masks, &entry));
+    }
+    *out = ((cached_mask *)entry)->mask;
+    return STATUS_OK;
+}
+
+static reading reading_for(const char *type) {
+    if (strcmp(type, "datetime") == 0) {
+        return READ_MOMENTS;
+    }
+    if (strcmp(type, "geo") == 0) {
+        return READ_PLACES;
+    }
+    return strcmp(type, "text") == 0 ? READ_WORDS : READ_VALUES;
+}
+
+status filter_build_column(task *t, const snapshot *s, const char *key, const char *type,
+                           size_t *points) {
+    column_key wanted = {.path = span_of(key), .reading = reading_for(type)};
+    TRY(path_check(t, wanted.path));
+    key_run any_value[CELL_TYPES] = {0};
+    for (size_t cell_kind = CELL_BOOLEAN; cell_kind <= CELL_TEXT; cell_kind++) {
+        any_value[cell_kind].count = UINT64_MAX;
+    }
+    filter has_value = {.root = {.kind = CONDITION_BETWEEN, .key = wanted, .runs = any_value}};
+    const uint64_t *bits = NULL;
+    return filter_slots(t, s, &has_value, &bits, points);
+}
