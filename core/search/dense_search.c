@@ -185,29 +185,39 @@ status dense_top(task *t, const vector_view *view, const top_query *queries, siz
     return STATUS_OK;
 }
 
-status dense_scores(task *t, const vector_view *view, const score_request *request) {
+status dense_scores_call(task *t, const vector_view *view, const score_request *request,
+                         kernel_call *out) {
+    dense_scores_arguments *arguments = NULL;
+    block *blocks = NULL;
+    TRY(TASK_RESERVE(t, arguments, 1));
+    TRY(view_blocks(t, view, 0, &blocks));
+    *arguments = (dense_scores_arguments){.layout = dense_view_of(view)->layout,
+                                          .query_count = request->query_count,
+                                          .cells = request->queries,
+                                          .first_row = request->first_row,
+                                          .row_count = request->row_count,
+                                          .scores = request->scores};
     size_t count = request->query_count * request->row_count;
-    if (count == 0) {
+    *out = (kernel_call){.op = OP_DENSE_SCORES,
+                         .blocks = blocks,
+                         .block_count = arguments->layout.chunk_count,
+                         .dense_scores = arguments,
+                         .output = request->scores,
+                         .output_bytes = count * sizeof *request->scores,
+                         .queries = request->query_count,
+                         .cpu_seconds = (double)count * (double)(view->size + 16) * SECONDS_A_CELL};
+    return STATUS_OK;
+}
+
+status dense_scores(task *t, const vector_view *view, const score_request *request) {
+    if (request->query_count == 0 || request->row_count == 0) {
         compute_nothing(t);
         return STATUS_OK;
     }
     task_mark mark = task_take_mark(t);
-    dense_scores_arguments arguments = {
-        dense_view_of(view)->layout, request->query_count, request->queries,
-        request->first_row,          request->row_count,   request->scores};
-    block *blocks = NULL;
-    TRY(view_blocks(t, view, 0, &blocks));
-    TRY(compute_run(t,
-                    &(kernel_call){
-                        .op = OP_DENSE_SCORES,
-                        .blocks = blocks,
-                        .block_count = arguments.layout.chunk_count,
-                        .dense_scores = &arguments,
-                        .output = request->scores,
-                        .output_bytes = count * sizeof *request->scores,
-                        .queries = request->query_count,
-                        .cpu_seconds = (double)count * (double)(view->size + 16) * SECONDS_A_CELL,
-                    }));
+    kernel_call call;
+    TRY(dense_scores_call(t, view, request, &call));
+    TRY(compute_run(t, &call));
     task_rewind(t, mark);
     return STATUS_OK;
 }

@@ -4,7 +4,7 @@
 #include "core/cpu/dense_sums.h"
 #include "core/vectors/vectors.h"
 
-/* Host memory for 1 << chunk_shift rows. Only a table's sole chunk may have room for fewer. */
+/* Host memory for 1 << chunk_shift rows. Only a table's last chunk may have room for fewer. */
 typedef struct {
     float *cells; /* row after row */
     char *panels; /* NULL while the table is too small to gain from a copy */

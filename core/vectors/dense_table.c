@@ -1,5 +1,6 @@
-/* Dense rows in chunks. The first chunk grows by being replaced, so that a small table stays small,
- * and each replacement centres the int8 copy afresh. Later chunks are allocated whole. */
+/* Dense rows in chunks. A table grows by an eighth, up to the end of a chunk: the last chunk of a
+ * small table is replaced by a larger one, and a large table adds chunks whole. The int8 copy is
+ * centred afresh whenever the first chunk is replaced. */
 #include "core/vectors/dense_table.h"
 
 #include <stdatomic.h>
@@ -16,7 +17,6 @@ enum { CHUNK_BYTES = 16 << 20, LEAST_SHIFT = 8, MOST_SHIFT = 16, STEP_PANELS = 8
 typedef struct dense_shelf {
     atomic_size_t references;
     size_t capacity; /* rows */
-    size_t bytes;
     dense_frame frame;
     float *frame_room;
     size_t count;
@@ -56,58 +56,61 @@ static bool is_coded(const dense_layout *layout, size_t capacity) {
     return capacity >= DENSE_LEAST_CODED_ROWS && layout->size <= DENSE_MOST_CODED_SIZE;
 }
 
-static bool add_chunk(const task *t, const dense_layout *layout, shelf *s, size_t capacity) {
+/* Rows from `row` that are in one chunk, up to `most`. */
+static size_t run_length(const dense_layout *layout, size_t row, size_t most) {
+    size_t chunk_rows = (size_t)1 << layout->chunk_shift;
+    return min_size(most, chunk_rows - row % chunk_rows);
+}
+
+static bool add_chunk(const task *t, const dense_layout *layout, shelf *s) {
     dense_chunk *chunk = memory_allocate(1, sizeof *chunk);
     if (!chunk) {
         return false;
     }
-    *chunk = (dense_chunk){.capacity = capacity,
+    size_t first_row = s->count << layout->chunk_shift;
+    *chunk = (dense_chunk){.capacity = run_length(layout, first_row, s->capacity - first_row),
                            .cells_id = compute_new_id(),
                            .panels_id = compute_new_id(),
                            .references = 1,
                            .compute = t->runtime->compute};
     s->chunks[s->count++] = chunk;
-    s->capacity += capacity;
-    s->bytes += capacity * layout->size * sizeof(float);
-    chunk->cells = memory_allocate(capacity, layout->size * sizeof(float));
-    if (!chunk->cells || !is_coded(layout, capacity)) {
+    chunk->cells = memory_allocate(chunk->capacity, layout->size * sizeof(float));
+    if (!chunk->cells || !is_coded(layout, s->capacity)) {
         return chunk->cells != NULL;
     }
-    s->bytes += capacity / PANEL_ROWS * layout->panel_bytes;
-    chunk->panels = memory_allocate(capacity / PANEL_ROWS, layout->panel_bytes);
+    chunk->panels = memory_allocate(chunk->capacity / PANEL_ROWS, layout->panel_bytes);
     return chunk->panels != NULL;
 }
 
-static void share_shelf(const shelf *old, size_t size, shelf *s) {
-    for (; s->count < old->count; s->count++) {
+static void share_chunks(const dense_view *old, size_t count, shelf *s) {
+    for (; s->count < count; s->count++) {
         s->chunks[s->count] = old->chunks[s->count];
         atomic_fetch_add(&s->chunks[s->count]->references, 1);
     }
-    s->capacity = old->capacity;
-    s->bytes = old->bytes;
-    s->frame = old->frame;
-    s->frame.centre = memcpy(s->frame_room, old->frame_room, 2 * size * sizeof(float));
+    size_t size = old->layout.size;
+    s->frame = *old->frame;
+    s->frame.centre = memcpy(s->frame_room, old->shelf->frame_room, 2 * size * sizeof(float));
     s->frame.direction = s->frame_room + size;
 }
 
-/* A shelf with room for `rows`. With `kept`, it begins with the chunks of that one. */
-static shelf *create_shelf(const task *t, const dense_layout *layout, const shelf *kept,
-                           size_t rows) {
-    size_t chunk_rows = min_size(rows, (size_t)1 << layout->chunk_shift);
-    size_t count = divide_up(rows, chunk_rows);
+/* It begins with the first `kept` chunks of the old view. */
+static shelf *create_shelf(const task *t, const dense_view *old, size_t kept, size_t capacity) {
+    const dense_layout *layout = &old->layout;
+    size_t count = divide_up(capacity, (size_t)1 << layout->chunk_shift);
     shelf *s = memory_allocate_zeroed(1, sizeof *s + count * sizeof s->chunks[0]);
     if (!s) {
         return NULL;
     }
     s->references = 1;
-    size_t frame_floats = kept || is_coded(layout, chunk_rows) ? 2 * layout->size : 0;
+    s->capacity = capacity;
+    size_t frame_floats = kept > 0 || is_coded(layout, capacity) ? 2 * layout->size : 0;
     s->frame_room = memory_allocate(frame_floats, sizeof(float));
     bool complete = s->frame_room != NULL;
-    if (complete && kept) {
-        share_shelf(kept, layout->size, s);
+    if (complete && kept > 0) {
+        share_chunks(old, kept, s);
     }
     while (complete && s->count < count) {
-        complete = add_chunk(t, layout, s, chunk_rows);
+        complete = add_chunk(t, layout, s);
     }
     if (!complete) {
         release_shelf(s);
@@ -124,34 +127,26 @@ static void set_rows(dense_table *table, size_t rows) {
     layout->chunk_count = divide_up(rows, (size_t)1 << layout->chunk_shift);
 }
 
-/* Sets *replaced if the rows moved to a new first chunk, which has neither a frame nor codes. */
-static status make_room(task *t, dense_table *table, size_t rows, bool *replaced) {
-    dense_view *whole = &table->whole;
-    shelf *old = whole->shelf;
-    size_t capacity = old ? old->capacity : 0;
-    if (rows <= capacity) {
-        return STATUS_OK;
-    }
-    *replaced = capacity < (size_t)1 << whole->layout.chunk_shift;
-    size_t wanted = *replaced ? max_size(rows, capacity + capacity / 6) : rows;
-    shelf *s = create_shelf(t, &whole->layout, *replaced ? NULL : old, wanted);
+/* Rows from *first_moved on are then in new chunks, which have no codes yet. */
+static status grow(task *t, dense_view *whole, size_t rows, size_t *first_moved) {
+    size_t shift = whole->layout.chunk_shift;
+    size_t capacity = whole->shelf ? whole->shelf->capacity : 0;
+    size_t kept = capacity >> shift;
+    size_t wanted = max_size(rows, capacity + capacity / 8);
+    shelf *s = create_shelf(t, whole, kept, min_size(wanted, round_up(rows, (size_t)1 << shift)));
     if (!s) {
         return fail_memory(t);
     }
-    if (*replaced && old) {
-        dense_read(&whole->base, 0, whole->base.rows, s->chunks[0]->cells);
+    *first_moved = kept << shift;
+    if (whole->base.rows > *first_moved) {
+        dense_read(&whole->base, *first_moved, whole->base.rows - *first_moved,
+                   s->chunks[kept]->cells);
     }
-    release_shelf(old);
+    release_shelf(whole->shelf);
     whole->shelf = s;
     whole->chunks = s->chunks;
     whole->frame = &s->frame;
     return STATUS_OK;
-}
-
-/* Rows from `row` that are in one chunk, up to `most`. */
-static size_t run_length(const dense_layout *layout, size_t row, size_t most) {
-    size_t chunk_rows = (size_t)1 << layout->chunk_shift;
-    return min_size(most, chunk_rows - row % chunk_rows);
 }
 
 typedef struct {
@@ -182,9 +177,11 @@ status dense_append(task *t, vector_table *base, const void *cells, size_t rows)
     if (rows >= UINT32_MAX - first) {
         return fail(t, STATUS_TOO_LARGE, "a vector can have at most %u rows", UINT32_MAX - 1);
     }
-    bool replaced = false;
-    TRY(make_room(t, table, first + rows, &replaced));
-    panel_coding coding = {t->runtime->isa, whole, replaced ? 0 : layout->coded_rows};
+    size_t first_moved = SIZE_MAX;
+    if (first + rows > (whole->shelf ? whole->shelf->capacity : 0)) {
+        TRY(grow(t, whole, first + rows, &first_moved));
+    }
+    panel_coding coding = {t->runtime->isa, whole, min_size(first_moved, layout->coded_rows)};
     for (size_t done = 0; done < rows;) {
         size_t run = run_length(layout, first + done, rows - done);
         memcpy((float *)dense_row(&whole->base, first + done),
@@ -192,7 +189,7 @@ status dense_append(task *t, vector_table *base, const void *cells, size_t rows)
         done += run;
     }
     set_rows(table, first + rows);
-    if (replaced && is_coded(layout, whole->shelf->capacity)) {
+    if (first_moved == 0 && is_coded(layout, whole->shelf->capacity)) {
         dense_choose_frame(coding.isa, &whole->base, whole->shelf->frame_room,
                            &whole->shelf->frame);
     }
@@ -270,6 +267,8 @@ void dense_read(const vector_view *view, size_t first_row, size_t rows, void *ce
 }
 
 size_t dense_host_bytes(const vector_view *view) {
-    const shelf *s = dense_view_of(view)->shelf;
-    return s ? s->bytes : 0;
+    const dense_view *dense = dense_view_of(view);
+    size_t capacity = dense->shelf ? dense->shelf->capacity : 0;
+    size_t panels = is_coded(&dense->layout, capacity) ? capacity / PANEL_ROWS : 0;
+    return capacity * view->size * sizeof(float) + panels * dense->layout.panel_bytes;
 }

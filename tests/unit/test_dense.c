@@ -101,8 +101,7 @@ START_TEST(an_append_without_memory_changes_nothing) {
 START_TEST(memory_stays_within_half_again_the_raw_rows) {
     enum { SIZE = 384 };
     const float *row = random_rows(1, SIZE, 4);
-    vector_table *table = NULL;
-    assert_ok(dense_vectors.create(t, &(vector_spec){"", DISTANCE_DOT, SIZE}, &table));
+    vector_table *table = small_chunks(DISTANCE_DOT, SIZE);
     for (size_t rows = 1; rows <= 2000; rows++) {
         assert_ok(dense_vectors.append(t, table, row, 1));
         ck_assert_uint_le(dense_vectors.host_bytes(view_of(table)), rows * SIZE * 6);
