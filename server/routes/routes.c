@@ -3,6 +3,11 @@
 
 /* clang-format off */
 #define ROUTE_TABLES(X) \
+    X(collection) \
+    X(point) \
+    X(edit) \
+    X(query) \
+    X(query_matrix) \
     X(import) \
     X(status)
 /* clang-format on */

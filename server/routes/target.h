@@ -20,3 +20,11 @@ status target_select(task *t, target *aim, const json *options);
 status target_queries(task *t, request *r, const target *aim, const json *options, matrix *out);
 /* Reads `params` from the options; `exact`, `probes` and `rescore` may also stand alone. */
 status read_search_params(task *t, const json *options, search_params *out);
+
+enum { DEFAULT_LIMIT = 10 };
+
+/* STATUS_NOT_FOUND if no point has the id. */
+status find_point(task *t, const snapshot *s, point_id id, uint32_t *slot);
+/* The slots of a range of ids that pass the `filter` of the options. */
+status list_points(task *t, const snapshot *s, const json *options, id_range range,
+                   uint32_t **slots, size_t *count);

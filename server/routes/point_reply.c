@@ -1,0 +1,137 @@
+#include "server/routes/point_reply.h"
+
+#include "core/filter/payload.h"
+#include "server/routes/fields.h"
+
+static status read_payload_choice(task *t, const json *node, point_form *form) {
+    if (json_type_of(node) == JSON_BOOLEAN) {
+        bool wanted = false;
+        TRY(json_as_bool(t, node, "with_payload", &wanted));
+        form->payload = wanted ? PAYLOAD_ALL : PAYLOAD_NONE;
+        return STATUS_OK;
+    }
+    const json *paths = node;
+    form->payload = PAYLOAD_ONLY;
+    if (json_type_of(node) != JSON_ARRAY) {
+        const json *include = json_get(node, "include");
+        const json *exclude = json_get(node, "exclude");
+        if (!include == !exclude) {
+            return json_refuse(t, node, "with_payload",
+                               "a boolean, a list of keys, {include} or {exclude}");
+        }
+        TRY(json_only_keys(t, node, "with_payload", "include exclude"));
+        paths = include ? include : exclude;
+        form->payload = include ? PAYLOAD_ONLY : PAYLOAD_WITHOUT;
+    }
+    return read_paths(t, paths, "with_payload", &form->paths, &form->path_count);
+}
+
+static status read_vector_choice(task *t, const json *node, const snapshot *s, point_form *form) {
+    if (json_type_of(node) != JSON_ARRAY) {
+        return json_as_bool(t, node, "with_vector", &form->with_vectors);
+    }
+    const char *const *names = NULL;
+    size_t count = 0;
+    TRY(read_names(t, node, "with_vector", &names, &count));
+    TRY(TASK_NEW(t, form->chosen_vectors, snapshot_field_count(s)));
+    for (size_t i = 0; i < count; i++) {
+        const vector_field *field = NULL;
+        TRY(snapshot_field(t, s, names[i], &field));
+        form->chosen_vectors[field->index] = true;
+    }
+    form->with_vectors = count > 0;
+    return STATUS_OK;
+}
+
+status read_point_form(task *t, const json *body, const snapshot *s, point_form *form) {
+    const json *payload = json_get(body, "with_payload");
+    const json *vectors = json_get(body, "with_vector");
+    vectors = vectors ? vectors : json_get(body, "with_vectors");
+    if (payload) {
+        TRY(read_payload_choice(t, payload, form));
+    }
+    return vectors ? read_vector_choice(t, vectors, s, form) : STATUS_OK;
+}
+
+static status put_payload(task *t, json_writer *w, span payload, const point_form *form) {
+    if (form->payload == PAYLOAD_ONLY) {
+        TRY(payload_only(t, payload, form->paths, form->path_count, &payload));
+    } else if (form->payload == PAYLOAD_WITHOUT) {
+        TRY(payload_without(t, payload, form->paths, form->path_count, &payload));
+    }
+    json_put_raw(w, payload.size > 0 ? payload : span_of("{}"));
+    return STATUS_OK;
+}
+
+static status put_vector(task *t, json_writer *w, const vector_view *view, uint32_t row) {
+    void *cells = task_allocate(t, view->size, number_bytes(view->kind->cells));
+    if (!cells) {
+        return STATUS_NO_MEMORY;
+    }
+    view->kind->read(view, row, 1, cells);
+    if (view->kind->cells == NUMBERS_LEAF) {
+        json_put_u32s(w, cells, view->size);
+    } else {
+        json_put_floats(w, cells, view->size);
+    }
+    return STATUS_OK;
+}
+
+static uint32_t shown_row(const snapshot *s, uint32_t slot, const point_form *form, size_t index) {
+    bool is_chosen = !form->chosen_vectors || form->chosen_vectors[index];
+    return is_chosen ? snapshot_row_of_slot(s, snapshot_field_at(s, index), slot) : NO_ROW;
+}
+
+/* The unnamed vector by itself is a bare array; anything else is an object. */
+static status put_vectors(task *t, json_writer *w, const snapshot *s, uint32_t slot,
+                          const point_form *form) {
+    size_t shown = 0;
+    const vector_field *last = NULL;
+    for (size_t i = 0; i < snapshot_field_count(s); i++) {
+        if (shown_row(s, slot, form, i) != NO_ROW) {
+            shown++;
+            last = snapshot_field_at(s, i);
+        }
+    }
+    if (shown == 1 && last->spec.name[0] == '\0') {
+        return put_vector(t, w, last->view, shown_row(s, slot, form, last->index));
+    }
+    json_begin_object(w);
+    for (size_t i = 0; i < snapshot_field_count(s); i++) {
+        const vector_field *field = snapshot_field_at(s, i);
+        uint32_t row = shown_row(s, slot, form, i);
+        if (row != NO_ROW) {
+            TRY(put_vector(t, json_name(w, field->spec.name), field->view, row));
+        }
+    }
+    json_end_object(w);
+    return STATUS_OK;
+}
+
+status put_point(task *t, json_writer *w, const snapshot *s, uint32_t slot, const point_form *form,
+                 const float *score) {
+    task_mark mark = task_take_mark(t);
+    point p = snapshot_point(s, slot);
+    json_begin_object(w);
+    json_put_point_id(json_name(w, "id"), p.id);
+    if (score) {
+        json_put_u64(json_name(w, "version"), p.version);
+        json_put_float(json_name(w, "score"), *score);
+    }
+    if (form->payload != PAYLOAD_NONE) {
+        TRY(put_payload(t, json_name(w, "payload"), p.payload, form));
+    }
+    if (form->with_vectors) {
+        TRY(put_vectors(t, json_name(w, "vector"), s, slot, form));
+    }
+    json_end_object(w);
+    task_rewind(t, mark);
+    return STATUS_OK;
+}
+
+void put_update_result(json_writer *w, uint64_t version) {
+    json_begin_object(w);
+    json_put_u64(json_name(w, "operation_id"), version);
+    json_put_string(json_name(w, "status"), "completed");
+    json_end_object(w);
+}

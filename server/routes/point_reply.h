@@ -1,0 +1,26 @@
+/* Points in replies, with the payload and vectors that the request chose. */
+#pragma once
+
+#include "server/routes/target.h"
+
+typedef enum { PAYLOAD_NONE, PAYLOAD_ALL, PAYLOAD_ONLY, PAYLOAD_WITHOUT } payload_choice;
+
+typedef struct {
+    payload_choice payload;
+    const char *const *paths;
+    size_t path_count;
+    bool with_vectors;
+    bool *chosen_vectors; /* one for each of the collection's; NULL chooses all */
+} point_form;
+
+#define POINT_FORM_FIELDS "with_payload with_vector with_vectors"
+
+/* *form holds the defaults. */
+status read_point_form(task *t, const json *body, const snapshot *s, point_form *form);
+
+/* A hit, which has a score, also shows its version. */
+status put_point(task *t, json_writer *w, const snapshot *s, uint32_t slot, const point_form *form,
+                 const float *score);
+
+/* The answer to a write. */
+void put_update_result(json_writer *w, uint64_t version);

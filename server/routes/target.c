@@ -1,0 +1,79 @@
+#include "server/routes/target.h"
+
+#include "core/forest/features.h"
+#include "server/formats/matrix_request.h"
+#include "server/routes/fields.h"
+
+status target_open(task *t, request *r, target *out) {
+    *out = (target){0};
+    TRY(catalog_find(t, request_services(r)->collections, request_path_part(r, "name"),
+                     &out->collection));
+    return collection_snapshot(t, out->collection, &out->snapshot);
+}
+
+status target_select(task *t, target *aim, const json *options) {
+    const char *name = NULL;
+    const filter *wanted = NULL;
+    TRY(json_option_string(t, options, "using", &name));
+    TRY(snapshot_field(t, aim->snapshot, name, &aim->field));
+    TRY(filter_parse(t, json_get(options, "filter"), &wanted));
+    return filter_rows(t, aim->snapshot, aim->field, wanted, &aim->mask);
+}
+
+status target_queries(task *t, request *r, const target *aim, const json *options, matrix *out) {
+    enum { INPUT_VECTORS, INPUT_FEATURES };
+    const vector_field *field = aim->field;
+    const vector_kind *kind = field->view->kind;
+    int input = INPUT_VECTORS;
+    TRY(json_option_choice(t, options, "input", "vectors features", &input));
+    if (input == INPUT_FEATURES) {
+        matrix features;
+        TRY(matrix_request_queries(t, r, options, NUMBERS_FLOAT_OR_GAP, 0, &features));
+        TRY(forest_leaves(t, field, &features, out));
+    } else {
+        TRY(matrix_request_queries(t, r, options, kind->cells, field->spec.size, out));
+    }
+    size_t bad_row = 0;
+    status prepared = kind->prepare(t, &field->spec, out, &bad_row);
+    return prepared == STATUS_OK ? prepared : fail_within(t, prepared, "queries[%zu]", bad_row);
+}
+
+static status read_index_params(task *t, const json *object, search_params *out) {
+    TRY(json_option_bool(t, object, "exact", &out->exact));
+    if (json_get(object, "probes")) {
+        TRY(read_positive(t, object, "probes", &out->probes));
+    }
+    return json_option_size(t, object, "rescore", &out->rescore);
+}
+
+status read_search_params(task *t, const json *options, search_params *out) {
+    *out = (search_params){0};
+    const json *params = json_get(options, "params");
+    if (params) {
+        TRY(json_only_keys(t, params, "params",
+                           "exact probes rescore hnsw_ef quantization indexed_only acorn"));
+        TRY(read_index_params(t, params, out));
+    }
+    return read_index_params(t, options, out);
+}
+
+status find_point(task *t, const snapshot *s, point_id id, uint32_t *slot) {
+    *slot = snapshot_find(s, id);
+    if (*slot == NO_SLOT) {
+        char text[POINT_ID_TEXT_BYTES];
+        return fail(t, STATUS_NOT_FOUND, "no point with id %s found", point_id_format(id, text));
+    }
+    return STATUS_OK;
+}
+
+status list_points(task *t, const snapshot *s, const json *options, id_range range,
+                   uint32_t **slots, size_t *count) {
+    const filter *wanted = NULL;
+    TRY(filter_parse(t, json_get(options, "filter"), &wanted));
+    if (wanted) {
+        size_t passing = 0;
+        TRY(filter_slots(t, s, wanted, &range.allowed, &passing));
+        range.limit = min_size(range.limit, passing);
+    }
+    return snapshot_slots_by_id(t, s, &range, slots, count);
+}
