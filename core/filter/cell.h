@@ -13,7 +13,7 @@ typedef enum {
     CELL_NATURAL,  /* below 2^63 */
     CELL_HUGE,     /* below 2^64 */
     CELL_FLOAT,
-    CELL_TEXT,  /* the key is a code in the column's dictionary */
+    CELL_TEXT,  /* the key is a code in the column's lexicon */
     CELL_OTHER, /* an object or an array */
     CELL_TYPES
 } cell_type;

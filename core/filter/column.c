@@ -47,7 +47,7 @@ static void add_cell(builder *b, cell value) {
 }
 
 static void add_text(builder *b, span text) {
-    uint32_t code = dictionary_add(&b->column->texts, text);
+    uint32_t code = lexicon_add(&b->column->texts, text);
     b->failed |= code == NO_CODE;
     add_cell(b, (cell){CELL_TEXT, code});
 }
@@ -215,13 +215,13 @@ void column_truncate(column *c, size_t slots) {
 
 size_t column_bytes(const column *c) {
     return c->item_capacity * sizeof *c->starts +
-           c->cell_capacity * (sizeof *c->types + sizeof *c->keys) + dictionary_bytes(&c->texts);
+           c->cell_capacity * (sizeof *c->types + sizeof *c->keys) + lexicon_bytes(&c->texts);
 }
 
 void column_free(column *c) {
     memory_free(c->starts);
     memory_free(c->types);
     memory_free(c->keys);
-    dictionary_free(&c->texts);
+    lexicon_free(&c->texts);
     *c = (column){0};
 }

@@ -4,7 +4,7 @@
 
 #include "core/collection/snapshot.h"
 #include "core/filter/cell.h"
-#include "core/filter/dictionary.h"
+#include "core/filter/lexicon.h"
 
 /* What the cells are made from. Each of the first four looks one level into arrays. */
 typedef enum {
@@ -30,7 +30,7 @@ typedef struct {
     size_t cells, cell_capacity;
     uint8_t *types;
     uint64_t *keys;
-    dictionary texts;
+    lexicon texts;
 } column;
 
 static inline size_t column_start(const column *c, size_t item) {

@@ -25,7 +25,7 @@ typedef enum {
     CONDITION_IN_REGION
 } condition_kind;
 
-/* A value to look for. Text gets its key from each column's dictionary. */
+/* A value to look for. Text gets its key from each column's lexicon. */
 typedef struct {
     cell cell;
     span text;

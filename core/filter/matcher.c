@@ -73,7 +73,7 @@ static status gather_wanted(task *t, matcher *m) {
     for (size_t i = 0; i < m->test->count; i++) {
         cell value = m->test->operands[i].cell;
         if (value.type == CELL_TEXT) {
-            value.key = dictionary_find(&m->column->texts, m->test->operands[i].text);
+            value.key = lexicon_find(&m->column->texts, m->test->operands[i].text);
         }
         if (value.type == CELL_TEXT && value.key == NO_CODE) {
             m->lacks_text = true;

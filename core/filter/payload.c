@@ -1,6 +1,6 @@
 #include "core/filter/payload.h"
 
-#include "core/filter/dictionary.h"
+#include "core/filter/lexicon.h"
 #include "core/filter/path.h"
 #include "core/filter/scan.h"
 #include "core/json/writer.h"
@@ -21,7 +21,7 @@ static status finish(task *t, const json_writer *w, span *out) {
 typedef struct {
     json_writer writer;
     span fields;
-    dictionary *names; /* of the fields */
+    lexicon *names; /* of the fields */
     buffer *room;
 } merge;
 
@@ -29,7 +29,7 @@ static void merge_into(merge *m, span object) {
     json_begin_object(&m->writer);
     scanner kept = scan_inside(scan_is_object(object) ? object : span_of("{}"));
     for (span name, value; scan_member(&kept, &name, &value);) {
-        if (dictionary_find(m->names, scan_text(name, m->room)) == NO_CODE) {
+        if (lexicon_find(m->names, scan_text(name, m->room)) == NO_CODE) {
             json_put_raw(put_name(&m->writer, name), value);
         }
     }
@@ -84,7 +84,7 @@ static void merge_at(merge *m, span value, span path) {
 static status list_field_names(task *t, merge *m) {
     scanner members = scan_inside(m->fields);
     for (span name, value; scan_member(&members, &name, &value);) {
-        if (dictionary_add(m->names, scan_text(name, m->room)) == NO_CODE) {
+        if (lexicon_add(m->names, scan_text(name, m->room)) == NO_CODE) {
             return fail_memory(t);
         }
     }
@@ -95,7 +95,7 @@ status payload_set(task *t, span payload, span fields, const char *key, span *ou
     if (key) {
         TRY(path_check(t, span_of(key)));
     }
-    dictionary names = {0};
+    lexicon names = {0};
     buffer room = {0};
     merge m = {.fields = scan_document(fields), .names = &names, .room = &room};
     TRY(buffer_create(t, &m.writer.out));
@@ -104,7 +104,7 @@ status payload_set(task *t, span payload, span fields, const char *key, span *ou
         merge_at(&m, scan_document(payload), span_of(key ? key : ""));
         result = room.failed ? fail_memory(t) : finish(t, &m.writer, out);
     }
-    dictionary_free(&names);
+    lexicon_free(&names);
     buffer_free(&room);
     return result;
 }

@@ -1,15 +1,15 @@
-#include "core/filter/dictionary.h"
+#include "core/filter/lexicon.h"
 
 #include <xxhash.h>
 
 #include "core/base/memory.h"
 
-static span text_of(const dictionary *d, size_t code) {
+static span text_of(const lexicon *d, size_t code) {
     return (span){d->bytes + d->starts[code], d->starts[code + 1] - d->starts[code]};
 }
 
 /* The bucket that holds the text, or the empty one where it belongs. */
-static uint32_t *bucket_for(const dictionary *d, span text) {
+static uint32_t *bucket_for(const lexicon *d, span text) {
     for (size_t at = XXH3_64bits(text.data, text.size);; at++) {
         uint32_t *bucket = &d->buckets[at & (d->bucket_count - 1)];
         if (*bucket == NO_CODE || span_equals(text_of(d, *bucket), text)) {
@@ -18,11 +18,11 @@ static uint32_t *bucket_for(const dictionary *d, span text) {
     }
 }
 
-uint32_t dictionary_find(const dictionary *d, span text) {
+uint32_t lexicon_find(const lexicon *d, span text) {
     return d->count > 0 ? *bucket_for(d, text) : NO_CODE;
 }
 
-static bool reserve_code(dictionary *d) {
+static bool reserve_code(lexicon *d) {
     if (d->count < d->bucket_count / 2) {
         return true;
     }
@@ -46,7 +46,7 @@ static bool reserve_code(dictionary *d) {
     return true;
 }
 
-static bool reserve_bytes(dictionary *d, size_t needed) {
+static bool reserve_bytes(lexicon *d, size_t needed) {
     if (needed < d->byte_capacity) {
         return true;
     }
@@ -59,7 +59,7 @@ static bool reserve_bytes(dictionary *d, size_t needed) {
     return bytes != NULL;
 }
 
-uint32_t dictionary_add(dictionary *d, span text) {
+uint32_t lexicon_add(lexicon *d, span text) {
     if (!reserve_code(d)) {
         return NO_CODE;
     }
@@ -73,13 +73,13 @@ uint32_t dictionary_add(dictionary *d, span text) {
     return *bucket;
 }
 
-size_t dictionary_bytes(const dictionary *d) {
+size_t lexicon_bytes(const lexicon *d) {
     return d->byte_capacity + d->bucket_count * (sizeof *d->buckets + sizeof *d->starts / 2);
 }
 
-void dictionary_free(dictionary *d) {
+void lexicon_free(lexicon *d) {
     memory_free(d->bytes);
     memory_free(d->starts);
     memory_free(d->buckets);
-    *d = (dictionary){0};
+    *d = (lexicon){0};
 }

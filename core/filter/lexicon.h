@@ -11,10 +11,10 @@ typedef struct {
     size_t *starts;    /* of each text in `bytes`, and then the end */
     uint32_t *buckets; /* codes; open addressing, at most half full */
     size_t count, bucket_count;
-} dictionary;
+} lexicon;
 
-uint32_t dictionary_find(const dictionary *d, span text);
-/* NO_CODE if memory ran out, which leaves the dictionary as it was. */
-uint32_t dictionary_add(dictionary *d, span text);
-size_t dictionary_bytes(const dictionary *d);
-void dictionary_free(dictionary *d);
+uint32_t lexicon_find(const lexicon *d, span text);
+/* NO_CODE if memory ran out, which leaves the lexicon as it was. */
+uint32_t lexicon_add(lexicon *d, span text);
+size_t lexicon_bytes(const lexicon *d);
+void lexicon_free(lexicon *d);
