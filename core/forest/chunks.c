@@ -106,8 +106,8 @@ typedef struct {
 } sealing_scratch;
 
 typedef struct {
-    dictionary *started; /* owned until it is listed in the store */
-    size_t plane_count;  /* zero if memory ran out */
+    leaf_dictionary *started; /* owned until it is listed in the store */
+    size_t plane_count;       /* zero if memory ran out */
 } sealed_tree;
 
 typedef struct {
@@ -146,9 +146,9 @@ static size_t write_planes(const uint32_t *patterns, leaf_plane *planes) {
 static void seal_tree(const sealing *s, size_t tree, const uint32_t *leaves, uint32_t *patterns) {
     const tree_dictionary *dictionaries = items_of(s->store->dictionaries);
     uint32_t newest = s->store->newest[tree];
-    dictionary *d = newest == NO_DICTIONARY ? NULL : dictionaries[newest].dictionary;
-    if (!d || !dictionary_learn(d, leaves, LEAF_CHUNK_ROWS, patterns)) {
-        d = dictionary_start(&s->store->book, d, leaves, LEAF_CHUNK_ROWS, patterns);
+    leaf_dictionary *d = newest == NO_DICTIONARY ? NULL : dictionaries[newest].dictionary;
+    if (!d || !leaf_dictionary_learn(d, leaves, LEAF_CHUNK_ROWS, patterns)) {
+        d = leaf_dictionary_start(&s->store->book, d, leaves, LEAF_CHUNK_ROWS, patterns);
         s->trees[tree].started = d;
     }
     if (d) {
@@ -184,13 +184,13 @@ static status list_started_dictionaries(task *t, const sealing *s) {
                             sizeof(tree_dictionary));
     tree_dictionary *dictionaries = items_of(store->dictionaries);
     for (size_t tree = 0; tree < store->trees; tree++) {
-        dictionary *d = s->trees[tree].started;
+        leaf_dictionary *d = s->trees[tree].started;
         if (room != STATUS_OK) {
             memory_free(d);
         } else if (d) {
             store->newest[tree] = (uint32_t)store->dictionary_count;
             dictionaries[store->dictionary_count++] = (tree_dictionary){d, tree};
-            store->bytes += dictionary_bytes(d);
+            store->bytes += leaf_dictionary_bytes(d);
         }
     }
     return room;
@@ -261,9 +261,9 @@ static void read_word(const chunk_list *list, size_t first_row, size_t rows, uin
                 patterns[__builtin_ctzll(bits)] |= 1U << plane;
             }
         }
-        const dictionary *d = list->dictionaries[column.dictionary].dictionary;
+        const leaf_dictionary *d = list->dictionaries[column.dictionary].dictionary;
         for (size_t row = 0; row < rows; row++) {
-            leaves[row * list->trees + tree] = dictionary_leaf(d, patterns[row]);
+            leaves[row * list->trees + tree] = leaf_dictionary_leaf(d, patterns[row]);
         }
     }
 }

@@ -3,10 +3,10 @@
 
 #include "core/base/task.h"
 #include "core/compute/operations/leaf.h"
-#include "core/forest/dictionary.h"
+#include "core/forest/leaf_dictionary.h"
 
 typedef struct {
-    dictionary *dictionary;
+    leaf_dictionary *dictionary;
     size_t tree;
 } tree_dictionary;
 

@@ -27,7 +27,7 @@ static void look_up_step(void *context, size_t index, size_t worker) {
         for (size_t query = index * QUERIES_A_LOOKUP; query < end; query++) {
             uint32_t leaf = scan->leaves[query * scan->trees + entry.tree];
             l->patterns[query * scan->dictionary_count + i] =
-                dictionary_pattern(entry.dictionary, leaf);
+                leaf_dictionary_pattern(entry.dictionary, leaf);
         }
     }
 }

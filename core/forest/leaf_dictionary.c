@@ -1,6 +1,6 @@
 /* Leaves are numbered as they appear, and leaf n gets the n-th pattern of its dictionary's weight.
  * Early leaves so use few planes, and common leaves tend to be early. */
-#include "core/forest/dictionary.h"
+#include "core/forest/leaf_dictionary.h"
 
 #include <pthread.h>
 
@@ -20,7 +20,7 @@ static const struct {
  * dense enough serve as they are. Up to the second, that takes under 2.5 bytes a cell. */
 enum { DIRECT_FROM = 2, DIRECT_UP_TO = 7, LARGEST = DICTIONARY_SIZES - 1 };
 
-struct dictionary {
+struct leaf_dictionary {
     size_t size; /* index into `sizes` */
     const uint32_t *patterns;
     uint32_t slot_bits; /* zero where a leaf is its own number */
@@ -94,17 +94,17 @@ size_t pattern_book_bytes(const pattern_book *book) {
 
 static size_t bytes_for(size_t size, uint32_t slot_bits) {
     size_t tables = (sizeof(uint64_t) << slot_bits) + sizes[size].capacity * sizeof(uint32_t);
-    return sizeof(dictionary) + (slot_bits ? tables : 0);
+    return sizeof(leaf_dictionary) + (slot_bits ? tables : 0);
 }
 
-size_t dictionary_bytes(const dictionary *d) {
+size_t leaf_dictionary_bytes(const leaf_dictionary *d) {
     return bytes_for(d->size, d->slot_bits);
 }
 
-static dictionary *create(pattern_book *book, size_t size, bool direct) {
+static leaf_dictionary *create(pattern_book *book, size_t size, bool direct) {
     uint32_t slot_bits = direct ? 0 : 32 - __builtin_clz(sizes[size].capacity / 2 * 3);
     const uint32_t *patterns = patterns_of_size(book, size);
-    dictionary *d = patterns ? memory_allocate_zeroed(1, bytes_for(size, slot_bits)) : NULL;
+    leaf_dictionary *d = patterns ? memory_allocate_zeroed(1, bytes_for(size, slot_bits)) : NULL;
     if (d) {
         d->size = size;
         d->patterns = patterns;
@@ -115,7 +115,7 @@ static dictionary *create(pattern_book *book, size_t size, bool direct) {
 }
 
 /* The leaf's pattern, or zero and the slot where it belongs. */
-static inline uint32_t probe(const dictionary *d, uint32_t leaf, uint32_t *slot) {
+static inline uint32_t probe(const leaf_dictionary *d, uint32_t leaf, uint32_t *slot) {
     uint32_t last = (1U << d->slot_bits) - 1;
     for (*slot = leaf * 0x9e3779b1U >> (32 - d->slot_bits);; *slot = (*slot + 1) & last) {
         uint64_t entry = atomic_load_explicit(&d->slots[*slot], memory_order_relaxed);
@@ -125,7 +125,7 @@ static inline uint32_t probe(const dictionary *d, uint32_t leaf, uint32_t *slot)
     }
 }
 
-uint32_t dictionary_pattern(const dictionary *d, uint32_t leaf) {
+uint32_t leaf_dictionary_pattern(const leaf_dictionary *d, uint32_t leaf) {
     if (d->slot_bits == 0) {
         return leaf < sizes[d->size].capacity ? d->patterns[leaf] : 0;
     }
@@ -133,13 +133,13 @@ uint32_t dictionary_pattern(const dictionary *d, uint32_t leaf) {
     return probe(d, leaf, &slot);
 }
 
-uint32_t dictionary_leaf(const dictionary *d, uint32_t pattern) {
+uint32_t leaf_dictionary_leaf(const leaf_dictionary *d, uint32_t pattern) {
     uint32_t number = number_of_pattern(pattern);
     return d->slot_bits ? d->leaves[number] : number;
 }
 
 /* Zero if there is no room. */
-static uint32_t add_leaf(dictionary *d, uint32_t leaf, uint32_t slot) {
+static uint32_t add_leaf(leaf_dictionary *d, uint32_t leaf, uint32_t slot) {
     if (d->count == sizes[d->size].capacity) {
         return 0;
     }
@@ -149,11 +149,12 @@ static uint32_t add_leaf(dictionary *d, uint32_t leaf, uint32_t slot) {
     return pattern;
 }
 
-bool dictionary_learn(dictionary *d, const uint32_t *leaves, size_t count, uint32_t *patterns) {
+bool leaf_dictionary_learn(leaf_dictionary *d, const uint32_t *leaves, size_t count,
+                           uint32_t *patterns) {
     for (size_t i = 0; i < count; i++) {
         uint32_t slot = 0;
         uint32_t pattern =
-            d->slot_bits ? probe(d, leaves[i], &slot) : dictionary_pattern(d, leaves[i]);
+            d->slot_bits ? probe(d, leaves[i], &slot) : leaf_dictionary_pattern(d, leaves[i]);
         if (pattern == 0 && d->slot_bits) {
             pattern = add_leaf(d, leaves[i], slot);
         }
@@ -176,14 +177,14 @@ static size_t direct_size(const uint32_t *leaves, size_t count) {
     return size;
 }
 
-dictionary *dictionary_start(pattern_book *book, const dictionary *outgrown, const uint32_t *leaves,
-                             size_t count, uint32_t *patterns) {
+leaf_dictionary *leaf_dictionary_start(pattern_book *book, const leaf_dictionary *outgrown,
+                                       const uint32_t *leaves, size_t count, uint32_t *patterns) {
     size_t as_they_are = direct_size(leaves, count);
     for (size_t size = outgrown ? min_size(outgrown->size + 1, LARGEST) : 0;; size++) {
         bool direct = size >= DIRECT_FROM &&
                       as_they_are <= min_size(max_size(size + 1, DIRECT_UP_TO), LARGEST);
-        dictionary *d = create(book, direct ? max_size(size, as_they_are) : size, direct);
-        if (!d || dictionary_learn(d, leaves, count, patterns)) {
+        leaf_dictionary *d = create(book, direct ? max_size(size, as_they_are) : size, direct);
+        if (!d || leaf_dictionary_learn(d, leaves, count, patterns)) {
             return d;
         }
         memory_free(d);

@@ -18,17 +18,18 @@ typedef struct {
 void pattern_book_free(pattern_book *book);
 size_t pattern_book_bytes(const pattern_book *book);
 
-typedef struct dictionary dictionary;
+typedef struct leaf_dictionary leaf_dictionary;
 
 /* A dictionary that takes all of `leaves`, of which there are at most a chunk's worth, and writes
  * their patterns. `outgrown` may be NULL. The caller frees the result, which is NULL without
  * memory, with memory_free(). */
-dictionary *dictionary_start(pattern_book *book, const dictionary *outgrown, const uint32_t *leaves,
-                             size_t count, uint32_t *patterns);
+leaf_dictionary *leaf_dictionary_start(pattern_book *book, const leaf_dictionary *outgrown,
+                                       const uint32_t *leaves, size_t count, uint32_t *patterns);
 /* The writer only. Adds the leaves that are new; false if they do not all fit. */
-bool dictionary_learn(dictionary *d, const uint32_t *leaves, size_t count, uint32_t *patterns);
+bool leaf_dictionary_learn(leaf_dictionary *d, const uint32_t *leaves, size_t count,
+                           uint32_t *patterns);
 
 /* Zero for an unknown leaf. */
-uint32_t dictionary_pattern(const dictionary *d, uint32_t leaf);
-uint32_t dictionary_leaf(const dictionary *d, uint32_t pattern);
-size_t dictionary_bytes(const dictionary *d);
+uint32_t leaf_dictionary_pattern(const leaf_dictionary *d, uint32_t leaf);
+uint32_t leaf_dictionary_leaf(const leaf_dictionary *d, uint32_t pattern);
+size_t leaf_dictionary_bytes(const leaf_dictionary *d);
