@@ -41,4 +41,7 @@ typedef struct {
 } collection_plan;
 
 status catalog_create(task *t, catalog *cat, const collection_plan *plan);
+/* Checks and loads the collection file at `path`, in the folder's tmp/, and moves it into place
+ * over any collection of that name. A failure changes nothing. */
+status catalog_restore(task *t, catalog *cat, const char *name, const char *path);
 status catalog_drop(task *t, catalog *cat, const char *name, bool *existed);

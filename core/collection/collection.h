@@ -12,6 +12,10 @@ const char *collection_name(const collection *c);
 /* The snapshot lasts as long as the task, even after a drop. */
 status collection_snapshot(task *t, collection *c, const snapshot **out);
 
+/* The collection's file as it is now, for copying. The caller closes it before the task ends. */
+struct database;
+status collection_open_reader(task *t, collection *c, struct database **out);
+
 /* All of the edits or none, each seeing those before it. */
 status collection_edit(task *t, collection *c, const edit *edits, size_t count, uint64_t *version);
 

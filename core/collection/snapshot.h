@@ -43,6 +43,9 @@ point snapshot_point(const snapshot *s, uint32_t slot);
 uint32_t snapshot_find(const snapshot *s, point_id id);
 /* NO_ROW if the point lacks that vector. */
 uint32_t snapshot_row_of_slot(const snapshot *s, const vector_field *field, uint32_t slot);
+/* Sets, in a bitmap over rows, those of the slots set in a bitmap over slots. */
+void snapshot_rows_of_slots(const snapshot *s, const vector_field *field, const uint64_t *slots,
+                            uint64_t *rows);
 /* The row must be live. */
 uint32_t snapshot_slot_of_row(const snapshot *s, const vector_field *field, uint32_t row);
 

@@ -141,12 +141,6 @@ status database_draft(task *t, const char *folder, stored_kind kind, const char 
     return hand_over(start_draft(t, db, schema), db, out);
 }
 
-static status read_integer(task *t, void *out, const sql_value *columns) {
-    (void)t;
-    *(int64_t *)out = columns[0].integer;
-    return STATUS_OK;
-}
-
 static status read_verdict(task *t, void *context, const sql_value *columns) {
     (void)context;
     span verdict = columns[0].bytes;
@@ -175,8 +169,8 @@ static status open_and_check(task *t, database *db) {
     int64_t mark = 0;
     int64_t version = 0;
     TRY(open_connection(t, db, 0));
-    TRY(database_query(t, db, PLAIN_SQL("PRAGMA application_id"), read_integer, &mark));
-    TRY(database_query(t, db, PLAIN_SQL("PRAGMA user_version"), read_integer, &version));
+    TRY(database_query(t, db, PLAIN_SQL("PRAGMA application_id"), sql_read_integer, &mark));
+    TRY(database_query(t, db, PLAIN_SQL("PRAGMA user_version"), sql_read_integer, &version));
     if (mark != kind_marks[db->kind] || version < 1) {
         return fail(t, STATUS_DAMAGED, "the file does not hold one of akin's %s",
                     stored_kind_folder(db->kind));
@@ -226,6 +220,10 @@ status database_delete(task *t, database *db) {
     TRY(database_delete_file(t, db->path));
     database_abandon(db);
     return STATUS_OK;
+}
+
+status database_sync(task *t, database *draft) {
+    return file_sync(t, draft->path);
 }
 
 static status read_checkpoint(task *t, void *context, const sql_value *columns) {

@@ -31,6 +31,8 @@ status database_delete(task *t, database *db);
 /* Deletes a file that is not open. */
 status database_delete_file(task *t, const char *path);
 
+/* Syncs what a draft holds so far, so that installing it is quick. */
+status database_sync(task *t, database *draft);
 /* Gives a draft, or a file opened in tmp/, its lasting path, in one step that a crash cannot split.
  * `replaced` is the database open at that path, or NULL; success closes it, failure keeps it. */
 status database_install(task *t, database *db, const char *path, database *replaced);
@@ -66,6 +68,9 @@ typedef struct {
 
 /* Bytes last only for the call, and are not aligned. A column of another type reads as zero. */
 typedef status sql_row_reader(task *t, void *context, const sql_value *columns);
+
+/* Sets a 64-bit integer to the first column. */
+sql_row_reader sql_read_integer;
 
 status database_execute(task *t, database *db, sql statement);
 /* At most eight columns. */

@@ -114,6 +114,12 @@ status database_query(task *t, database *db, sql statement, sql_row_reader *read
     return result;
 }
 
+status sql_read_integer(task *t, void *out, const sql_value *columns) {
+    (void)t;
+    *(int64_t *)out = columns[0].integer;
+    return STATUS_OK;
+}
+
 status database_execute(task *t, database *db, sql statement) {
     return database_query(t, db, statement, NULL, NULL);
 }

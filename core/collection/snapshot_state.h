@@ -1,0 +1,35 @@
+/* The inside of a snapshot, for the collection's own files. */
+#pragma once
+
+#include "core/collection/generation.h"
+
+typedef struct {
+    vector_field field;
+    shared *attachments[ATTACHMENT_COUNT];
+    tally rows;
+    row_mask mask; /* under the snapshot's lock; its bits are made on demand */
+} snapshot_vector;
+
+struct snapshot {
+    atomic_size_t references;
+    uint64_t id;
+    generation *generation;
+    generation_counts counts;
+    size_t point_bytes;
+    shared *payload_schema;
+    pthread_mutex_t lock;
+    uint64_t *live_slots; /* under the lock; made on demand */
+    snapshot_vector vectors[];
+};
+
+/* What a collection keeps beside its points. Any may be NULL. */
+typedef struct {
+    shared *payload_schema;                   /* terminated text */
+    shared *(*attachments)[ATTACHMENT_COUNT]; /* for each vector */
+} collection_parts;
+
+/* The generation as it is now; only its writer may ask. The caller holds the one reference. */
+status snapshot_create(task *t, generation *g, const collection_parts *parts, snapshot **out);
+/* Takes over one of the caller's references, and lets go of it with the task. */
+status snapshot_defer_release(task *t, const snapshot *s);
+void snapshot_warm(task *t, const snapshot *s);
