@@ -21,6 +21,7 @@ typedef struct {
         uint16_t panels[TILE_ROWS / PANEL_ROWS];
         uint64_t words[TILE_WORDS];
     } survivors;
+    float *ceilings; /* out, for each survivor of an int8 screen: room for TILE_ROWS */
 } screening;
 
 typedef void screen_function(const panel_run *run, screening *queries, size_t count);

@@ -2,15 +2,20 @@
 #include <immintrin.h>
 #include <stdint.h>
 
-enum { WIDTH = 8, CODE_OFFSET = 128 };
+enum { WIDTH = 8, KEEPS_OFFSET = 1, NARROW = 1 };
 typedef int32_t ints __attribute__((vector_size(32)));
 typedef float floats __attribute__((vector_size(32)));
 
-/* Query codes stay within 63, so a pair of products cannot saturate 16 bits. */
-static inline ints multiply_add(ints sums, ints rows, ints query) {
-    __m256i offset_rows = _mm256_xor_si256((__m256i)rows, _mm256_set1_epi8(-CODE_OFFSET));
-    __m256i pairs = _mm256_maddubs_epi16(offset_rows, (__m256i)query);
-    return sums + (ints)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+static inline ints multiply_add(ints partial, ints rows, ints query) {
+    __m256i sums =
+        _mm256_add_epi16((__m256i)partial, _mm256_maddubs_epi16((__m256i)rows, (__m256i)query));
+    /* Left to itself, GCC gathers a strip's products first, and runs out of registers. */
+    __asm__ volatile("" : "+x"(sums));
+    return (ints)sums;
+}
+
+static inline ints widen(ints partial) {
+    return (ints)_mm256_madd_epi16((__m256i)partial, _mm256_set1_epi16(1));
 }
 
 static inline unsigned reaching(floats ceiling, float floor) {

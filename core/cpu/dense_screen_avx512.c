@@ -2,13 +2,16 @@
 #include <immintrin.h>
 #include <stdint.h>
 
-enum { WIDTH = 16, CODE_OFFSET = 128 };
+enum { WIDTH = 16, KEEPS_OFFSET = 1, NARROW = 0 };
 typedef int32_t ints __attribute__((vector_size(64)));
 typedef float floats __attribute__((vector_size(64)));
 
 static inline ints multiply_add(ints sums, ints rows, ints query) {
-    __m512i offset_rows = _mm512_xor_si512((__m512i)rows, _mm512_set1_epi8(-CODE_OFFSET));
-    return (ints)_mm512_dpbusd_epi32((__m512i)sums, offset_rows, (__m512i)query);
+    return (ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)rows, (__m512i)query);
+}
+
+static inline ints widen(ints sums) {
+    return sums;
 }
 
 static inline unsigned reaching(floats ceiling, float floor) {

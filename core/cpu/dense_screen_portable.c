@@ -1,24 +1,22 @@
 /* The int8 screen in the compiler's own vectors. */
 #include <stdint.h>
 
-enum { WIDTH = 4, CODE_OFFSET = 0 };
+enum { WIDTH = 4, KEEPS_OFFSET = 1, NARROW = 1 };
 typedef int32_t ints __attribute__((vector_size(16)));
 typedef uint32_t unsigned_ints __attribute__((vector_size(16)));
 typedef int16_t shorts __attribute__((vector_size(16)));
 typedef uint16_t unsigned_shorts __attribute__((vector_size(16)));
 typedef float floats __attribute__((vector_size(16)));
 
-static inline shorts low_bytes(ints codes) {
-    return (shorts)((unsigned_shorts)codes << 8) >> 8;
+static inline ints multiply_add(ints partial, ints rows, ints query) {
+    shorts low =
+        (shorts)((unsigned_shorts)rows & 0xff) * ((shorts)((unsigned_shorts)query << 8) >> 8);
+    shorts high = (shorts)((unsigned_shorts)rows >> 8) * ((shorts)query >> 8);
+    return (ints)((shorts)partial + low + high);
 }
 
-static inline shorts high_bytes(ints codes) {
-    return (shorts)codes >> 8;
-}
-
-static inline ints multiply_add(ints sums, ints rows, ints query) {
-    shorts pairs = low_bytes(rows) * low_bytes(query) + high_bytes(rows) * high_bytes(query);
-    return sums + ((ints)((unsigned_ints)pairs << 16) >> 16) + ((ints)pairs >> 16);
+static inline ints widen(ints partial) {
+    return ((ints)((unsigned_ints)partial << 16) >> 16) + (partial >> 16);
 }
 
 static inline unsigned reaching(floats ceiling, float floor) {

@@ -138,7 +138,7 @@ static status run_batch(task *t, batch *b) {
     TRY(TASK_NEW(t, b->queries, b->count));
     TRY(TASK_RESERVE(t, b->cells, b->count * layout->size));
     TRY(TASK_RESERVE(t, b->centred, b->count * layout->size));
-    b->code_stride = round_up(layout->size, 16);
+    b->code_stride = round_up(layout->size, STRIP);
     TRY(TASK_NEW(t, b->codes, b->count * b->code_stride));
     TRY(TASK_RESERVE(t, b->keys, b->key_count));
     dense_top_arguments arguments = {.layout = *layout,

@@ -3,9 +3,8 @@
 
 enum {
     ROW_RANGE = 127,
-    QUERY_RANGE = 63, /* two products with an offset row code then fit 16 bits */
-    CENTRE_SAMPLES = 63,
-    STRIP = 16
+    QUERY_RANGE = 123, /* 128, less what rounding can add to eight codes */
+    CENTRE_SAMPLES = 63
 };
 
 /* Covers the float32 sums of squares below, and the rounding of the terms they go into. */
@@ -16,6 +15,10 @@ static const float ROUNDING = 0x1p-20F;
 typedef struct {
     float scale, residual, length;
 } coding;
+
+static inline float larger(float a, float b) {
+    return a > b ? a : b;
+}
 
 static float median(const float *const *rows, size_t dimension) {
     float values[CENTRE_SAMPLES];
@@ -78,12 +81,32 @@ static float largest_magnitude(const difference *d) {
         float strip[STRIP];
         load_strip(d, first, strip);
         for (size_t i = 0; i < STRIP; i++) {
-            lanes[i] = fabsf(strip[i]) > lanes[i] ? fabsf(strip[i]) : lanes[i];
+            lanes[i] = larger(fabsf(strip[i]), lanes[i]);
         }
     }
     float largest = 0;
     for (size_t i = 0; i < STRIP; i++) {
-        largest = lanes[i] > largest ? lanes[i] : largest;
+        largest = larger(lanes[i], largest);
+    }
+    return largest;
+}
+
+/* Of the sums that dense.h bounds. */
+static float largest_strip_sum(const difference *d) {
+    float largest = 0;
+    for (size_t first = 0; first < d->size; first += STRIP) {
+        float strip[STRIP];
+        float above[QUAD] = {0};
+        float below[QUAD] = {0};
+        load_strip(d, first, strip);
+        for (size_t quad = 0; quad < STRIP; quad += QUAD) {
+            for (size_t i = 0; i < QUAD; i++) {
+                above[i] += larger(strip[quad + i], 0);
+                below[i] += larger(-strip[quad + i], 0);
+            }
+        }
+        largest = larger(largest, larger(larger(above[0] + above[1], above[2] + above[3]),
+                                         larger(below[0] + below[1], below[2] + below[3])));
     }
     return largest;
 }
@@ -96,28 +119,33 @@ static float root_of_sum(const float *lanes) {
     return sqrtf(sum);
 }
 
-/* Writes a quad of codes every `stride` bytes. Lengths are summed in units of the scale, where
+typedef struct {
+    void *quads;
+    size_t stride; /* bytes from one quad to the next */
+    int offset;    /* added to each code */
+} destination;
+
+/* Lengths are summed in units of the scale, where
  * nothing overflows or underflows. A vector too small to scale is all residual. */
-static coding quantise(const difference *d, float range, int8_t *codes, size_t stride) {
+static coding quantise(const difference *d, float scale, destination to) {
     const float rounder = 0x1.8p23F; /* adding it leaves no bits for a fraction */
-    float largest = largest_magnitude(d);
-    float scale = largest < 0x1p-100F ? 0 : largest / range;
+    scale = scale < 0x1p-107F ? 0 : scale;
     float inverse = scale > 0 ? 1 / scale : 0;
     float squares[STRIP] = {0};
     float missed[STRIP] = {0};
     for (size_t first = 0; first < d->size; first += STRIP) {
         float strip[STRIP];
-        int8_t rounded[STRIP];
+        uint8_t rounded[STRIP];
         load_strip(d, first, strip);
         for (size_t i = 0; i < STRIP; i++) {
             float value = strip[i] * inverse;
             float code = value + rounder - rounder;
             squares[i] += value * value;
             missed[i] += (value - code) * (value - code);
-            rounded[i] = (int8_t)(int32_t)code;
+            rounded[i] = (uint8_t)((int)code + to.offset);
         }
         for (size_t i = 0; i < STRIP && first + i < d->size; i += QUAD) {
-            memcpy(codes + (first + i) / QUAD * stride, rounded + i, QUAD);
+            memcpy((char *)to.quads + (first + i) / QUAD * to.stride, rounded + i, QUAD);
         }
     }
     float whole = root_of_sum(squares);
@@ -138,8 +166,10 @@ void dense_code_panel(instruction_set isa, const dense_view *view, size_t first_
     const float *against = layout->euclid ? frame->centre : frame->direction;
     dense_sums(isa, &(dense_pairs){layout->euclid, layout->size, against, rows, PANEL_ROWS}, sums);
     for (size_t i = 0; i < PANEL_ROWS; i++) {
-        coding row = quantise(&(difference){rows[i], frame->centre, layout->size}, ROW_RANGE,
-                              (int8_t *)(panel + 1) + i * QUAD, PANEL_QUAD_BYTES);
+        difference centred = {rows[i], frame->centre, layout->size};
+        coding row =
+            quantise(&centred, largest_magnitude(&centred) / ROW_RANGE,
+                     (destination){(char *)(panel + 1) + i * QUAD, PANEL_QUAD_BYTES, CODE_OFFSET});
         panel->scale[i] = row.scale;
         panel->residual[i] = row.residual;
         panel->length[i] = row.length;
@@ -160,7 +190,9 @@ dense_terms dense_code_query(instruction_set isa, const dense_view *view, const 
     for (size_t i = 0; i < size; i++) {
         centred[i] = (float)(query[i] - (double)weight * removed[i]);
     }
-    coding coded = quantise(&(difference){centred, NULL, size}, QUERY_RANGE, codes, QUAD);
+    difference whole = {centred, NULL, size};
+    coding coded =
+        quantise(&whole, largest_strip_sum(&whole) / QUERY_RANGE, (destination){codes, QUAD, 0});
     dense_terms terms = {.scale = coded.scale, .length = coded.length, .weight = weight};
     terms.offset = euclid ? -to_centre / 2 * (1 - DENSE_SUM_ERROR)
                           : to_centre + DENSE_SUM_ERROR * length * frame->length;

@@ -14,12 +14,12 @@ static __global__ void unpack_panels(dense_round round) {
     if (row >= round.end_row) {
         return;
     }
-    const int *row_quads = first_quad(panel_of(round.rows, row), row);
+    const dense_panel *panel = panel_of(round.rows, row);
     int quads[4];
 #pragma unroll
     for (size_t i = 0; i < 4; i++) {
         size_t quad = piece * 4 + i;
-        quads[i] = quad < round.rows.layout.quads ? __ldg(row_quads + quad * PANEL_ROWS) : 0;
+        quads[i] = quad < round.rows.layout.quads ? quad_of(panel, row, quad) : 0;
     }
     reinterpret_cast<int4 *>(round.unpacked)[offset * pieces + piece] =
         int4{quads[0], quads[1], quads[2], quads[3]};

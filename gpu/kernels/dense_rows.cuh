@@ -48,9 +48,10 @@ static inline __device__ const dense_panel *panel_of(const dense_rows &rows, siz
                                                      layout.panel_bytes);
 }
 
-/* A row's quads are PANEL_ROWS ints apart. */
-static inline __device__ const int *first_quad(const dense_panel *panel, size_t row) {
-    return reinterpret_cast<const int *>(panel + 1) + row % PANEL_ROWS;
+/* Four of a row's codes as signed bytes: flipping the top bit takes away CODE_OFFSET. */
+static inline __device__ int quad_of(const dense_panel *panel, size_t row, size_t quad) {
+    const int *quads = reinterpret_cast<const int *>(panel + 1) + row % PANEL_ROWS;
+    return __ldg(quads + quad * PANEL_ROWS) ^ (int)0x80808080U;
 }
 
 /* The whole warp calls this. Each team of DENSE_LANES neighbouring threads scores one pair, or

@@ -18,12 +18,11 @@ static __device__ unsigned screen_row(const dense_round &round, unsigned first_q
         return 0;
     }
     const dense_panel *panel = panel_of(round.rows, row);
-    const int *row_quads = first_quad(panel, row);
     row_terms terms = terms_of(panel, row);
     int products[QUERIES] = {};
 #pragma unroll 8
     for (unsigned quad = 0; quad < (unsigned)round.rows.layout.quads; quad++) {
-        int codes = __ldg(row_quads + quad * PANEL_ROWS);
+        int codes = quad_of(panel, row, quad);
 #pragma unroll
         for (unsigned i = 0; i < QUERIES; i++) {
             products[i] = __dp4a(codes, __ldg(query_quads[i] + quad), products[i]);

@@ -1,4 +1,6 @@
 /* The dense table's life cycle, and the screen's bound on data chosen to break it. */
+#include <stdlib.h>
+
 #include "core/base/memory.h"
 #include "core/base/random.h"
 #include "core/cpu/cpu.h"
@@ -114,10 +116,10 @@ static float ceiling_of(const dense_view *view, size_t row, const int8_t *codes,
     const dense_panel *panel =
         (const void *)(view->chunks[0]->panels + row / PANEL_ROWS * view->layout.panel_bytes);
     size_t lane = row % PANEL_ROWS;
-    const int8_t *row_codes = (const int8_t *)(panel + 1) + lane * QUAD;
+    const uint8_t *row_codes = (const uint8_t *)(panel + 1) + lane * QUAD;
     int32_t product = 0;
     for (size_t i = 0; i < view->layout.size; i++) {
-        product += codes[i] * row_codes[i / QUAD * PANEL_QUAD_BYTES + i % QUAD];
+        product += codes[i] * (row_codes[i / QUAD * PANEL_QUAD_BYTES + i % QUAD] - CODE_OFFSET);
     }
     return DENSE_CEILING(*terms, (float)product, panel->scale[lane], panel->residual[lane],
                          panel->length[lane], panel->bias[lane]);
@@ -173,10 +175,40 @@ START_TEST(the_bound_holds_at_every_magnitude) {
     }
 }
 
+/* Equal magnitudes and runs of one sign bring the sums of a strip closest to their limit. */
+START_TEST(query_codes_cannot_overflow_sixteen_bits) {
+    enum { SIZE = 48, ROWS = 256 };
+    float *zeros = NULL;
+    assert_ok(TASK_NEW(t, zeros, ROWS * SIZE));
+    vector_table *table = small_chunks(DISTANCE_DOT, SIZE);
+    assert_ok(dense_vectors.append(t, table, zeros, ROWS));
+    const dense_view *view = dense_view_of(view_of(table));
+    dense_vectors.destroy(table);
+    int largest = 0;
+    for (size_t trial = 0; trial < 3000; trial++) {
+        float *query = random_rows(1, SIZE, trial);
+        for (size_t i = 0; i < SIZE; i++) {
+            query[i] = query[i] / 8 + (float)(trial % 3) - 1;
+        }
+        float centred[SIZE];
+        int8_t codes[SIZE];
+        dense_code_query(ISA_PORTABLE, view, query, centred, codes);
+        int sums[SIZE / STRIP][2][2] = {0};
+        for (size_t i = 0; i < SIZE; i++) {
+            int *sum = &sums[i / STRIP][i % QUAD / 2][codes[i] < 0];
+            *sum += abs(codes[i]);
+            largest = *sum > largest ? *sum : largest;
+        }
+    }
+    ck_assert_int_le(largest * UINT8_MAX, INT16_MAX);
+    ck_assert_int_ge(largest, 120);
+}
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, every_instruction_set_passes_the_selftests);
     tcase_add_test(tests, views_outlive_growth_truncation_and_the_table);
     tcase_add_test(tests, an_append_without_memory_changes_nothing);
     tcase_add_test(tests, memory_stays_within_half_again_the_raw_rows);
+    tcase_add_test(tests, query_codes_cannot_overflow_sixteen_bits);
     tcase_add_loop_test(tests, the_bound_holds_at_every_magnitude, 0, 8);
 }

@@ -7,6 +7,12 @@
 
 enum { PANEL_ROWS = 16, QUAD = 4, PANEL_QUAD_BYTES = PANEL_ROWS * QUAD };
 
+/* Row codes lie within 127, and are stored with CODE_OFFSET added, since x86 multiplies unsigned
+ * bytes by signed ones. Query codes are bounded by the strip of 16 dimensions: among the first
+ * halves of its quads, and again among the second halves, the positive codes add up to at most 128
+ * and so do the negative. A strip's products can then be summed in 16 bits. */
+enum { CODE_OFFSET = 128, STRIP = 16 };
+
 /* The int8 copy of 16 rows, less the table's centre. The codes follow this header a quad at a
  * time: dimensions 0 to 3 of each row, then 4 to 7, so that a SIMD lane or a thread keeps to one
  * row and nothing is summed across lanes. */
@@ -54,7 +60,7 @@ typedef struct {
     const dense_query *queries;
     const float *cells, *centred; /* queries x size */
     const int8_t *codes;          /* queries x code_stride, padded with zeros */
-    size_t code_stride;           /* a multiple of 16 */
+    size_t code_stride;           /* whole strips */
     uint64_t *keys;
 } dense_top_arguments;
 
