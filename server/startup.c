@@ -11,6 +11,7 @@
 #include "core/compute/compute.h"
 #include "core/cpu/blas.h"
 #include "core/cpu/cpu.h"
+#include "core/voicing/set.h"
 #include "server/status/inventory.h"
 
 enum {
@@ -83,7 +84,8 @@ static void release_collections(void *collections) {
 }
 
 status startup_services(task *t, const settings *s, services *out) {
-    catalog_options options = {.folder = s->data};
+    catalog_options options = {.folder = s->data,
+                               .attachments = {[ATTACHMENT_VOICINGS] = &voicing_set_attachment}};
     out->folder = s->data;
     out->resident_bytes = machine_resident_bytes;
     TRY(catalog_open(t, &options, &out->collections));

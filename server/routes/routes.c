@@ -9,6 +9,7 @@
     X(query) \
     X(query_matrix) \
     X(import) \
+    X(voicing) \
     X(status)
 /* clang-format on */
 

@@ -1,0 +1,232 @@
+/* Reads the values of filters, and translates them into the collection's filter language. */
+#include "core/voicing/conditions.h"
+
+#include <stdlib.h>
+
+#include "core/voicing/voicing.h"
+
+typedef enum {
+    TEST_AT_LEAST,
+    TEST_AT_MOST,
+    TEST_SHARE_AT_LEAST,
+    TEST_SHARE_AT_MOST,
+    TEST_COUNT,
+    TEST_FLAG,
+    TEST_NOTE,
+    TEST_INVERSION,
+    TEST_TYPE
+} test_kind;
+
+#define CONDITION_ROW(name, key, test) {#name, #key, TEST_##test},
+static const struct {
+    const char *name, *key;
+    test_kind test;
+} table[CONDITION_COUNT] = {VOICING_CONDITIONS(CONDITION_ROW)};
+
+static const char *const expectations[] = {
+    [TEST_AT_LEAST] = "a whole number from 0 to 99",
+    [TEST_AT_MOST] = "a whole number from 0 to 99",
+    [TEST_SHARE_AT_LEAST] = "a number from 0 to 1",
+    [TEST_SHARE_AT_MOST] = "a number from 0 to 1",
+    [TEST_COUNT] = "a whole number, true for any or false for none",
+    [TEST_FLAG] = "true or false",
+    [TEST_NOTE] = "a note without an octave, such as E, F# or Bb",
+    [TEST_INVERSION] = "0 (or root), 1, 2 or 3",
+    [TEST_TYPE] = "close, drop2, drop3 or shell",
+};
+
+/* Each reader gives this for a value that it cannot read. */
+enum { UNREADABLE = -1 };
+
+const char *condition_name(condition which) {
+    return table[which].name;
+}
+
+static bool is_word(span text, const char *word) {
+    return take_word(&text, word) && text.size == 0;
+}
+
+static int read_flag(span text) {
+    if (is_word(text, "true") || is_word(text, "yes")) {
+        return 1;
+    }
+    return is_word(text, "false") || is_word(text, "no") ? 0 : UNREADABLE;
+}
+
+static double read_number(span text, double most, bool whole) {
+    char digits[32] = "";
+    if (text.size == 0 || text.size >= sizeof digits) {
+        return UNREADABLE;
+    }
+    memcpy(digits, text.data, text.size);
+    char *end = NULL;
+    double number = strtod(digits, &end);
+    bool fits = end == digits + text.size && number >= 0 && number <= most;
+    return fits && (!whole || number == (int)number) ? number : UNREADABLE;
+}
+
+static int read_inversion(span text) {
+    static const char *const names[] = {"root", "first", "second", "third"};
+    for (size_t inversion = 0; inversion < COUNT_OF(names); inversion++) {
+        if (is_word(text, names[inversion])) {
+            return (int)inversion;
+        }
+    }
+    return (int)read_number(text, 3, true);
+}
+
+/* "drop 2", "drop-2" and "drop_2" are drop2. */
+static int read_type(span text) {
+    char joined[16];
+    size_t size = 0;
+    for (size_t i = 0; i < text.size && size < sizeof joined; i++) {
+        if (text.data[i] != ' ' && text.data[i] != '-' && text.data[i] != '_') {
+            joined[size++] = text.data[i];
+        }
+    }
+    for (voicing_type type = 0; type < TYPE_NONE; type++) {
+        if (is_word((span){joined, size}, voicing_type_name(type))) {
+            return (int)type;
+        }
+    }
+    return UNREADABLE;
+}
+
+static double read_value(test_kind test, span text) {
+    switch (test) {
+    case TEST_SHARE_AT_LEAST:
+    case TEST_SHARE_AT_MOST: return read_number(text, 1, false);
+    case TEST_FLAG: return read_number(text, 1, true);
+    case TEST_NOTE: return pitch_parse(text);
+    case TEST_INVERSION: return read_inversion(text);
+    case TEST_TYPE: return read_type(text);
+    default: return read_number(text, 99, true);
+    }
+}
+
+status conditions_set(task *t, conditions *where, condition which, span value) {
+    test_kind test = table[which].test;
+    int flag = test == TEST_FLAG || test == TEST_COUNT ? read_flag(value) : UNREADABLE;
+    double number = flag != UNREADABLE ? flag : read_value(test, value);
+    if (number < 0) {
+        return fail(t, STATUS_INVALID, "%s: expected %s, got \"%.*s\"", table[which].name,
+                    expectations[test], (int)min_size(value.size, 40), value.data);
+    }
+    where->values[which].given = true;
+    where->values[which].is_flag = flag != UNREADABLE || test == TEST_FLAG;
+    where->values[which].number = number;
+    return STATUS_OK;
+}
+
+bool conditions_any(const conditions *where) {
+    for (condition which = 0; which < CONDITION_COUNT; which++) {
+        if (where->values[which].given) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void write_value(json_writer *w, const conditions *where, condition which) {
+    double number = where->values[which].number;
+    if (where->values[which].is_flag) {
+        json_put_bool(w, number > 0);
+    } else if (table[which].test == TEST_NOTE) {
+        json_put_string(w, pitch_name((int)number));
+    } else if (table[which].test == TEST_TYPE) {
+        json_put_string(w, voicing_type_name((voicing_type)number));
+    } else if (number == (int)number) {
+        json_put_i64(w, (int)number);
+    } else {
+        json_put_double(w, number);
+    }
+}
+
+void conditions_write(json_writer *w, const conditions *where) {
+    json_begin_object(w);
+    for (condition which = 0; which < CONDITION_COUNT; which++) {
+        if (where->values[which].given) {
+            write_value(json_name(w, table[which].name), where, which);
+        }
+    }
+    json_end_object(w);
+}
+
+static void write_note_match(json_writer *w, const char *key, pitch_set pitches) {
+    json_put_string(json_name(w, "key"), key);
+    json_begin_object(json_name(w, "match"));
+    json_begin_array(json_name(w, "any"));
+    for (int pitch = 0; pitch < OCTAVE; pitch++) {
+        if (pitches & pitch_bit(pitch)) {
+            json_put_string(w, pitch_sharp_name(pitch));
+            json_put_string(w, pitch_flat_name(pitch));
+        }
+    }
+    json_end_array(w);
+    json_end_object(w);
+}
+
+static pitch_set basses_of_inversion(const chord *c, int inversion) {
+    pitch_set basses = 0;
+    for (int pitch = 0; pitch < OCTAVE; pitch++) {
+        basses |= chord_inversion(c, pitch) == inversion ? pitch_bit(pitch) : 0;
+    }
+    return basses;
+}
+
+static void write_test(json_writer *w, const conditions *where, condition which,
+                       const chord *searched) {
+    test_kind test = table[which].test;
+    double number = where->values[which].number;
+    if (test == TEST_NOTE) {
+        write_note_match(w, table[which].key, pitch_bit((int)number));
+        return;
+    }
+    if (test == TEST_INVERSION && searched) {
+        write_note_match(w, "bass", basses_of_inversion(searched, (int)number));
+        return;
+    }
+    bool any_or_none = test == TEST_COUNT && where->values[which].is_flag;
+    json_put_string(json_name(w, "key"), table[which].key);
+    if (test == TEST_AT_LEAST || test == TEST_SHARE_AT_LEAST || (any_or_none && number > 0)) {
+        json_begin_object(json_name(w, "range"));
+        json_put_double(json_name(w, "gte"), number);
+    } else if (test == TEST_AT_MOST || test == TEST_SHARE_AT_MOST || any_or_none) {
+        json_begin_object(json_name(w, "range"));
+        json_put_double(json_name(w, "lte"), number);
+    } else {
+        json_begin_object(json_name(w, "match"));
+        write_value(json_name(w, "value"), where, which);
+    }
+    json_end_object(w);
+}
+
+status conditions_filter(task *t, const conditions *where, const chord *searched, const json *also,
+                         const filter **out) {
+    /* Alone first, so that a refusal describes what the user wrote. */
+    TRY(filter_parse(t, also, out));
+    if (!conditions_any(where)) {
+        return STATUS_OK;
+    }
+    buffer *text = NULL;
+    TRY(buffer_create(t, &text));
+    json_writer w = {.out = text};
+    json_begin_object(&w);
+    json_begin_array(json_name(&w, "must"));
+    for (condition which = 0; which < CONDITION_COUNT; which++) {
+        if (where->values[which].given) {
+            json_begin_object(&w);
+            write_test(&w, where, which, searched);
+            json_end_object(&w);
+        }
+    }
+    if (also) {
+        json_put_raw(&w, json_source(also));
+    }
+    json_end_array(&w);
+    json_end_object(&w);
+    TRY(buffer_status(t, text));
+    const json *node = NULL;
+    TRY(json_parse(t, buffer_span(text), &node));
+    return filter_parse(t, node, out);
+}

@@ -1,0 +1,59 @@
+/* The filters of a voicing search, each a short form of a condition on one payload key. */
+#pragma once
+
+#include "core/filter/filter.h"
+#include "core/voicing/chord.h"
+
+/* The parameter, the payload key and the kind of test. */
+#define VOICING_CONDITIONS(X)                                                                      \
+    X(min_fret, lowest_fret, AT_LEAST)                                                             \
+    X(max_fret, highest_fret, AT_MOST)                                                             \
+    X(span, span, COUNT)                                                                           \
+    X(min_span, span, AT_LEAST)                                                                    \
+    X(max_span, span, AT_MOST)                                                                     \
+    X(fingers, fingers, COUNT)                                                                     \
+    X(min_fingers, fingers, AT_LEAST)                                                              \
+    X(max_fingers, fingers, AT_MOST)                                                               \
+    X(barre, barre, FLAG)                                                                          \
+    X(strings, strings, COUNT)                                                                     \
+    X(min_strings, strings, AT_LEAST)                                                              \
+    X(max_strings, strings, AT_MOST)                                                               \
+    X(open_strings, open_strings, COUNT)                                                           \
+    X(min_open_strings, open_strings, AT_LEAST)                                                    \
+    X(max_open_strings, open_strings, AT_MOST)                                                     \
+    X(inner_mutes, inner_mutes, COUNT)                                                             \
+    X(max_inner_mutes, inner_mutes, AT_MOST)                                                       \
+    X(min_difficulty, difficulty, SHARE_AT_LEAST)                                                  \
+    X(max_difficulty, difficulty, SHARE_AT_MOST)                                                   \
+    X(bass, bass, NOTE)                                                                            \
+    X(top, top, NOTE)                                                                              \
+    X(inversion, inversion, INVERSION)                                                             \
+    X(type, type, TYPE)
+
+#define CONDITION_ENUMERATOR(name, key, test) WHERE_##name,
+typedef enum { VOICING_CONDITIONS(CONDITION_ENUMERATOR) CONDITION_COUNT } condition;
+
+#define CONDITION_WORD(name, key, test) " " #name
+#define CONDITION_NAMES VOICING_CONDITIONS(CONDITION_WORD)
+
+const char *condition_name(condition which);
+
+/* A zeroed one lets everything pass. */
+typedef struct {
+    struct {
+        bool given;
+        bool is_flag; /* true or false was given, as 1 or 0 */
+        double number;
+    } values[CONDITION_COUNT];
+} conditions;
+
+/* Replaces any earlier value. */
+status conditions_set(task *t, conditions *where, condition which, span value);
+bool conditions_any(const conditions *where);
+/* An object from parameter to value. */
+void conditions_write(json_writer *w, const conditions *where);
+
+/* `also` is a filter in Qdrant's language, or NULL. An inversion is of `searched`, if there is
+ * one, since the notes of C6 in root position are Am7 in first inversion. */
+status conditions_filter(task *t, const conditions *where, const chord *searched, const json *also,
+                         const filter **out);

@@ -1,0 +1,49 @@
+/* A voicing set is an ordinary collection, with a point for each shape and an attachment that holds
+ * the fretboard and the shapes. Shape n is the point with id n. */
+#pragma once
+
+#include "core/collection/catalog.h"
+#include "core/voicing/embedding.h"
+#include "core/voicing/naming.h"
+
+/* What ranking a shape for a chord needs to know. */
+typedef struct {
+    uint32_t id;
+    uint32_t cost : 16, doubled : 12, bass : 4;
+} set_entry;
+
+/* It never changes, whatever happens to the points. */
+typedef struct {
+    fretboard board;
+    size_t count;
+    shape *shapes;         /* by id */
+    uint8_t *difficulties; /* by id */
+    /* The shapes that sound exactly the pitch set p are entries starts[p] to starts[p + 1]. */
+    set_entry *entries;
+    uint32_t starts[PITCH_SETS + 1];
+    chord_book book;
+    embedding_tables tables;
+} voicing_set;
+
+extern const attachment_type voicing_set_attachment;
+
+/* The stored form is this, and then `strings` frets for each shape. */
+typedef struct {
+    uint8_t version;
+    fretboard board;
+} set_header;
+
+enum { SET_FORMAT_VERSION = 1 };
+
+status voicing_set_create(task *t, catalog *cat, const char *name, const fretboard *board,
+                          size_t *count);
+
+/* A set as it is now. It lasts as long as the task. */
+typedef struct {
+    const voicing_set *set;
+    const snapshot *snapshot;
+    const vector_field *field;
+} set_view;
+
+/* STATUS_NOT_FOUND also for a collection that is no voicing set. */
+status voicing_set_open(task *t, catalog *cat, const char *name, set_view *out);
