@@ -2,7 +2,6 @@
  * the reply never holds much. */
 #include "server/formats/array_reply.h"
 
-#include "core/collection/point_id.h"
 #include "core/json/text.h"
 #include "server/formats/npy_encoder.h"
 #include "server/formats/zip.h"
@@ -146,10 +145,31 @@ static status send_json(task *t, request *r, cursor *cursors, size_t count) {
     return STATUS_OK;
 }
 
+/* One UUID makes every id text, so all are seen before the header. Leaves the first slice filled.
+ */
+static status survey_ids(task *t, cursor *c, npy_header *header) {
+    if (!c->slice) {
+        TRY(fill_next_slice(t, c));
+    }
+    npy_admit_ids(header, c->slice, c->count * c->columns);
+    if (c->count == c->rows) {
+        return STATUS_OK;
+    }
+    while (c->count > 0) {
+        TRY(fill_next_slice(t, c));
+        npy_admit_ids(header, c->slice, c->count * c->columns);
+    }
+    c->first = 0;
+    return fill_next_slice(t, c);
+}
+
 static status send_npy(task *t, sink *s, cursor *c) {
     buffer *header = NULL;
     TRY(buffer_create(t, &header));
-    TRY(npy_describe(t, c->array, &s->header));
+    npy_describe(c->array, &s->header);
+    if (c->array->type == ARRAY_POINT_ID && is_filled(c)) {
+        TRY(survey_ids(t, c, &s->header));
+    }
     npy_write_header(header, &s->header);
     TRY(buffer_status(t, header));
     put_bytes(s, buffer_span(header));

@@ -12,7 +12,8 @@ typedef enum {
     ARRAY_JSON      /* span of JSON text; in .npy int64, float64 or text, as the values allow */
 } array_type;
 
-/* Writes rows [first, first + count) to `out`. Rows are asked for once each, in order. */
+/* Writes rows [first, first + count) to `out`. Rows are asked for once each, in order; ids may be
+ * gone through twice. ARRAY_JSON has no filler. */
 typedef status array_filler(task *t, void *context, size_t first, size_t count, void *out);
 
 typedef struct {

@@ -1,7 +1,6 @@
 #include "server/formats/npy_encoder.h"
 
 #include "core/base/utf8.h"
-#include "core/collection/point_id.h"
 #include "core/json/number.h"
 #include "core/json/text.h"
 
@@ -37,7 +36,16 @@ static void describe_json(const span *values, size_t count, npy_header *out) {
     out->item_bytes = all_numbers ? 8 : longest * CHARACTER_BYTES;
 }
 
-status npy_describe(task *t, const reply_array *array, npy_header *out) {
+void npy_admit_ids(npy_header *header, const point_id *ids, size_t count) {
+    for (size_t i = 0; i < count && header->type != 'U'; i++) {
+        if (ids[i].is_uuid) {
+            header->type = 'U';
+            header->item_bytes = (POINT_ID_TEXT_BYTES - 1) * CHARACTER_BYTES;
+        }
+    }
+}
+
+void npy_describe(const reply_array *array, npy_header *out) {
     bool is_real = array->type == ARRAY_FLOAT || array->type == ARRAY_DOUBLE;
     bool is_narrow = array->type == ARRAY_FLOAT || array->type == ARRAY_U32;
     *out = (npy_header){.type = is_real ? 'f' : 'u',
@@ -47,14 +55,9 @@ status npy_describe(task *t, const reply_array *array, npy_header *out) {
     size_t count = (array->rank > 0 ? array->rows : 1) * (array->rank > 1 ? array->columns : 1);
     if (array->type == ARRAY_JSON) {
         describe_json(array->data, count, out);
+    } else if (array->type == ARRAY_POINT_ID && array->data) {
+        npy_admit_ids(out, array->data, count);
     }
-    for (size_t i = 0; array->type == ARRAY_POINT_ID && i < count && out->type != 'U'; i++) {
-        if (((const point_id *)array->data)[i].is_uuid) {
-            out->type = 'U';
-            out->item_bytes = (POINT_ID_TEXT_BYTES - 1) * CHARACTER_BYTES;
-        }
-    }
-    return task_check(t);
 }
 
 /* As UTF-32, into zeroed room. */

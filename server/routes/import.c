@@ -13,6 +13,13 @@ static const struct {
 } formats[] = {
     {NPY_MEDIA_TYPE, &npy_import},
     {"application/x-fvecs", &fvecs_import},
+    {"text/csv", &csv_import},
+    {"application/csv", &csv_import},
+    {"text/tab-separated-values", &csv_import},
+    {"text/tsv", &csv_import},
+    {"application/x-ndjson", &json_lines_import},
+    {"application/jsonl", &json_lines_import},
+    {"application/x-jsonlines", &json_lines_import},
 };
 
 static status choose_format(task *t, const char *media_type, import_request *asked) {

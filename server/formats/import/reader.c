@@ -1,6 +1,8 @@
 #include "server/formats/import/reader.h"
 
-enum { SLICE_CELL_BYTES = 8 << 20, MOST_SLICE_ROWS = 32768 };
+#include "core/json/text.h"
+
+enum { SLICE_CELL_BYTES = 8 << 20, SLICE_TEXT_BYTES = 16 << 20, MOST_SLICE_ROWS = 32768 };
 
 status slice_create(task *t, const import_plan *plan, size_t most_rows, import_slice *out) {
     size_t row_bytes = 1;
@@ -42,4 +44,46 @@ void *slice_add_vector(const import_plan *plan, import_slice *slice, const vecto
         vectors->owners[cells->rows++] = slice->count - 1;
     }
     return matrix_row(cells, cells->rows - 1);
+}
+
+bool slice_wants_text(const import_slice *slice, size_t bytes_read) {
+    return slice->count < slice->capacity && bytes_read < SLICE_TEXT_BYTES;
+}
+
+void row_payload_begin(json_writer *w) {
+    w->out->size = 0;
+    w->needs_comma = false;
+    json_begin_object(w);
+}
+
+status row_payload_add_member(task *t, json_writer *w, const json *member) {
+    /* Python writes a missing value as NaN, which is not JSON and could not be sent back. */
+    bool is_gap = span_equals(json_source(member), span_of("NaN"));
+    if (json_holds_non_finite(member) && !is_gap) {
+        return json_refuse(t, member, excerpt_of(json_key(member)).text, "only finite numbers");
+    }
+    json_put_raw(json_name_span(w, json_key(member)),
+                 is_gap ? span_of("null") : json_source(member));
+    return STATUS_OK;
+}
+
+status row_payload_add_members(task *t, json_writer *w, const json *object) {
+    const json *first = NULL;
+    TRY(json_expect(t, object, "payload", JSON_OBJECT));
+    TRY(json_children(t, object, &first));
+    JSON_EACH (member, first) {
+        TRY(row_payload_add_member(t, w, member));
+    }
+    return STATUS_OK;
+}
+
+status row_payload_end(task *t, json_writer *w, import_row *row) {
+    bool has_members = w->needs_comma;
+    json_end_object(w);
+    TRY(buffer_status(t, w->out));
+    if (!has_members) {
+        return STATUS_OK;
+    }
+    row->payload = (span){task_copy_text(t, buffer_span(w->out)), w->out->size};
+    return row->payload.data ? STATUS_OK : STATUS_NO_MEMORY;
 }

@@ -11,6 +11,10 @@ typedef struct {
     size_t size;
 } vector_shape;
 
+/* Names of columns and keys that mean the same in every file, the strongest first. */
+#define ID_NAMES "id _id point_id"
+#define VECTOR_NAMES "vector embedding vectors embeddings vec emb"
+
 /* What the client says about a text file. Whatever is NULL is worked out from the file. */
 typedef struct {
     const char *id_column, *vector_columns, *encoding;
@@ -52,8 +56,14 @@ import_row *slice_add_row(import_slice *slice, size_t place);
 /* Room for one of the newest row's vectors. Asking twice gives the same room. */
 void *slice_add_vector(const import_plan *plan, import_slice *slice, const vector_shape *shape);
 
-/* A slice of text ends once this much has been read, which bounds its payloads. */
-enum { SLICE_TEXT_BYTES = 8 << 20 };
+/* A slice from a text file also ends after some megabytes of it, which bounds its payloads. */
+bool slice_wants_text(const import_slice *slice, size_t bytes_read);
+
+/* A row's payload is built in a writer that serves row after row, and then copied to the task. */
+void row_payload_begin(json_writer *w);
+status row_payload_add_member(task *t, json_writer *w, const json *member);
+status row_payload_add_members(task *t, json_writer *w, const json *object);
+status row_payload_end(task *t, json_writer *w, import_row *row);
 
 typedef struct {
     const char *place_name; /* "row" or "line" */

@@ -1,0 +1,144 @@
+/* Rows of delimited text as points. */
+#include "core/json/number.h"
+#include "core/json/text.h"
+#include "server/formats/import/csv_layout.h"
+
+typedef struct {
+    const import_plan *plan;
+    text_stream stream;
+    csv_sample sample; /* its rows are void once reading has begun */
+    csv_layout layout;
+    csv_record record;
+    json_writer payload;
+    size_t rows;
+} csv_reader;
+
+static status open_csv(task *t, const import_plan *plan, void **state, size_t *most_rows) {
+    csv_reader *reader = NULL;
+    TRY(TASK_NEW(t, reader, 1));
+    reader->plan = plan;
+    TRY(text_stream_open(t, &plan->source, plan->text.encoding, &reader->stream));
+    TRY(csv_take_sample(t, plan, &reader->stream, &reader->sample));
+    reader->record.capacity = reader->sample.width;
+    TRY(TASK_RESERVE(t, reader->record.cells, reader->record.capacity));
+    if (reader->sample.row_count > 0) {
+        TRY(csv_find_layout(t, plan, &reader->sample, &reader->layout));
+    }
+    TRY(buffer_create(t, &reader->payload.out));
+    TRY(text_count_lines(t, &plan->source, most_rows));
+    *most_rows -= min_size(*most_rows, reader->stream.line - 1);
+    *state = reader;
+    return STATUS_OK;
+}
+
+static status read_id(task *t, span text, import_row *row) {
+    text = csv_trim(text);
+    if (text.size == 0) {
+        return fail(t, STATUS_INVALID, "the id is missing");
+    }
+    /* A column that once had a gap comes out of pandas as floats. Past 15 digits those are rounded.
+     */
+    bool ends_as_float =
+        text.size > 2 && text.size <= 17 && csv_is_one_of(span_after(text, text.size - 2), ".0 ,0");
+    text.size -= ends_as_float ? 2 : 0;
+    row->has_id = true;
+    if (point_id_parse(t, text, &row->id) != STATUS_OK) {
+        return fail(t, STATUS_INVALID, "%s; to keep this column as payload, leave id_column= empty",
+                    t->message);
+    }
+    return STATUS_OK;
+}
+
+static status put_members(task *t, json_writer *w, csv_cell cell) {
+    if (cell.text.size == 0) {
+        return STATUS_OK;
+    }
+    span text;
+    const json *object = NULL;
+    TRY(csv_cell_text(t, cell, &text));
+    TRY(json_parse(t, text, &object));
+    return row_payload_add_members(t, w, object);
+}
+
+static status read_cell(task *t, csv_reader *reader, size_t at, import_row *row, char *vector) {
+    const csv_column *column = &reader->layout.columns[at];
+    const vector_shape *shape = reader->plan->chosen;
+    csv_cell cell = reader->record.cells[at];
+    char point = reader->layout.point;
+    uint64_t number = 0;
+    switch (column->role) {
+    case COLUMN_VALUE:
+        return vector ? csv_read_number(t, cell.text, point, shape->kind,
+                                        vector + column->position * number_bytes(shape->kind))
+                      : STATUS_OK;
+    case COLUMN_LIST: return vector ? csv_read_list(t, cell.text, point, shape, vector) : STATUS_OK;
+    case COLUMN_ID: return read_id(t, cell.text, row);
+    case COLUMN_PAYLOAD:
+        return csv_put_member(t, &reader->payload, column->name, cell, point, column->is_text);
+    case COLUMN_WHOLE_PAYLOAD: return put_members(t, &reader->payload, cell);
+    case COLUMN_ROW_NUMBER:
+        return number_read_u64(cell.text, &number) && number == reader->rows
+                   ? STATUS_OK
+                   : fail(t, STATUS_INVALID, INDEX_IN_DOUBT, at + 1, at + 1);
+    case COLUMN_UNUSED:
+        return cell.text.size == 0 ? STATUS_OK
+                                   : fail(t, STATUS_INVALID, "got `%s` in a column without a name",
+                                          excerpt_of(cell.text).text);
+    default: return STATUS_OK;
+    }
+}
+
+/* In a merge, a row may leave all of its vector's cells empty. */
+static bool has_vector(const csv_reader *reader) {
+    for (size_t at = 0; at < reader->layout.width; at++) {
+        column_role role = reader->layout.columns[at].role;
+        if ((role == COLUMN_VALUE || role == COLUMN_LIST) &&
+            (!reader->plan->is_merge || reader->record.cells[at].text.size > 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static status read_row(task *t, csv_reader *reader, import_slice *slice) {
+    const csv_record *record = &reader->record;
+    TRY(csv_check_width(t, &reader->sample, record));
+    if (reader->layout.width == 0) {
+        return fail(t, STATUS_INVALID, "line %zu: too far below the header", record->line);
+    }
+    import_row *row = slice_add_row(slice, record->line);
+    const import_plan *plan = reader->plan;
+    char *vector = has_vector(reader) ? slice_add_vector(plan, slice, plan->chosen) : NULL;
+    row_payload_begin(&reader->payload);
+    for (size_t at = 0; at < reader->layout.width; at++) {
+        status outcome = read_cell(t, reader, at, row, vector);
+        if (outcome != STATUS_OK) {
+            span name = reader->layout.columns[at].name;
+            return fail_within(t, outcome,
+                               name.size ? "line %zu, column %zu (%s)" : "line %zu, column %zu%s",
+                               record->line, at + 1, excerpt_of(name).text);
+        }
+    }
+    reader->rows++;
+    return row_payload_end(t, &reader->payload, row);
+}
+
+static status read_csv(task *t, void *state, import_slice *slice) {
+    csv_reader *reader = state;
+    size_t start = reader->stream.offset;
+    while (slice_wants_text(slice, reader->stream.offset - start)) {
+        TRY(csv_next_record(t, &reader->stream, reader->sample.delimiter, &reader->record));
+        if (reader->record.used == 0) {
+            break;
+        }
+        TRY(read_row(t, reader, slice));
+    }
+    return STATUS_OK;
+}
+
+const import_format csv_import = {
+    .place_name = "line",
+    .options = "id_column vector_columns encoding delimiter decimal header skip_rows",
+    .has_payloads = true,
+    .open = open_csv,
+    .read = read_csv};

@@ -1,0 +1,314 @@
+#include "server/formats/import/csv_value.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <strings.h>
+
+#include "core/base/utf8.h"
+#include "core/json/digits.h"
+#include "core/json/number.h"
+#include "core/json/text.h"
+
+#define GAP_WORDS "nan -nan na n/a #n/a <na> null none \\n"
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define MINUS_SIGN "\xe2\x88\x92"
+
+bool csv_is_one_of(span text, const char *words) {
+    while (*words) {
+        size_t size = (size_t)(strchrnul(words, ' ') - words);
+        if (size == text.size && strncasecmp(words, text.data, size) == 0) {
+            return true;
+        }
+        words += size + (words[size] == ' ');
+    }
+    return false;
+}
+
+span csv_trim(span text) {
+    for (size_t before = SIZE_MAX; text.size > 0 && text.size != before;) {
+        before = text.size;
+        text = span_after(text, span_starts_with(text, NO_BREAK_SPACE) ? 2 : text.data[0] == ' ');
+        if (text.size >= 2 && span_starts_with(span_after(text, text.size - 2), NO_BREAK_SPACE)) {
+            text.size -= 2;
+        }
+        text.size -= text.size > 0 && text.data[text.size - 1] == ' ';
+    }
+    return text;
+}
+
+static span without_sign(span text, bool *negative) {
+    size_t minus = span_starts_with(text, MINUS_SIGN) ? 3 : span_starts_with(text, "-");
+    *negative = minus > 0;
+    return span_after(text, minus ? minus : span_starts_with(text, "+"));
+}
+
+/* Also takes the blanks and the minus sign of typeset text. */
+static bool read_value(span text, char point, double *value) {
+    bool negative = false;
+    text = without_sign(csv_trim(text), &negative);
+    const char *end = text.data + text.size;
+    if (text.size == 0 || text.data[0] == '-' || text.data[0] == '+' ||
+        number_read(text.data, end, point, NUMBERS_DOUBLE_OR_GAP, value) != end) {
+        return false;
+    }
+    *value = negative ? -*value : *value;
+    return true;
+}
+
+static bool is_uuid(span text) {
+    size_t digits = 0;
+    for (size_t i = 0; i < text.size && text.size <= 36; i++) {
+        digits += isxdigit((unsigned char)text.data[i]) != 0;
+    }
+    return digits == 32 && (text.size == 32 || (text.size == 36 && text.data[8] == '-'));
+}
+
+typedef struct {
+    const char *at, *end;
+    char point;
+} list_reader;
+
+static bool is_separator(char c, char point) {
+    return c == ' ' || c == ';' || c == '|' || c == '\n' || c == '\r' || c == '\t' ||
+           (c == ',' && point != ',');
+}
+
+/* Finds the values in [1, 2], (1, 2), {1,2}, [[1 2]], array([1., 2.], dtype=float32) or 1 2. */
+static list_reader open_list(span text, char point) {
+    text = csv_trim(text);
+    const char *at = text.data;
+    const char *end = at + text.size;
+    if (span_starts_with(text, "array([") || span_starts_with(text, "tensor([")) {
+        const char *close = memrchr(at, ']', text.size);
+        at = memchr(at, '[', text.size);
+        end = close ? close + 1 : end;
+    }
+    static const char opening[] = "[({";
+    for (const char *bracket; end - at >= 2 && *at && (bracket = strchr(opening, *at)) &&
+                              end[-1] == "])}"[bracket - opening];) {
+        at++;
+        end--;
+    }
+    /* Only semicolons between the values leave the comma free to be a decimal mark. */
+    size_t size = (size_t)(end - at);
+    bool has_commas = memchr(at, ',', size);
+    bool is_bare = size == text.size;
+    bool comma_is_point = has_commas && (memchr(at, ';', size) || (is_bare && point == ','));
+    return (list_reader){at, end, comma_is_point && !memchr(at, '.', size) ? ',' : '.'};
+}
+
+static span next_word(const list_reader *list) {
+    const char *end = list->at;
+    while (end < list->end && !is_separator(*end, list->point)) {
+        end++;
+    }
+    return span_between(list->at, end);
+}
+
+/* Passes blanks and one other separator, so that an empty value is noticed. */
+static bool list_has_more(list_reader *list, bool is_first) {
+    for (bool parted = is_first; list->at < list->end; list->at++) {
+        bool is_blank = (unsigned char)*list->at <= ' ';
+        if (!is_separator(*list->at, list->point) || (parted && !is_blank)) {
+            return true;
+        }
+        parted |= !is_blank;
+    }
+    return false;
+}
+
+/* NumPy 2 prints the items of a list as np.float32(0.5). */
+static span without_wrapper(span word) {
+    const char *open = span_starts_with(word, "np.") ? memchr(word.data, '(', word.size) : NULL;
+    const char *last = word.data + word.size - (word.size > 0);
+    return open && *last == ')' ? span_between(open + 1, last) : word;
+}
+
+size_t csv_list_length(span text, char point) {
+    list_reader list = open_list(text, point);
+    size_t count = 0;
+    for (; list_has_more(&list, count == 0); count++) {
+        span word = next_word(&list);
+        list.at += word.size;
+        word = without_wrapper(word);
+        if (!read_value(word, list.point, &(double){0}) && !csv_is_one_of(word, GAP_WORDS " ...")) {
+            return 0;
+        }
+    }
+    return count;
+}
+
+cell_kind csv_classify(span text, char point) {
+    text = csv_trim(text);
+    double value = 0;
+    if (text.size == 32 && is_uuid(text) && !memchr(text.data, point, text.size)) {
+        return CELL_UUID;
+    }
+    if (read_value(text, point, &value)) {
+        span digits = without_sign(text, &(bool){false});
+        bool is_whole =
+            skip_digits(digits.data, digits.data + digits.size) == text.data + text.size;
+        return isnan(value) ? CELL_GAP : is_whole ? CELL_INTEGER : CELL_REAL;
+    }
+    if (text.size == 0 || csv_is_one_of(text, GAP_WORDS)) {
+        return CELL_GAP;
+    }
+    if (csv_is_one_of(text, "true false")) {
+        return CELL_BOOLEAN;
+    }
+    if (is_uuid(text)) {
+        return CELL_UUID;
+    }
+    bool has_brackets = open_list(text, point).at != text.data;
+    return has_brackets && csv_list_length(text, point) > 0 ? CELL_LIST : CELL_TEXT;
+}
+
+bool csv_may_be_thousands(span text) {
+    text = without_sign(csv_trim(text), &(bool){false});
+    const char *end = text.data + text.size;
+    const char *mark = skip_digits(text.data, end);
+    return mark > text.data && mark - text.data <= 3 && text.data[0] != '0' && end - mark == 4 &&
+           skip_digits(mark + 1, end) == end;
+}
+
+status csv_read_number(task *t, span text, char point, number_kind kind, void *cell) {
+    const char *end = text.data + text.size;
+    if (number_read(text.data, end, point, kind, cell) == end) {
+        return STATUS_OK;
+    }
+    double value = NAN;
+    bool is_known = read_value(text, point, &value) || csv_classify(text, point) == CELL_GAP;
+    if (is_known && number_store(isnan(value) ? NAN : value, kind, cell)) {
+        return STATUS_OK;
+    }
+    char other = point == '.' ? ',' : '.';
+    if (!is_known && read_value(text, other, &value)) {
+        return fail(t, STATUS_INVALID,
+                    "got `%s`, but the file's decimal mark is `%c` (option decimal)",
+                    excerpt_of(text).text, point);
+    }
+    return fail(t, STATUS_INVALID, "expected %s, got `%s`", number_kind_wording(kind),
+                excerpt_of(text).text);
+}
+
+static status read_list_value(task *t, list_reader *list, number_kind kind, void *cell) {
+    const char *after = number_read(list->at, list->end, list->point, kind, cell);
+    if (after && (after == list->end || is_separator(*after, list->point))) {
+        list->at = after;
+        return STATUS_OK;
+    }
+    span word = next_word(list);
+    list->at += word.size;
+    if (span_equals(word, span_of("..."))) {
+        return fail(t, STATUS_INVALID,
+                    "`...` stands for values that were left out when the array "
+                    "was printed; save it as a list");
+    }
+    return csv_read_number(t, without_wrapper(word), list->point, kind, cell);
+}
+
+status csv_read_list(task *t, span text, char point, const vector_shape *shape, void *cells) {
+    list_reader list = open_list(text, point);
+    size_t count = 0;
+    for (; list_has_more(&list, count == 0); count++) {
+        double surplus = 0;
+        void *cell = count < shape->size ? (char *)cells + count * number_bytes(shape->kind)
+                                         : (void *)&surplus;
+        if (read_list_value(t, &list, shape->kind, cell) != STATUS_OK) {
+            return fail_within(t, STATUS_INVALID, "value %zu", count + 1);
+        }
+    }
+    if (count != shape->size) {
+        return fail(t, STATUS_INVALID, "expected %zu values, got %zu", shape->size, count);
+    }
+    return STATUS_OK;
+}
+
+/* A leading zero or plus marks a code, such as a postcode or a telephone number. */
+static bool is_quantity(span text, cell_kind kind, char point) {
+    double value = 0;
+    span digits = without_sign(csv_trim(text), &(bool){false});
+    bool is_padded = digits.size > 1 && digits.data[0] == '0' && is_digit(digits.data[1]);
+    bool is_code = is_padded || (kind == CELL_INTEGER && text.data[0] == '+');
+    return (kind == CELL_INTEGER || kind == CELL_REAL) && !is_code &&
+           read_value(text, point, &value) && isfinite(value);
+}
+
+/* Sets *out to the cell's text if that is a JSON array or object. */
+static status find_json(task *t, csv_cell cell, span *out) {
+    *out = (span){0};
+    if (!span_starts_with(cell.text, "[") && !span_starts_with(cell.text, "{")) {
+        return STATUS_OK;
+    }
+    span text;
+    const json *root = NULL;
+    TRY(csv_cell_text(t, cell, &text));
+    status parsed = json_parse(t, text, &root);
+    if (parsed == STATUS_OK && !json_holds_non_finite(root)) {
+        *out = json_source(root);
+    }
+    return parsed == STATUS_NO_MEMORY ? parsed : STATUS_OK;
+}
+
+status csv_is_plain_text(task *t, csv_cell cell, char point, bool *out) {
+    cell_kind kind = csv_classify(cell.text, point);
+    span container;
+    TRY(find_json(t, cell, &container));
+    *out = kind != CELL_GAP && kind != CELL_BOOLEAN && container.size == 0 &&
+           !is_quantity(cell.text, kind, point);
+    return STATUS_OK;
+}
+
+/* Keeps the digits, in JSON's spelling. */
+static void put_quantity(json_writer *w, span text, char point) {
+    bool negative = false;
+    text = without_sign(csv_trim(text), &negative);
+    json_put_raw(w, span_of(negative ? "-" : ""));
+    const char *end = text.data + text.size;
+    const char *mark = memchr(text.data, point, text.size);
+    if (!mark) {
+        buffer_append(w->out, text.data, text.size);
+        return;
+    }
+    buffer_append(w->out, text.data, (size_t)(mark - text.data));
+    buffer_append_text(w->out, mark == text.data ? "0." : ".");
+    buffer_append_text(w->out, mark + 1 < end && is_digit(mark[1]) ? "" : "0");
+    buffer_append(w->out, mark + 1, (size_t)(end - mark - 1));
+}
+
+status csv_check_text(task *t, span text) {
+    for (size_t at = 0, length = 0; at < text.size; at += length) {
+        length = utf8_sequence_length(span_after(text, at));
+        if (length == 0) {
+            return fail(t, STATUS_INVALID,
+                        "byte 0x%02x is not UTF-8: save the file as UTF-8, or name its encoding, "
+                        "as in encoding=windows-1252",
+                        (unsigned char)text.data[at]);
+        }
+    }
+    return STATUS_OK;
+}
+
+status csv_put_member(task *t, json_writer *w, span name, csv_cell cell, char point, bool as_text) {
+    cell_kind kind = as_text && cell.text.size > 0 ? CELL_TEXT : csv_classify(cell.text, point);
+    if (kind == CELL_GAP) {
+        return STATUS_OK;
+    }
+    span text = {0};
+    if (!as_text) {
+        TRY(find_json(t, cell, &text));
+    }
+    json_name_span(w, name);
+    if (text.size > 0) {
+        json_put_raw(w, text);
+    } else if (kind == CELL_BOOLEAN) {
+        json_put_bool(w, csv_is_one_of(csv_trim(cell.text), "true"));
+    } else if (kind != CELL_TEXT && is_quantity(cell.text, kind, point)) {
+        put_quantity(w, cell.text, point);
+    } else {
+        TRY(csv_cell_text(t, cell, &text));
+        TRY(csv_check_text(t, text));
+        json_put_span(w, text);
+    }
+    return STATUS_OK;
+}

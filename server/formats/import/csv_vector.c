@@ -1,0 +1,265 @@
+/* Finds the vector among a table's columns. In order: the columns that the client names; a column
+ * of lists; a numbered family such as v0, v1, v2; all the columns of numbers. */
+#include "core/json/digits.h"
+#include "core/json/number.h"
+#include "core/json/text.h"
+#include "server/formats/import/csv_layout.h"
+
+#define ADVICE "name the vector with vector_columns=NAME or vector_columns=FIRST:LAST"
+
+typedef struct {
+    span stem;
+    uint64_t number;
+    bool is_numbered;
+} numbered_name;
+
+typedef struct {
+    span stem;
+    size_t size;
+    uint64_t lowest, highest;
+} family;
+
+static status take_range(task *t, csv_layout *layout, span range, size_t *taken) {
+    const char *colon = memchr(range.data, ':', range.size);
+    size_t first = 0;
+    size_t last = 0;
+    if (csv_find_column(t, layout, "vector_columns", range, &first) == STATUS_OK) {
+        last = first;
+    } else if (colon) {
+        const char *end = range.data + range.size;
+        TRY(csv_find_column(t, layout, "vector_columns", span_between(range.data, colon), &first));
+        TRY(csv_find_column(t, layout, "vector_columns", span_between(colon + 1, end), &last));
+    } else {
+        return STATUS_INVALID;
+    }
+    for (size_t at = first; at <= last; at++) {
+        csv_column *column = &layout->columns[at];
+        if (!csv_column_is_free(column) && column->role != COLUMN_UNUSED) {
+            return fail(t, STATUS_INVALID, "vector_columns: column %zu is used twice", at + 1);
+        }
+        column->role = COLUMN_VALUE;
+        column->position = (*taken)++;
+    }
+    return STATUS_OK;
+}
+
+static status take_asked(task *t, const char *asked, csv_layout *layout) {
+    size_t taken = 0;
+    while (*asked) {
+        span range = span_between(asked, strchrnul(asked, ','));
+        TRY(take_range(t, layout, range, &taken));
+        asked += range.size + (asked[range.size] == ',');
+    }
+    if (taken != 1 && taken != layout->vector_size) {
+        return fail(t, STATUS_INVALID, "vector_columns: expected 1 column or %zu, got %zu",
+                    layout->vector_size, taken);
+    }
+    for (size_t at = 0; at < layout->width && taken == 1; at++) {
+        csv_column *column = &layout->columns[at];
+        bool is_number = layout->vector_size == 1 && column->counts[CELL_LIST] == 0;
+        column->role = column->role == COLUMN_VALUE && !is_number ? COLUMN_LIST : column->role;
+    }
+    layout->has_vector = true;
+    return STATUS_OK;
+}
+
+static bool is_numeric(const csv_column *column) {
+    size_t numbers = column->counts[CELL_INTEGER] + column->counts[CELL_REAL];
+    size_t others = column->counts[CELL_TEXT] + column->counts[CELL_BOOLEAN] +
+                    column->counts[CELL_LIST] + column->counts[CELL_UUID];
+    return csv_column_is_free(column) && numbers > 0 && numbers >= others;
+}
+
+/* How strongly a column claims to hold whole vectors; zero if it does not. */
+static int list_claim(const import_plan *plan, const csv_sample *sample, const csv_column *column,
+                      size_t at) {
+    size_t lists = 0;
+    size_t fitting = 0;
+    size_t seen = min_size(sample->row_count, 8);
+    for (size_t row = 0; row < seen && csv_column_is_free(column); row++) {
+        size_t length = csv_list_length(sample->rows[row].cells[at].text, '.');
+        lists += length > 1;
+        fitting += length == plan->chosen->size;
+    }
+    if (!csv_column_is_free(column) || is_numeric(column) ||
+        lists + column->counts[CELL_LIST] == 0) {
+        return 0;
+    }
+    if (column->name.size > 0 && span_equals(column->name, span_of(plan->chosen->name))) {
+        return 3;
+    }
+    if (csv_is_one_of(column->name, VECTOR_NAMES) || !sample->header) {
+        return 2;
+    }
+    return 2 * fitting > seen && (column->counts[CELL_LIST] > 0 || plan->chosen->size > 4);
+}
+
+static status take_list(task *t, const import_plan *plan, const csv_sample *sample, int least_claim,
+                        csv_layout *layout) {
+    csv_column *best = NULL;
+    const csv_column *rival = NULL;
+    int best_claim = 0;
+    for (size_t at = 0; at < layout->width; at++) {
+        int claim = list_claim(plan, sample, &layout->columns[at], at);
+        if (claim >= least_claim && claim >= best_claim) {
+            rival = claim == best_claim ? best : NULL;
+            best = &layout->columns[at];
+            best_claim = claim;
+        }
+    }
+    if (rival) {
+        return fail(t, STATUS_INVALID, "line %zu: columns %td and %td both hold vectors: " ADVICE,
+                    sample->top_line, rival - layout->columns + 1, best - layout->columns + 1);
+    }
+    if (best) {
+        best->role = COLUMN_LIST;
+        layout->has_vector = true;
+    }
+    return STATUS_OK;
+}
+
+/* v12, dim_12, v[12] and 12 are numbered, and so are x, y and z. */
+static numbered_name split_name(const csv_column *column) {
+    span name = column->name;
+    numbered_name split = {0};
+    if (!csv_column_is_free(column) || name.size == 0) {
+        return split;
+    }
+    if (csv_is_one_of(name, "x y z")) {
+        return (numbered_name){span_of("xyz"), (uint64_t)(name.data[0] | 0x20), true};
+    }
+    name.size -= name.data[name.size - 1] == ']';
+    split.stem = name;
+    while (split.stem.size > 0 && is_digit(name.data[split.stem.size - 1])) {
+        split.stem.size--;
+    }
+    split.is_numbered = number_read_u64(span_after(name, split.stem.size), &split.number);
+    return split;
+}
+
+/* Gathers the family of the column at `first`, and marks its members as seen. */
+static family gather_family(const csv_layout *layout, numbered_name *names, size_t first) {
+    family f = {names[first].stem, 0, UINT64_MAX, 0};
+    for (size_t at = first; at < layout->width; at++) {
+        if (names[at].is_numbered && span_equals(names[at].stem, f.stem)) {
+            names[at].is_numbered = false;
+            f.size++;
+            f.lowest = names[at].number < f.lowest ? names[at].number : f.lowest;
+            f.highest = names[at].number > f.highest ? names[at].number : f.highest;
+        }
+    }
+    return f;
+}
+
+/* Numbers without a gap give the order, since tools often sort v10 before v2. */
+static status take_family(task *t, const csv_sample *sample, const family *f, csv_layout *layout) {
+    bool *is_taken = NULL;
+    TRY(TASK_NEW(t, is_taken, f->size));
+    for (size_t at = 0, taken = 0; at < layout->width; at++) {
+        csv_column *column = &layout->columns[at];
+        numbered_name name = split_name(column);
+        if (!name.is_numbered || !span_equals(name.stem, f->stem)) {
+            continue;
+        }
+        column->role = COLUMN_VALUE;
+        column->position =
+            f->highest - f->lowest == f->size - 1 ? name.number - f->lowest : taken++;
+        if (is_taken[column->position]) {
+            return fail(t, STATUS_INVALID, "line %zu: two columns are named `%s`", sample->top_line,
+                        excerpt_of(column->name).text);
+        }
+        is_taken[column->position] = true;
+    }
+    layout->has_vector = true;
+    return STATUS_OK;
+}
+
+/* Sets *largest to the size of the largest family that does not fit. */
+static status find_family(task *t, const csv_sample *sample, csv_layout *layout, size_t *largest) {
+    numbered_name *names = NULL;
+    TRY(TASK_RESERVE(t, names, layout->width));
+    for (size_t at = 0; at < layout->width; at++) {
+        names[at] = split_name(&layout->columns[at]);
+    }
+    family found = {0};
+    for (size_t at = 0; at < layout->width; at++) {
+        if (!names[at].is_numbered) {
+            continue;
+        }
+        TRY(task_check(t));
+        family f = gather_family(layout, names, at);
+        if (f.size != layout->vector_size) {
+            *largest = max_size(*largest, f.size);
+        } else if (layout->columns[at].counts[CELL_TEXT] < sample->row_count) {
+            if (found.size > 0) {
+                return fail(
+                    t, STATUS_INVALID,
+                    "line %zu: the columns `%s...` and `%s...` could each be the vector: " ADVICE,
+                    sample->top_line, excerpt_of(found.stem).text, excerpt_of(f.stem).text);
+            }
+            found = f;
+        }
+    }
+    return found.size > 0 ? take_family(t, sample, &found, layout) : STATUS_OK;
+}
+
+static status take_numbers(task *t, const csv_sample *sample, size_t largest_family,
+                           csv_layout *layout) {
+    size_t size = layout->vector_size;
+    size_t free_count = 0;
+    size_t numeric = 0;
+    for (size_t at = 0; at < layout->width; at++) {
+        free_count += csv_column_is_free(&layout->columns[at]);
+        numeric += is_numeric(&layout->columns[at]);
+    }
+    if (largest_family > 1 && 2 * largest_family > size) {
+        return fail(t, STATUS_INVALID, "line %zu: expected %zu numbered columns, got %zu: " ADVICE,
+                    sample->top_line, size, largest_family);
+    }
+    /* With nothing to spare, a column of bad cells is better refused cell by cell. */
+    bool takes_all = free_count == size;
+    if (!takes_all && numeric != size) {
+        return fail(
+            t, STATUS_INVALID,
+            "line %zu: expected %zu columns of numbers or one of lists, got %zu of numbers: " ADVICE
+            ", and the id with id_column=NAME (columns count from 1)",
+            sample->top_line, size, numeric);
+    }
+    for (size_t at = 0, taken = 0; at < layout->width; at++) {
+        csv_column *column = &layout->columns[at];
+        if (takes_all ? csv_column_is_free(column) : is_numeric(column)) {
+            column->role = COLUMN_VALUE;
+            column->position = taken++;
+        }
+    }
+    layout->has_vector = true;
+    return STATUS_OK;
+}
+
+status csv_find_vector(task *t, const import_plan *plan, const csv_sample *sample,
+                       csv_layout *layout) {
+    const char *asked = plan->text.vector_columns;
+    if (asked && !*asked) {
+        return plan->is_merge
+                   ? STATUS_OK
+                   : fail(t, STATUS_INVALID, "vector_columns may be empty only in a merge");
+    }
+    if (!plan->chosen) {
+        return asked ? fail(t, STATUS_INVALID, "vector_columns: say which vector with using=NAME")
+                     : STATUS_OK;
+    }
+    if (asked) {
+        return take_asked(t, asked, layout);
+    }
+    size_t largest_family = 0;
+    TRY(take_list(t, plan, sample, 2, layout));
+    if (!layout->has_vector) {
+        TRY(find_family(t, sample, layout, &largest_family));
+    }
+    /* A merge is mostly of payloads, so it takes a vector only from columns named like one. */
+    if (layout->has_vector || (plan->is_merge && !plan->is_vector_named && sample->header)) {
+        return STATUS_OK;
+    }
+    TRY(take_list(t, plan, sample, 1, layout));
+    return layout->has_vector ? STATUS_OK : take_numbers(t, sample, largest_family, layout);
+}

@@ -1,0 +1,211 @@
+/* JSON Lines as points. A line is a point as an upsert takes it, a flat record whose other keys are
+ * its payload, or a bare vector. */
+#include "core/json/number.h"
+#include "core/json/text.h"
+#include "server/formats/import/csv_value.h"
+
+typedef struct {
+    const import_plan *plan;
+    text_stream stream;
+    json_writer payload;
+} lines_reader;
+
+static status open_lines(task *t, const import_plan *plan, void **state, size_t *most_rows) {
+    lines_reader *reader = NULL;
+    TRY(TASK_NEW(t, reader, 1));
+    reader->plan = plan;
+    TRY(text_stream_open(t, &plan->source, plan->text.encoding, &reader->stream));
+    TRY(buffer_create(t, &reader->payload.out));
+    *state = reader;
+    return text_count_lines(t, &plan->source, most_rows);
+}
+
+/* The next line that is not blank; empty at the end of the file. */
+static status next_line(task *t, text_stream *stream, span *out, size_t *number) {
+    *out = span_of("");
+    while (stream->rest.size > 0 || !stream->is_last) {
+        const char *start = stream->rest.data;
+        const char *end = start + stream->rest.size;
+        const char *stop = text_find(start, end, '\n');
+        if (text_may_continue(stream, stop)) {
+            TRY(text_stream_extend(t, stream));
+            continue;
+        }
+        stream->rest = span_between(stop + text_break_length(stop, end), end);
+        *number = stream->line++;
+        for (const char *at = start; at < stop; at++) {
+            if (*at != ' ' && *at != '\t') {
+                *out = span_between(start, stop);
+                return STATUS_OK;
+            }
+        }
+    }
+    return STATUS_OK;
+}
+
+static status read_vector(task *t, const import_plan *plan, const json *node,
+                          const vector_shape *shape, import_slice *slice) {
+    if (!shape) {
+        return fail(t, STATUS_INVALID,
+                    "the collection has several vectors: name this one in the line, or with using");
+    }
+    const char *what = *shape->name ? shape->name : "vector";
+    void *cells = slice_add_vector(plan, slice, shape);
+    if (json_type_of(node) == JSON_STRING) {
+        status outcome = csv_read_list(t, json_text(node), '.', shape, cells);
+        return outcome == STATUS_OK ? outcome : fail_within(t, outcome, "%s", what);
+    }
+    matrix row;
+    TRY(json_as_row(t, node, what, shape->kind, &row));
+    if (row.columns != shape->size) {
+        return fail(t, STATUS_INVALID, "%s: expected %zu values, got %zu", what, shape->size,
+                    row.columns);
+    }
+    memcpy(cells, row.data, row.columns * number_bytes(row.kind));
+    return STATUS_OK;
+}
+
+static const vector_shape *find_shape(const import_plan *plan, span name) {
+    for (size_t i = 0; i < plan->shape_count; i++) {
+        if (span_equals(name, span_of(plan->shapes[i].name))) {
+            return &plan->shapes[i];
+        }
+    }
+    return NULL;
+}
+
+/* `shape` is where the vector goes unless `node` names its own. */
+static status read_vectors(task *t, const import_plan *plan, const json *node,
+                           const vector_shape *shape, import_slice *slice) {
+    if (json_type_of(node) != JSON_OBJECT) {
+        return read_vector(t, plan, node, shape, slice);
+    }
+    const json *features = json_get(node, "features");
+    if (features && shape && shape->kind == NUMBERS_FLOAT_OR_GAP) {
+        return read_vector(t, plan, features, shape, slice);
+    }
+    const json *first = NULL;
+    TRY(json_children(t, node, &first));
+    JSON_EACH (member, first) {
+        const vector_shape *named = find_shape(plan, json_key(member));
+        if (!named) {
+            return fail(t, STATUS_INVALID, "the collection has no vector named `%s`%s",
+                        excerpt_of(json_key(member)).text,
+                        member == features ? "; raw features need input=features" : "");
+        }
+        if (json_type_of(member) != JSON_NULL) {
+            const json *inner =
+                named->kind == NUMBERS_FLOAT_OR_GAP ? json_get(member, "features") : NULL;
+            TRY(read_vector(t, plan, inner ? inner : member, named, slice));
+        }
+    }
+    return STATUS_OK;
+}
+
+/* The member that the option names, or else the one with the strongest of the usual names. */
+static const json *find_member(const json *record, const char *asked, const char *usual) {
+    if (asked) {
+        return *asked ? json_member(record, span_of(asked)) : NULL;
+    }
+    while (*usual) {
+        span name = span_between(usual, strchrnul(usual, ' '));
+        const json *member = json_member(record, name);
+        if (member) {
+            return member;
+        }
+        usual += name.size + (usual[name.size] == ' ');
+    }
+    return NULL;
+}
+
+static status read_id(task *t, const import_plan *plan, const json *id, import_row *row) {
+    row->has_id = json_type_of(id) != JSON_NULL;
+    const char *asked = plan->text.id_column;
+    if (!row->has_id) {
+        return asked && *asked ? json_refuse(t, id, asked, "an id") : STATUS_OK;
+    }
+    span text = json_type_of(id) == JSON_STRING ? json_text(id) : json_source(id);
+    if (point_id_parse(t, text, &row->id) != STATUS_OK) {
+        return fail(t, STATUS_INVALID, "%s; to keep this key as payload, leave id_column= empty",
+                    t->message);
+    }
+    return STATUS_OK;
+}
+
+static status read_record(task *t, lines_reader *reader, const json *record, import_row *row,
+                          import_slice *slice) {
+    const import_plan *plan = reader->plan;
+    const json *id = find_member(record, plan->text.id_column, ID_NAMES);
+    bool has_features = plan->chosen && plan->chosen->kind == NUMBERS_FLOAT_OR_GAP;
+    const json *vector = find_member(record, plan->text.vector_columns,
+                                     has_features ? "features " VECTOR_NAMES : VECTOR_NAMES);
+    TRY(read_id(t, plan, id, row));
+    bool has_vector = false;
+    const json *first = NULL;
+    TRY(json_children(t, record, &first));
+    JSON_EACH (member, first) {
+        json_type type = json_type_of(member);
+        const vector_shape *named = type == JSON_ARRAY ? find_shape(plan, json_key(member)) : NULL;
+        bool is_whole_payload = span_equals(json_key(member), span_of("payload"));
+        if (member == id || (type == JSON_NULL && (member == vector || is_whole_payload))) {
+            continue;
+        }
+        if (member == vector || (named && !plan->text.vector_columns)) {
+            TRY(read_vectors(t, plan, member,
+                             named && !plan->text.vector_columns ? named : plan->chosen, slice));
+            has_vector = true;
+        } else if (is_whole_payload) {
+            TRY(row_payload_add_members(t, &reader->payload, member));
+        } else {
+            TRY(row_payload_add_member(t, &reader->payload, member));
+        }
+    }
+    if (!has_vector && !plan->is_merge) {
+        return fail(t, STATUS_INVALID,
+                    "no vector: expected the key `vector` or `embedding`, or the one that "
+                    "vector_columns names; payloads alone need mode=merge");
+    }
+    return STATUS_OK;
+}
+
+static status read_line(task *t, lines_reader *reader, span text, import_row *row,
+                        import_slice *slice) {
+    task_mark mark = task_take_mark(t);
+    const json *root = NULL;
+    TRY(json_parse(t, text, &root));
+    row_payload_begin(&reader->payload);
+    if (json_type_of(root) == JSON_OBJECT) {
+        TRY(read_record(t, reader, root, row, slice));
+    } else if (json_type_of(root) == JSON_ARRAY) {
+        TRY(read_vector(t, reader->plan, root, reader->plan->chosen, slice));
+    } else {
+        return json_refuse(t, root, "point", "an object or an array of numbers");
+    }
+    task_rewind(t, mark);
+    return row_payload_end(t, &reader->payload, row);
+}
+
+static status read_lines(task *t, void *state, import_slice *slice) {
+    lines_reader *reader = state;
+    size_t start = reader->stream.offset;
+    while (slice_wants_text(slice, reader->stream.offset - start)) {
+        span text;
+        size_t number = 0;
+        TRY(next_line(t, &reader->stream, &text, &number));
+        if (text.size == 0) {
+            break;
+        }
+        status outcome = read_line(t, reader, text, slice_add_row(slice, number), slice);
+        if (outcome != STATUS_OK) {
+            return fail_within(t, outcome, "line %zu", number);
+        }
+    }
+    return STATUS_OK;
+}
+
+const import_format json_lines_import = {.place_name = "line",
+                                         .options = "id_column vector_columns encoding",
+                                         .has_payloads = true,
+                                         .names_vectors = true,
+                                         .open = open_lines,
+                                         .read = read_lines};
