@@ -71,13 +71,7 @@ static status build_mask(task *t, const snapshot *s, const vector_field *field, 
     if (!cached) {
         return fail_memory(t);
     }
-    for (size_t end = snapshot_slot_count(s), slot = bitmap_next(slots, end, 0); slot < end;
-         slot = bitmap_next(slots, end, slot + 1)) {
-        uint32_t row = snapshot_row_of_slot(s, field, (uint32_t)slot);
-        if (row != NO_ROW) {
-            bitmap_set(cached->bits, row);
-        }
-    }
+    snapshot_rows_of_slots(s, field, slots, cached->bits);
     cached->entry = (cache_entry){.destroy = destroy_mask, .bytes = bytes};
     cached->compute = t->runtime->compute;
     cached->mask = (row_mask){cached->bits, bitmap_count(cached->bits, rows), compute_new_id()};

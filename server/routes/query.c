@@ -70,7 +70,11 @@ static status refine_hits(task *t, const snapshot *s, const query_plan *plan,
 
 static status list_by_id(task *t, const snapshot *s, const query_plan *plan, answer *out) {
     TRY(list_points(t, s, plan->body, (id_range){.limit = plan->end}, &out->slots, &out->count));
-    return TASK_NEW(t, out->scores, out->count);
+    TRY(TASK_RESERVE(t, out->scores, out->count));
+    for (size_t i = 0; i < out->count; i++) {
+        out->scores[i] = 1;
+    }
+    return STATUS_OK;
 }
 
 static status answer_all(task *t, const snapshot *s, const query_plan *plans, size_t count,

@@ -89,7 +89,8 @@ static status check_query_kind(task *t, const json *body) {
         return fail(t, STATUS_INVALID, "sparse vectors are not supported");
     }
     if (query && json_type_of(query) == JSON_OBJECT && !json_get(query, "features")) {
-        return check_fields(t, query, "query", "nearest mmr");
+        TRY(check_fields(t, query, "query", "nearest mmr"));
+        return json_get(query, "nearest") ? STATUS_OK : json_refuse(t, query, "query", "`nearest`");
     }
     return STATUS_OK;
 }

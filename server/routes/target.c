@@ -28,7 +28,9 @@ status target_queries(task *t, request *r, const target *aim, const json *option
     TRY(json_option_choice(t, options, "input", "vectors features", &input));
     if (input == INPUT_FEATURES) {
         matrix features;
-        TRY(matrix_request_queries(t, r, options, NUMBERS_FLOAT_OR_GAP, 0, &features));
+        size_t width = 0;
+        TRY(forest_feature_count(t, field, &width));
+        TRY(matrix_request_queries(t, r, options, NUMBERS_FLOAT_OR_GAP, width, &features));
         TRY(forest_leaves(t, field, &features, out));
     } else {
         TRY(matrix_request_queries(t, r, options, kind->cells, field->spec.size, out));
