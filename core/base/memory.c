@@ -9,6 +9,7 @@ enum { CACHE_LINE = 64, ALIGNED_FROM = 4096, HUGE_PAGE = 2 << 20, HUGE_FROM = 2 
 
 static atomic_size_t limit;
 static atomic_size_t in_use;
+static _Thread_local size_t overdraft;
 
 /* Charges first, so that threads cannot pass the limit together. */
 static bool charge(size_t bytes) {
@@ -16,7 +17,7 @@ static bool charge(size_t bytes) {
     if (bytes > (most != 0 ? most : (size_t)1 << 46)) {
         return false;
     }
-    if (atomic_fetch_add(&in_use, bytes) + bytes > most && most != 0) {
+    if (atomic_fetch_add(&in_use, bytes) + bytes > most + overdraft && most != 0) {
         atomic_fetch_sub(&in_use, bytes);
         return false;
     }
@@ -81,6 +82,10 @@ void memory_free(void *memory) {
 
 void memory_set_limit(size_t bytes) {
     atomic_store(&limit, bytes);
+}
+
+void memory_set_overdraft(size_t bytes) {
+    overdraft = bytes;
 }
 
 size_t memory_limit(void) {

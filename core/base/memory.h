@@ -15,5 +15,7 @@ void memory_free(void *memory);
 
 /* Zero means no limit. */
 void memory_set_limit(size_t bytes);
+/* Lets the calling thread pass the limit by so much. */
+void memory_set_overdraft(size_t bytes);
 size_t memory_limit(void);
 size_t memory_in_use(void);

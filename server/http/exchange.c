@@ -10,6 +10,8 @@
 
 enum {
     URGENT_PLACES = 16,
+    /* With memory full, the daemon can still be watched, say why it refuses, and drop data. */
+    OVERDRAFT_BYTES = 8 << 20,
     /* A refused body up to this size is read first, which keeps the connection usable. */
     SHORT_BODY_BYTES = 256 << 10
 };
@@ -56,6 +58,10 @@ static status refuse_as_busy(task *t, limit which, size_t value) {
     return limit_check(t, which, value) == STATUS_OK ? STATUS_OK : STATUS_BUSY;
 }
 
+static bool is_privileged(const route *entry) {
+    return (entry->flags & (ROUTE_INSTANT | ROUTE_URGENT)) || strcmp(entry->method, "DELETE") == 0;
+}
+
 static status check_room(request *r) {
     const traffic *load = &r->server->traffic;
     unsigned flags = r->route->flags;
@@ -65,6 +71,9 @@ static status check_room(request *r) {
     size_t depth = load->queue_depth + 1;
     if (flags & ROUTE_URGENT) {
         return refuse_as_busy(&r->task, LIMIT_QUEUE, depth - min_size(depth, URGENT_PLACES));
+    }
+    if (memory_limit() != 0 && memory_in_use() > memory_limit() && !is_privileged(r->route)) {
+        return fail_memory(&r->task);
     }
     if (r->client->is_spare) {
         TRY(refuse_as_busy(&r->task, LIMIT_CONNECTIONS, load->connections));
@@ -104,6 +113,7 @@ static enum MHD_Result begin(request *r, const char *method, const char *path) {
 /* libmicrohttpd cannot answer in the middle of a body, so a refusal waits for its end. */
 static void receive(request *r, span bytes) {
     if (r->refusal == STATUS_OK) {
+        memory_set_overdraft(0);
         r->refusal = body_append(r, bytes);
         if (r->refusal != STATUS_OK) {
             discard_body(r);
@@ -113,7 +123,15 @@ static void receive(request *r, span bytes) {
 
 static void run_handler(request *r) {
     status outcome = task_check(&r->task);
-    reply_complete(r, outcome == STATUS_OK ? r->route->handle(&r->task, r) : outcome);
+    memory_set_overdraft(is_privileged(r->route) ? OVERDRAFT_BYTES : 0);
+    if (outcome == STATUS_OK) {
+        outcome = r->route->handle(&r->task, r);
+    }
+    if (outcome == STATUS_CANCELLED && request_parameter(r, "timeout")) {
+        task_locate(&r->task, "with timeout=%s", request_parameter(r, "timeout"));
+    }
+    memory_set_overdraft(OVERDRAFT_BYTES);
+    reply_complete(r, outcome);
     release_inputs(r);
 }
 
@@ -149,6 +167,7 @@ enum MHD_Result exchange_advance(void *server, struct MHD_Connection *connection
                                  size_t *upload_size, void **state) {
     (void)version;
     request *r = *state;
+    memory_set_overdraft(OVERDRAFT_BYTES);
     if (!r) {
         client *c = client_of(connection);
         *state = r = c ? request_create(server, c) : NULL;

@@ -1,0 +1,113 @@
+"""The whole path under wrk: p50 and p99 by connections, and beside a large batch and writes."""
+
+import contextlib
+import itertools
+import json
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from tests.bench.harness import Bench, Row, memory_bytes
+from tests.support.daemon import Daemon, to_json
+
+# Sends the bodies in turn, and prints one line of JSON at the end.
+SCRIPT = """
+local asks, turn = {}, 0
+function init(arguments)
+  for body in io.lines(arguments[1]) do asks[#asks + 1] = wrk.format("POST", nil, nil, body) end
+end
+function request()
+  turn = turn % #asks + 1
+  return asks[turn]
+end
+function done(summary, latency)
+  local e = summary.errors
+  print(string.format('{"rate": %f, "p50": %f, "p99": %f, "errors": %d}',
+    summary.requests / summary.duration * 1e6, latency:percentile(50) / 1e6,
+    latency:percentile(99) / 1e6, e.connect + e.read + e.write + e.status + e.timeout))
+end
+"""
+
+
+class Load:
+    """Single JSON queries against a collection of random vectors."""
+
+    def __init__(self, bench: Bench, akin: Daemon, rows: int, size: int) -> None:
+        self.bench, self.akin = bench, akin
+        self.label = f"latency {rows:,} x {size}"
+        random = np.random.default_rng(rows)
+        self.rows = random.standard_normal((rows, size), np.float32)
+        self.queries = random.standard_normal((1024, size)).round(5).astype(np.float64)
+        self.path = akin.load(f"rows-{rows}", self.rows, "Cosine")
+        self.check()
+
+    def check(self) -> None:
+        unit = self.rows / np.linalg.norm(self.rows, axis=1, keepdims=True)
+        for query in self.queries[:3]:
+            hits = self.akin.post(f"{self.path}/points/query", {"query": query})["points"]
+            best = np.sort(unit @ (query / np.linalg.norm(query)).astype(np.float32))[:-11:-1]
+            np.testing.assert_allclose([hit["score"] for hit in hits], best, atol=1e-5)
+
+    def measure(self, connections: int, circumstance: str = "") -> None:
+        script, bodies = self.akin.data.with_name("ask.lua"), self.akin.data.with_name("bodies")
+        script.write_text(SCRIPT)
+        bodies.write_bytes(b"\n".join(to_json({"query": query}) for query in self.queries))
+        command = f"wrk -t 1 -c {connections} -d {self.bench.size(2, 1)} --timeout 60 -s"
+        url = f"{self.akin.url}{self.path}/points/query"
+        printed = subprocess.check_output([*command.split(), script, url, "--", bodies], text=True)
+        found = json.loads(printed.splitlines()[-1])
+        assert found["errors"] == 0 and found["rate"] > 0, printed
+        plural = "" if connections == 1 else "s"
+        self.bench.record(
+            Row(
+                f"{self.label}, p50 on {connections} connection{plural}{circumstance}",
+                found["p50"],
+                peak_bytes=memory_bytes(self.akin),
+                note=f"p99 {found['p99'] * 1000:.3g} ms; {found['rate']:,.0f} queries/s",
+            )
+        )
+
+
+@contextlib.contextmanager
+def repeating(work: Callable[[int], Any]) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat() -> None:
+        for turn in itertools.count():
+            work(turn)
+            if stop.is_set():
+                return
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(repeat)
+        try:
+            yield
+        finally:
+            stop.set()
+        running.result()
+
+
+def run(bench: Bench) -> None:
+    with bench.daemon() as akin:
+        small = Load(bench, akin, 1000, 32)
+        for connections in bench.size([1, 64, 256], [256]):
+            small.measure(connections)
+        large = Load(bench, akin, bench.size(100_000, 10_000), 128)
+        for connections in bench.size([1, 64, 256], []):
+            large.measure(connections)
+
+        batch = np.tile(large.queries, (bench.size(4, 1), 1)).astype(np.float32)
+        with repeating(lambda _: akin.arrays(f"{large.path}/points/query/matrix", batch)):
+            large.measure(1, f", during batches of {len(batch):,}")
+
+        def overwrite(turn: int) -> None:
+            ids = (np.arange(100) + turn * 100) % len(large.rows)
+            akin.put(f"{large.path}/points", {"batch": {"ids": ids, "vectors": large.rows[ids]}})
+
+        with repeating(overwrite):
+            large.measure(1, ", during writes")
+        large.check()
