@@ -84,7 +84,6 @@ static status read_http_options(task *t, const settings *s, http_options *out) {
 static void run_demos(task *t, const services *served, const char *url) {
     static demo *const demos[] = {demo_voicings, demo_leaves};
     for (size_t i = 0; i < COUNT_OF(demos); i++) {
-    for (size_t i = 0; i < COUNT_OF(demos); i++) {
         task_mark mark = task_take_mark(t);
         if (demos[i](t, served, url) != STATUS_OK) {
             log_write(LOG_WARNING, "a demo could not be made: %s", t->message);
