@@ -105,7 +105,7 @@ def test_fvecs(akin):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (b"", "NUMPY"),
+        (b"1,2", "NUMPY"),
         (b"PK\x03\x04....", ".npz"),
         (to_npy(np.eye(2))[:40], "header"),
         (to_npy(np.eye(2))[:-1], "32 bytes of data, got 31"),

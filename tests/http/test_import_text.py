@@ -109,8 +109,6 @@ def test_forms_of_one_table(table, form):
         ("7,0.5,-1.25,3\n9,0.125,2,1e-05", WITH_IDS),
         ('7\t[0.5, -1.25, 3]\n9\t"{0.125,2,1e-05}"', WITH_IDS),
         (f"{UUID},0.5,-1.25,3", [(UUID, A, {})]),
-        ("id,a,b,c\n", []),
-        ("", []),
     ],
 )
 def test_tables_without_payloads(table, text, expected):
@@ -143,6 +141,9 @@ def test_tables_without_payloads(table, text, expected):
         ('id,vector\n1,"[1, 2]"', "line 2, column 2 (vector): expected 3 values, got 2"),
         ('id,vector\n1,"[1 ... 2]"', "left out"),
         ('p,q\n"[1,2,3]","[4,5,6]"', "both hold vectors"),
+        (TABLE.replace("\n", ""), "--data-binary"),
+        ("\n\n", "no rows"),
+        ("", "empty"),
         (b"\x1f\x8b\x08\x00", "gzip"),
     ],
 )
@@ -246,6 +247,7 @@ def test_json_lines_name_their_vectors(akin):
         ('{"vector": [1, 2]}', "expected 3 values, got 2"),
         ('{"vector": [1, null, 3]}', "vector[1]"),
         ('{"vector": [1, 2, 3]', "invalid JSON"),
+        ('[{"vector": [1, 2, 3]}]', "on each line"),
         ('{"vectro": [1, 2, 3]}', "no vector"),
         ('{"id": -1, "vector": [1, 2, 3]}', "-1"),
         ('{"id": 0, "vector": [1, 2, 3]}', "counted out"),

@@ -21,31 +21,11 @@ static status open_csv(task *t, const import_plan *plan, void **state, size_t *m
     TRY(csv_take_sample(t, plan, &reader->stream, &reader->sample));
     reader->record.capacity = reader->sample.width;
     TRY(TASK_RESERVE(t, reader->record.cells, reader->record.capacity));
-    if (reader->sample.row_count > 0) {
-        TRY(csv_find_layout(t, plan, &reader->sample, &reader->layout));
-    }
+    TRY(csv_find_layout(t, plan, &reader->sample, &reader->layout));
     TRY(buffer_create(t, &reader->payload.out));
     TRY(text_count_lines(t, &plan->source, most_rows));
     *most_rows -= min_size(*most_rows, reader->stream.line - 1);
     *state = reader;
-    return STATUS_OK;
-}
-
-static status read_id(task *t, span text, import_row *row) {
-    text = csv_trim(text);
-    if (text.size == 0) {
-        return fail(t, STATUS_INVALID, "the id is missing");
-    }
-    /* A column that once had a gap comes out of pandas as floats. Past 15 digits those are rounded.
-     */
-    bool ends_as_float =
-        text.size > 2 && text.size <= 17 && csv_is_one_of(span_after(text, text.size - 2), ".0 ,0");
-    text.size -= ends_as_float ? 2 : 0;
-    row->has_id = true;
-    if (point_id_parse(t, text, &row->id) != STATUS_OK) {
-        return fail(t, STATUS_INVALID, "%s; to keep this column as payload, leave id_column= empty",
-                    t->message);
-    }
     return STATUS_OK;
 }
 
@@ -72,7 +52,7 @@ static status read_cell(task *t, csv_reader *reader, size_t at, import_row *row,
                                         vector + column->position * number_bytes(shape->kind))
                       : STATUS_OK;
     case COLUMN_LIST: return vector ? csv_read_list(t, cell.text, point, shape, vector) : STATUS_OK;
-    case COLUMN_ID: return read_id(t, cell.text, row);
+    case COLUMN_ID: return row_set_id(t, row, csv_trim(cell.text));
     case COLUMN_PAYLOAD:
         return csv_put_member(t, &reader->payload, column->name, cell, point, column->is_text);
     case COLUMN_WHOLE_PAYLOAD: return put_members(t, &reader->payload, cell);
@@ -103,9 +83,6 @@ static bool has_vector(const csv_reader *reader) {
 static status read_row(task *t, csv_reader *reader, import_slice *slice) {
     const csv_record *record = &reader->record;
     TRY(csv_check_width(t, &reader->sample, record));
-    if (reader->layout.width == 0) {
-        return fail(t, STATUS_INVALID, "line %zu: too far below the header", record->line);
-    }
     import_row *row = slice_add_row(slice, record->line);
     const import_plan *plan = reader->plan;
     char *vector = has_vector(reader) ? slice_add_vector(plan, slice, plan->chosen) : NULL;

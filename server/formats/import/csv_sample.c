@@ -292,15 +292,22 @@ static status find_table(task *t, const import_plan *plan, const reading *r, siz
     return STATUS_OK;
 }
 
-/* No line could be split, so reading the first one for real gives the reason. */
-static status explain_empty_sample(task *t, text_stream *stream, char delimiter) {
+/* Reading on for real gives the reason why the sample has no rows. */
+static status refuse_empty_sample(task *t, text_stream *stream, const csv_sample *sample) {
     csv_record record = {0};
-    TRY(csv_next_record(t, stream, delimiter, &record));
+    TRY(csv_next_record(t, stream, sample->delimiter, &record));
     if (record.used > 0) {
-        return fail(t, STATUS_INVALID, "line %zu: %zu cells are too many for a row", record.line,
-                    record.count);
+        return fail(t, STATUS_INVALID,
+                    "line %zu: a first row of %zu cells is too wide, or too far from the top",
+                    record.line, record.count);
     }
-    return STATUS_OK;
+    if (sample->header) {
+        return fail(t, STATUS_INVALID,
+                    "line %zu reads as a header, and no rows follow (curl -d drops line breaks: "
+                    "use --data-binary)",
+                    sample->top_line);
+    }
+    return fail(t, STATUS_INVALID, "the file has no rows");
 }
 
 status csv_take_sample(task *t, const import_plan *plan, text_stream *stream, csv_sample *out) {
@@ -310,7 +317,7 @@ status csv_take_sample(task *t, const import_plan *plan, text_stream *stream, cs
     TRY(read_lines(t, plan, *stream, &r));
     *out = (csv_sample){.delimiter = r.delimiter};
     if (r.count == 0) {
-        return explain_empty_sample(t, stream, r.delimiter);
+        return refuse_empty_sample(t, stream, out);
     }
     size_t top = 0;
     bool has_header = false;
@@ -330,7 +337,7 @@ status csv_take_sample(task *t, const import_plan *plan, text_stream *stream, cs
     for (size_t i = 0; i < top + has_header; i++) {
         TRY(csv_next_record(t, stream, r.delimiter, &passed));
     }
-    return STATUS_OK;
+    return out->row_count > 0 ? STATUS_OK : refuse_empty_sample(t, stream, out);
 }
 
 status csv_check_width(task *t, const csv_sample *sample, const csv_record *record) {

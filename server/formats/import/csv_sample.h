@@ -12,7 +12,7 @@ typedef struct {
     size_t top_line; /* of the header, or else of the first row */
 } csv_sample;
 
-/* Leaves the stream before the first row of data. A width of zero means an empty file. */
+/* Leaves the stream before the first row of data. Refuses a file without one. */
 status csv_take_sample(task *t, const import_plan *plan, text_stream *stream, csv_sample *out);
 
 /* Refuses a row that is too short, or has anything past the last column. */

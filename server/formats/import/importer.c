@@ -165,6 +165,9 @@ status import_file(task *t, collection *c, const import_request *asked, import_o
     importer im = {.asked = asked, .collection_name = collection_name(c)};
     TRY(collection_snapshot(t, c, &im.snapshot));
     TRY(plan_vectors(t, &im));
+    if (asked->source.size == 0) {
+        return fail(t, STATUS_INVALID, "the body is empty: send the file, as with --data-binary @FILE");
+    }
     TRY(asked->format->open(t, &im.plan, &im.reader, &im.most_rows));
     TRY(import_begin(t, c, asked->mode, &im.running));
     TRY(start_counting(t, &im));

@@ -119,17 +119,11 @@ static const json *find_member(const json *record, const char *asked, const char
 }
 
 static status read_id(task *t, const import_plan *plan, const json *id, import_row *row) {
-    row->has_id = json_type_of(id) != JSON_NULL;
     const char *asked = plan->text.id_column;
-    if (!row->has_id) {
+    if (json_type_of(id) == JSON_NULL) {
         return asked && *asked ? json_refuse(t, id, asked, "an id") : STATUS_OK;
     }
-    span text = json_type_of(id) == JSON_STRING ? json_text(id) : json_source(id);
-    if (point_id_parse(t, text, &row->id) != STATUS_OK) {
-        return fail(t, STATUS_INVALID, "%s; to keep this key as payload, leave id_column= empty",
-                    t->message);
-    }
-    return STATUS_OK;
+    return row_set_id(t, row, json_type_of(id) == JSON_STRING ? json_text(id) : json_source(id));
 }
 
 static status read_record(task *t, lines_reader *reader, const json *record, import_row *row,
@@ -172,6 +166,12 @@ static status read_line(task *t, lines_reader *reader, span text, import_row *ro
                         import_slice *slice) {
     task_mark mark = task_take_mark(t);
     const json *root = NULL;
+    if (span_equals(text, span_of("[")) || span_equals(text, span_of("{")) ||
+        span_starts_with(text, "[{")) {
+        return fail(t, STATUS_INVALID,
+                    "expected one whole point on each line, got the start of a JSON document; "
+                    "`jq -c '.[]'` turns an array into lines");
+    }
     TRY(json_parse(t, text, &root));
     row_payload_begin(&reader->payload);
     if (json_type_of(root) == JSON_OBJECT) {

@@ -1,5 +1,7 @@
 #include "server/formats/import/reader.h"
 
+#include <float.h>
+
 #include "core/json/text.h"
 
 enum { SLICE_CELL_BYTES = 8 << 20, SLICE_TEXT_BYTES = 16 << 20, MOST_SLICE_ROWS = 32768 };
@@ -48,6 +50,23 @@ void *slice_add_vector(const import_plan *plan, import_slice *slice, const vecto
 
 bool slice_wants_text(const import_slice *slice, size_t bytes_read) {
     return slice->count < slice->capacity && bytes_read < SLICE_TEXT_BYTES;
+}
+
+status row_set_id(task *t, import_row *row, span text) {
+    if (text.size == 0) {
+        return fail(t, STATUS_INVALID, "the id is missing");
+    }
+    /* pandas writes 7.0 in a column that once had a gap. A longer float may have been rounded. */
+    if (text.size > 2 && text.size - 2 <= DBL_DIG) {
+        span tail = span_after(text, text.size - 2);
+        text.size -= span_starts_with(tail, ".0") || span_starts_with(tail, ",0") ? 2 : 0;
+    }
+    row->has_id = true;
+    if (point_id_parse(t, text, &row->id) != STATUS_OK) {
+        return fail(t, STATUS_INVALID, "%s (an empty id_column= keeps such values as payload)",
+                    t->message);
+    }
+    return STATUS_OK;
 }
 
 void row_payload_begin(json_writer *w) {

@@ -59,6 +59,9 @@ void *slice_add_vector(const import_plan *plan, import_slice *slice, const vecto
 /* A slice from a text file also ends after some megabytes of it, which bounds its payloads. */
 bool slice_wants_text(const import_slice *slice, size_t bytes_read);
 
+/* Digits or a UUID. */
+status row_set_id(task *t, import_row *row, span text);
+
 /* A row's payload is built in a writer that serves row after row, and then copied to the task. */
 void row_payload_begin(json_writer *w);
 status row_payload_add_member(task *t, json_writer *w, const json *member);
