@@ -10,7 +10,7 @@ static status view_vector(task *t, generation *g, size_t index, shared *const *a
     TRY(table->kind->view(t, table, &view));
     out->field = (vector_field){.index = index, .spec = g->layout->specs[index], .view = view};
     out->rows = g->fields[index].rows;
-    out->mask.count = out->rows.live;
+    out->field.live_rows = out->mask.count = out->rows.live;
     for (size_t slot = 0; slot < ATTACHMENT_COUNT; slot++) {
         out->attachments[slot] = shared_retain(attachments[slot]);
         out->field.attachments[slot] = shared_object(attachments[slot]);

@@ -18,6 +18,7 @@ typedef struct {
     size_t index; /* among the collection's vectors */
     vector_spec spec;
     const vector_view *view;
+    size_t live_rows; /* the rest are retired, or belong to an import that is not yet shown */
     void *attachments[ATTACHMENT_COUNT]; /* NULL where there is none */
 } vector_field;
 
