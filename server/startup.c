@@ -11,6 +11,7 @@
 #include "core/compute/compute.h"
 #include "core/cpu/blas.h"
 #include "core/cpu/cpu.h"
+#include "core/forest/features.h"
 #include "core/voicing/set.h"
 #include "server/status/inventory.h"
 
@@ -85,7 +86,8 @@ static void release_collections(void *collections) {
 
 status startup_services(task *t, const settings *s, services *out) {
     catalog_options options = {.folder = s->data,
-                               .attachments = {[ATTACHMENT_VOICINGS] = &voicing_set_attachment}};
+                               .attachments = {[ATTACHMENT_MODEL] = &forest_model_attachment,
+                                               [ATTACHMENT_VOICINGS] = &voicing_set_attachment}};
     out->folder = s->data;
     out->resident_bytes = machine_resident_bytes;
     TRY(catalog_open(t, &options, &out->collections));

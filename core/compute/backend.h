@@ -4,6 +4,7 @@
 
 #include "core/base/task.h"
 #include "core/compute/block.h"
+#include "core/compute/operations/classes.h"
 #include "core/compute/operations/dense.h"
 #include "core/compute/operations/density.h"
 #include "core/compute/operations/index.h"
@@ -16,7 +17,8 @@ extern "C" {
 /* X(LEAF_TOP, leaf_top) stands for OP_LEAF_TOP, the struct leaf_top_arguments, and the functions
  * cpu_leaf_top(), gpu_leaf_top() and selftest_leaf_top(). */
 #define OPERATIONS(X)                                                                              \
-    DENSE_OPERATIONS(X) LEAF_OPERATIONS(X) DENSITY_OPERATIONS(X) INDEX_OPERATIONS(X)
+    DENSE_OPERATIONS(X)                                                                            \
+    LEAF_OPERATIONS(X) CLASS_OPERATIONS(X) DENSITY_OPERATIONS(X) INDEX_OPERATIONS(X)
 
 #define OPERATION_CONSTANT(NAME, name) OP_##NAME,
 typedef enum { OPERATIONS(OPERATION_CONSTANT) OP_COUNT } operation;

@@ -28,24 +28,26 @@ static inline uint32_t pattern_in(const leaf_column *column, const uint32_t *pat
     return pattern >> column->plane_count ? 0 : pattern;
 }
 
+/* Takes the lowest plane out of a pattern; once it is empty, `otherwise` stands in. */
+static inline const bit_vector *take_plane(const leaf_plane *planes, uint32_t *pattern,
+                                           const bit_vector *otherwise) {
+    const bit_vector *plane =
+        *pattern ? (const bit_vector *)&planes[__builtin_ctz(*pattern)] : otherwise;
+    *pattern &= *pattern - 1;
+    return plane;
+}
+
 static inline void match_tree(const leaf_plane *planes, uint32_t pattern, bit_vector *out) {
-    bit_vector rows[PLANE_VECTORS];
-    const bit_vector *plane = (const bit_vector *)&planes[__builtin_ctz(pattern)];
-#pragma GCC unroll 16
-    for (size_t i = 0; i < PLANE_VECTORS; i++) {
-        rows[i] = plane[i];
-    }
-    while ((pattern &= pattern - 1) != 0) {
-        plane = (const bit_vector *)&planes[__builtin_ctz(pattern)];
+    const bit_vector *a = take_plane(planes, &pattern, NULL);
+    do {
+        const bit_vector *b = take_plane(planes, &pattern, a);
+        const bit_vector *c = take_plane(planes, &pattern, b);
 #pragma GCC unroll 16
         for (size_t i = 0; i < PLANE_VECTORS; i++) {
-            rows[i] &= plane[i];
+            out[i] = a[i] & b[i] & c[i];
         }
-    }
-#pragma GCC unroll 16
-    for (size_t i = 0; i < PLANE_VECTORS; i++) {
-        out[i] = rows[i];
-    }
+        a = out;
+    } while (pattern != 0);
 }
 
 static inline void fetch_plane(const leaf_plane *plane) {
@@ -120,7 +122,10 @@ static inline void match_group(const void *chunk, size_t first, size_t trees,
         if (pattern != 0) {
             match_tree(planes + columns[tree].first_plane, pattern, out->of_tree[tree - first]);
         } else {
-            memset(out->of_tree[tree - first], 0, sizeof out->of_tree[0]);
+#pragma GCC unroll 16
+            for (size_t i = 0; i < PLANE_VECTORS; i++) {
+                out->of_tree[tree - first][i] = (bit_vector){0};
+            }
         }
     }
 }

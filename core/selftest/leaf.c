@@ -3,7 +3,7 @@
 #include "core/base/random.h"
 #include "core/compute/compute.h"
 #include "core/selftest/selftest.h"
-#include "core/vectors/vectors.h"
+#include "core/selftest/view.h"
 
 enum { TREES = 19, ROWS = 2 * LEAF_CHUNK_ROWS + 77, QUERIES = 9 };
 
@@ -40,21 +40,10 @@ static void make_forest(forest *f) {
     }
 }
 
-static void release_view(void *view) {
-    leaf_vectors.release(view);
-}
-
 static status load_forest(task *t, forest **f, vector_view **view) {
     TRY(TASK_NEW(t, *f, 1));
     make_forest(*f);
-    vector_table *table = NULL;
-    TRY(leaf_vectors.create(t, &(vector_spec){"", DISTANCE_LEAF, TREES}, &table));
-    status outcome = leaf_vectors.append(t, table, (*f)->rows, ROWS);
-    if (outcome == STATUS_OK) {
-        outcome = leaf_vectors.view(t, table, view);
-    }
-    leaf_vectors.destroy(table);
-    return outcome == STATUS_OK ? task_defer(t, release_view, *view) : outcome;
+    return selftest_view(t, &(vector_spec){"", DISTANCE_LEAF, TREES}, (*f)->rows, ROWS, view);
 }
 
 static status check_hits(task *t, const float *expected, const top_query *query) {

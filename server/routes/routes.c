@@ -10,6 +10,8 @@
     X(query_matrix) \
     X(import) \
     X(voicing) \
+    X(score) \
+    X(forest) \
     X(status)
 /* clang-format on */
 

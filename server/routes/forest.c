@@ -1,0 +1,121 @@
+/* A Leaf vector's model, which turns raw features into leaves. */
+#include "core/forest/features.h"
+#include "core/forest/model.h"
+#include "server/formats/array_reply.h"
+#include "server/formats/matrix_request.h"
+#include "server/routes/target.h"
+
+static status open_field(task *t, request *r, const json *options, target *aim) {
+    const char *name = NULL;
+    TRY(target_open(t, r, aim));
+    TRY(json_option_string(t, options, "using", &name));
+    TRY(snapshot_field(t, aim->snapshot, name, &aim->field));
+    return forest_check_vector(t, &aim->field->spec);
+}
+
+static status reply_model(task *t, request *r, const vector_field *field) {
+    const forest_model *model = field->attachments[ATTACHMENT_MODEL];
+    if (!model) {
+        return fail(t, STATUS_NOT_FOUND, "this vector has no model");
+    }
+    json_writer *w = reply_result(r);
+    json_begin_object(w);
+    json_put_u64(json_name(w, "trees"), model->trees);
+    json_put_u64(json_name(w, "features"), model->features);
+    json_end_object(w);
+    return STATUS_OK;
+}
+
+/* Trees are left out only on request: a count that differs is usually the wrong file. */
+static status check_tree_count(task *t, const json *options, span text, size_t size) {
+    size_t trees = size;
+    if (json_get(options, "trees")) {
+        TRY(json_option_size(t, options, "trees", &trees));
+        return trees == size ? STATUS_OK
+                             : fail(t, STATUS_INVALID,
+                                    "trees: expected %zu, the vector's size, got %zu", size, trees);
+    }
+    TRY(xgboost_count_trees(t, text, &trees));
+    if (trees != size) {
+        return fail(t, STATUS_INVALID, "model: expected %zu trees, the vector's size, got %zu%s",
+                    size, trees, trees > size ? "; to use only its first N, add ?trees=N" : "");
+    }
+    return STATUS_OK;
+}
+
+static status put_model(task *t, request *r) {
+    const json *options = NULL;
+    target aim;
+    TRY(request_parameters_json(t, r, &options));
+    TRY(open_field(t, r, options, &aim));
+    span text = request_body(r);
+    if (text.size == 0) {
+        return fail(t, STATUS_INVALID, "expected an XGBoost JSON model as the body, got none");
+    }
+    TRY(check_tree_count(t, options, text, aim.field->spec.size));
+    TRY(collection_attach(t, aim.collection, aim.field->index, ATTACHMENT_MODEL, text));
+    TRY(collection_snapshot(t, aim.collection, &aim.snapshot));
+    return reply_model(t, r, snapshot_field_at(aim.snapshot, aim.field->index));
+}
+
+static status get_model(task *t, request *r) {
+    const json *options = NULL;
+    target aim;
+    TRY(request_parameters_json(t, r, &options));
+    TRY(open_field(t, r, options, &aim));
+    return reply_model(t, r, aim.field);
+}
+
+static status delete_model(task *t, request *r) {
+    const json *options = NULL;
+    target aim;
+    TRY(request_parameters_json(t, r, &options));
+    TRY(open_field(t, r, options, &aim));
+    bool existed = aim.field->attachments[ATTACHMENT_MODEL] != NULL;
+    TRY(collection_attach(t, aim.collection, aim.field->index, ATTACHMENT_MODEL, (span){0}));
+    json_put_bool(reply_result(r), existed);
+    return STATUS_OK;
+}
+
+typedef struct {
+    const forest_model *model;
+    matrix features;
+} leaf_source;
+
+static status fill_leaves(task *t, void *context, size_t first, size_t count, void *out) {
+    const leaf_source *source = context;
+    matrix slice = source->features;
+    slice.data = matrix_row(&source->features, first);
+    slice.rows = count;
+    return forest_model_apply(t, source->model, &slice, out);
+}
+
+static status post_leaves(task *t, request *r) {
+    const json *options = NULL;
+    target aim;
+    size_t width = 0;
+    int input = 0;
+    TRY(matrix_request_options(t, r, "using input", &options));
+    TRY(json_option_choice(t, options, "input", "features", &input));
+    TRY(open_field(t, r, options, &aim));
+    TRY(forest_feature_count(t, aim.field, &width));
+    leaf_source source = {.model = aim.field->attachments[ATTACHMENT_MODEL]};
+    TRY(matrix_request_queries(t, r, options, NUMBERS_FLOAT_OR_GAP, width, &source.features));
+    reply_array leaves = {"leaves",
+                          ARRAY_U32,
+                          2,
+                          source.features.rows,
+                          source.model->trees,
+                          .fill = fill_leaves,
+                          .context = &source,
+                          .is_main = true};
+    return reply_arrays(t, r, &leaves, 1);
+}
+
+const route forest_routes[] = {
+    {"PUT", "/collections/{name}/model", put_model, ROUTE_WRITES, "using trees"},
+    {"GET", "/collections/{name}/model", get_model, 0, "using"},
+    {"DELETE", "/collections/{name}/model", delete_model, ROUTE_WRITES, "using"},
+    {"POST", "/collections/{name}/model/leaves", post_leaves, 0, "using input field"},
+    {0},
+};

@@ -1,0 +1,56 @@
+"""Top-100 leaf search on a trained XGBoost model, one query and a batch."""
+
+import contextlib
+import http.client
+import statistics
+from typing import Any
+
+from tests.bench.forests import K, CpuScan, Forest, GpuScan, plain_scan, unpack
+from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
+from tests.support.daemon import NPY, Daemon, to_npy
+
+HEADERS = {"Content-Type": NPY, "Accept": "application/x-npz"}
+
+
+def compare(akin: Daemon, path: str, peer: CpuScan | GpuScan, batches: Any) -> Row:
+    """Through HTTP, with a bare client: `requests` takes as long as one query does."""
+    repeats = len(batches) - 1
+    bodies = [to_npy(batch) for batch in batches]
+    target = f"{path}/points/query/matrix?limit={K}&backend={akin.backend}"
+    with contextlib.closing(http.client.HTTPConnection(akin.url.split("/")[-1])) as connection:
+
+        def ask(index: int) -> tuple[Any, bytes]:
+            connection.request("POST", target, bodies[index], HEADERS)
+            reply = connection.getresponse()
+            return reply, reply.read()
+
+        seconds, replies = timed(ask, repeats)
+    peer_seconds, answers = timed(lambda index: peer.search(batches[index]), repeats)
+    for answer, (_, body) in zip(answers, replies, strict=True):
+        peer.check(answer, unpack(body))
+    engine = statistics.median(engine_seconds(reply) for reply, _ in replies)
+    if akin.backend == "gpu" and batches.shape[1] > 1:
+        return Row("", engine, peer.name, peer_seconds, http_seconds=seconds)
+    return Row("", seconds, peer.name, peer_seconds, note=f"engine {engine * 1000:.2f} ms")
+
+
+def run(bench: Bench) -> None:
+    on_gpu = bench.backend == "gpu"
+    rows, trees = bench.size((800_000, 2048) if on_gpu else (200_000, 512), (40_000, 128))
+    needed = {1: 100, 1024: 8} if on_gpu else {1: 4, 32: 4}
+    forest = Forest(trees, bench.size(20_000, 5000))
+    leaves = forest.leaves(forest.samples(rows)[0])
+    peer = plain_scan(bench.backend, leaves)
+    with bench.daemon() as akin:
+        idle = memory_bytes(akin, "VmRSS")
+        path = akin.load("leaves", leaves, "Leaf")
+        held = (memory_bytes(akin, "VmRSS") - idle - 64 * rows) / leaves.size
+        for count, ratio in needed.items():
+            rounds = 1 + (40 if count == 1 else 9)
+            queries = forest.leaves(forest.samples(rounds * count)[0])
+            row = compare(akin, path, peer, queries.reshape(rounds, count, trees))
+            row.name = f"leaves {rows:,} x {trees:,}, {count:,} at a time"
+            row.needed = None if bench.quick else ratio
+            row.peak_bytes = memory_bytes(akin)
+            row.note = "; ".join(filter(None, [row.note, f"{held:.2f} bytes a cell"]))
+            bench.record(row)
