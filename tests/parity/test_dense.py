@@ -43,7 +43,9 @@ def top(akin, path, queries, limit):
 
 
 def all_scores(akin, path, queries):
-    return akin.arrays(f"{path}/points/scores", queries)["scores"]
+    """With no limit there is never a floor, so no row is screened."""
+    found = top(akin, path, queries, 10**9)
+    return np.take_along_axis(found["scores"], np.argsort(found["ids"], axis=1), axis=1)
 
 
 def query(akin, path, vector, **options):
