@@ -17,6 +17,7 @@ typedef struct {
     const char *gpu_module;
     size_t gpu_memory;
     double gpu_stuck_seconds;
+    size_t decoder_cache;
 
     size_t max_memory; /* zero for most of what there is */
     size_t limits[LIMIT_COUNT];

@@ -24,6 +24,8 @@ static const setting table[] = {
      "Data kept on the GPU; 0 is most of what is free"},
     {"gpu-stuck-seconds", SETTING_SECONDS, AT(gpu_stuck_seconds), "SECONDS", "30",
      "A GPU call this old makes /health degraded"},
+    {"decoder-cache", SETTING_BYTES, AT(decoder_cache), "SIZE", "1G",
+     "Position kernels kept for each decoder; the rest are recomputed"},
 
     {"api-key", SETTING_TEXT, AT(api_key), "KEY", NULL, "Key that may read and write"},
     {"api-key-file", SETTING_TEXT, AT(api_key_file), "FILE", NULL, "File that holds api-key"},

@@ -82,7 +82,7 @@ static status read_http_options(task *t, const settings *s, http_options *out) {
 
 /* A demo that fails does not keep the user's own data from being served. */
 static void run_demos(task *t, const services *served, const char *url) {
-    static demo *const demos[] = {demo_voicings, demo_leaves};
+    static demo *const demos[] = {demo_voicings, demo_leaves, demo_decoder};
     for (size_t i = 0; i < COUNT_OF(demos); i++) {
         task_mark mark = task_take_mark(t);
         if (demos[i](t, served, url) != STATUS_OK) {

@@ -11,6 +11,7 @@
 #include "core/compute/compute.h"
 #include "core/cpu/blas.h"
 #include "core/cpu/cpu.h"
+#include "core/density/decoder_catalog.h"
 #include "core/forest/features.h"
 #include "core/voicing/set.h"
 #include "server/status/inventory.h"
@@ -84,6 +85,10 @@ static void release_collections(void *collections) {
     catalog_close(collections);
 }
 
+static void release_decoders(void *decoders) {
+    decoder_catalog_close(decoders);
+}
+
 status startup_services(task *t, const settings *s, services *out) {
     catalog_options options = {.folder = s->data,
                                .attachments = {[ATTACHMENT_MODEL] = &forest_model_attachment,
@@ -92,6 +97,9 @@ status startup_services(task *t, const settings *s, services *out) {
     out->resident_bytes = machine_resident_bytes;
     TRY(catalog_open(t, &options, &out->collections));
     TRY(task_defer(t, release_collections, out->collections));
+    TRY(decoder_catalog_open(t, &(decoder_catalog_options){s->data, s->decoder_cache},
+                             &out->decoders));
+    TRY(task_defer(t, release_decoders, out->decoders));
     return STATUS_OK;
 }
 

@@ -12,6 +12,9 @@
     X(voicing) \
     X(score) \
     X(forest) \
+    X(density) \
+    X(decoder) \
+    X(decoding) \
     X(status)
 /* clang-format on */
 

@@ -1,0 +1,12 @@
+/* Where the density code changes method. Each was set on two Zen 3 cores. */
+#pragma once
+
+enum {
+    /* Queries that share one pass over a decoder's position kernel (bench intensity). */
+    INTENSITY_BLOCK_QUERIES = 64,
+    /* Patches from which one query is worth splitting over threads (bench intensity). */
+    INTENSITY_SPLIT_PATCHES = 100000,
+    /* The matrix product beats the direct loop from this many axes and queries (bench density). */
+    EXPANSION_AXES = 32,
+    EXPANSION_QUERIES = 16
+};

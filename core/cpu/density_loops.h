@@ -1,0 +1,48 @@
+/* The inner loops of the density kernels, once for each instruction set. */
+#pragma once
+
+#include "core/base/runtime.h"
+#include "core/compute/operations/density.h"
+
+/* One query's share of a patch: sums[bin] += scale * sum over samples of factor * patch value. */
+typedef struct {
+    const float *factors;
+    double scale;
+    double *sums;
+} patch_use;
+
+typedef struct {
+    /* For each tile, at least its highest exponent. Fills box_stride values. */
+    void (*bound_tiles)(const cloud_view *cloud, const double *query, double *bounds);
+    /* A tile's exponents. Returns the highest. */
+    double (*exponents)(const cloud_view *cloud, size_t tile, const double *query, double *out);
+    /* The same from the dot products of query and samples, in place. */
+    double (*expand)(const double *expanded_bias, double query_square, double *products);
+    /* A tile's factors, relative to 2^top, which no exponent exceeds. */
+    void (*factors)(const double *exponents, double top, float *out);
+    /* The sum of 2^(exponent - top) over a tile. */
+    double (*sum)(const double *exponents, double top);
+    void (*fill_patch)(const cloud_view *positions, size_t tile, const strip *bins, double most,
+                       float *values);
+    void (*apply_patch)(const float *values, const patch_use *uses, size_t count);
+    /* shift + log(sum) for a strip. */
+    void (*logarithms)(const double *sums, float shift, float *out);
+} density_loops;
+
+extern const density_loops density_loops_portable, density_loops_avx2, density_loops_avx512,
+    density_loops_neon;
+
+const density_loops *density_loops_for(instruction_set isa);
+
+/* 2^exponent for a whole number; 0 below the normal doubles. The exponent is at most 1023. */
+static inline double power_of_two(double exponent) {
+    uint64_t bits = exponent >= -1022 ? (uint64_t)((int64_t)exponent + 1023) << 52 : 0;
+    double power = 0;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
+/* fmax() is a library call unless NaN is ruled out. */
+static inline double larger(double a, double b) {
+    return a > b ? a : b;
+}

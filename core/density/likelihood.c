@@ -1,0 +1,140 @@
+/* Rows are sums of intensities. Each electrode computes those of its next spikes a window at a
+ * time, so that kernels get large batches however few rows are asked for. */
+#include "core/density/likelihood.h"
+
+#include "core/base/clock.h"
+
+enum { WINDOWS_BYTES = 64 << 20, MOST_WINDOW_SPIKES = 4096, ROWS_BETWEEN_CHECKS = 4096 };
+
+typedef struct {
+    float *values;
+    size_t first, end; /* the spikes that it holds */
+    size_t next;
+} window;
+
+typedef struct likelihood_state {
+    const decoder *decoder;
+    intensity_options options;
+    schedule schedule;
+    window *windows;
+    size_t window_spikes;
+    size_t next_row, next_spike;
+    /* A row without spikes, and one being summed. */
+    double *empty_row, *sums;
+    float *empty_floats;
+    uint32_t empty_best;
+} likelihood_state;
+
+/* The first of the highest. Four maxima run side by side, since one would wait on itself. */
+static uint32_t highest_bin(const double *row, size_t bins) {
+    double highest[4] = {row[0], row[0], row[0], row[bins - 1]};
+    size_t bin = 0;
+    for (; bin + 4 <= bins; bin += 4) {
+        highest[0] = row[bin] > highest[0] ? row[bin] : highest[0];
+        highest[1] = row[bin + 1] > highest[1] ? row[bin + 1] : highest[1];
+        highest[2] = row[bin + 2] > highest[2] ? row[bin + 2] : highest[2];
+        highest[3] = row[bin + 3] > highest[3] ? row[bin + 3] : highest[3];
+    }
+    double top = fmax(fmax(highest[0], highest[1]), fmax(highest[2], highest[3]));
+    for (; bin < bins; bin++) {
+        top = fmax(top, row[bin]);
+    }
+    uint32_t best = 0;
+    while (row[best] < top) {
+        best++;
+    }
+    return best;
+}
+
+static void narrow_row(const double *row, size_t bins, float *out) {
+    for (size_t bin = 0; bin < bins; bin++) {
+        out[bin] = (float)row[bin];
+    }
+}
+
+static status make_windows(task *t, likelihood_state *s) {
+    const decoder *d = s->decoder;
+    size_t spike_bytes = d->bins.count * sizeof(float);
+    s->window_spikes =
+        min_size(divide_up(WINDOWS_BYTES, d->electrode_count * spike_bytes), MOST_WINDOW_SPIKES);
+    TRY(TASK_NEW(t, s->windows, d->electrode_count));
+    for (size_t e = 0; e < d->electrode_count; e++) {
+        size_t spikes = min_size(s->window_spikes, s->schedule.electrodes[e].count);
+        TRY(TASK_RESERVE(t, s->windows[e].values, spikes * d->bins.count));
+    }
+    return STATUS_OK;
+}
+
+status likelihood_begin(task *t, const decoder *d, const decoding_request *request,
+                        likelihood *out) {
+    double start = clock_seconds();
+    size_t bins = d->bins.count;
+    likelihood_state *s = NULL;
+    TRY(TASK_NEW(t, s, 1));
+    s->decoder = d;
+    s->options = request->options;
+    TRY(schedule_make(t, d, request, &s->schedule));
+    TRY(make_windows(t, s));
+    TRY(decoder_summed_ground(t, d, s->options.rate_scale, &s->empty_row));
+    TRY(TASK_RESERVE(t, s->sums, bins));
+    TRY(TASK_RESERVE(t, s->empty_floats, bins));
+    for (size_t bin = 0; bin < bins; bin++) {
+        s->empty_row[bin] = -s->empty_row[bin];
+    }
+    narrow_row(s->empty_row, bins, s->empty_floats);
+    s->empty_best = highest_bin(s->empty_row, bins);
+    *out = (likelihood){s->schedule.rows, bins, s->schedule.spike_counts, .state = s};
+    TRY(TASK_NEW(t, out->most_likely_bins, out->rows));
+    t->engine_seconds += clock_seconds() - start;
+    return STATUS_OK;
+}
+
+static status next_intensities(task *t, likelihood_state *s, const float **out) {
+    size_t e = s->schedule.order[s->next_spike++];
+    const scheduled_spikes *spikes = &s->schedule.electrodes[e];
+    window *w = &s->windows[e];
+    if (w->next == w->end) {
+        const electrode *source = &s->decoder->electrodes[e];
+        w->first = w->next;
+        w->end = min_size(w->first + s->window_spikes, spikes->count);
+        TRY(intensity_compute(t, &(intensity_request){s->decoder, source, s->options,
+                                                      spikes->marks + w->first * source->marks.axes,
+                                                      w->end - w->first, w->values}));
+    }
+    *out = w->values + (w->next++ - w->first) * s->decoder->bins.count;
+    return STATUS_OK;
+}
+
+static status sum_row(task *t, likelihood_state *s, size_t spikes) {
+    size_t bins = s->decoder->bins.count;
+    for (size_t spike = 0; spike < spikes; spike++) {
+        const float *intensities = NULL;
+        TRY(next_intensities(t, s, &intensities));
+        const double *so_far = spike == 0 ? s->empty_row : s->sums;
+        for (size_t bin = 0; bin < bins; bin++) {
+            s->sums[bin] = so_far[bin] + intensities[bin];
+        }
+    }
+    return STATUS_OK;
+}
+
+status likelihood_continue(task *t, likelihood *l, size_t count, float *out) {
+    double start = clock_seconds();
+    likelihood_state *s = l->state;
+    for (size_t i = 0; i < count; i++) {
+        size_t row = s->next_row++;
+        size_t spikes = l->spike_counts[row];
+        if (row % ROWS_BETWEEN_CHECKS == 0) {
+            TRY(task_check(t));
+        }
+        TRY(sum_row(t, s, spikes));
+        l->most_likely_bins[row] = spikes > 0 ? highest_bin(s->sums, l->bins) : s->empty_best;
+        if (out && spikes > 0) {
+            narrow_row(s->sums, l->bins, out + i * l->bins);
+        } else if (out) {
+            memcpy(out + i * l->bins, s->empty_floats, l->bins * sizeof *out);
+        }
+    }
+    t->engine_seconds += clock_seconds() - start;
+    return t->used_cpu || t->used_gpu ? STATUS_OK : compute_nothing(t);
+}

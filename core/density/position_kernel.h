@@ -1,0 +1,26 @@
+/* The kernel between an electrode's spikes and the position bins, cut into patches. */
+#pragma once
+
+#include "core/density/cloud.h"
+
+typedef struct {
+    size_t count, axes;
+    const double *centers; /* placed in the position frame */
+    /* log2 of the kernel's height over the occupancy; minus infinity where there is none. */
+    const double *bias;
+    size_t strip_count; /* strips hold only the bins that have occupancy */
+    block strips;
+} position_bins;
+
+/* Sets `strips` and `strip_count` from the rest. */
+status position_bins_cut(task *t, keeper *home, position_bins *bins);
+
+typedef struct {
+    double least_exponent; /* a patch that stays below this is not worth keeping */
+    size_t bytes;
+} kernel_budget;
+
+/* Fills the blocks that OP_INTENSITY reads. Patches are cached from the highest down, as far as
+ * the budget goes; kernels recompute the others when they need them. */
+status position_kernel_build(task *t, keeper *home, const cloud *spikes, const position_bins *bins,
+                             kernel_budget budget, block out[INTENSITY_BLOCKS]);

@@ -1,0 +1,104 @@
+#include "core/density/track.h"
+
+#include <math.h>
+
+static const double MOST_WEIGHT = 1e100;
+
+status shape_check(task *t, const matrix *m, const char *what, size_t rows, size_t columns) {
+    if (m->rows != rows) {
+        return fail(t, STATUS_INVALID, "%s: expected %zu rows, received %zu", what, rows, m->rows);
+    }
+    if (rows > 0 && m->columns != columns) {
+        return fail(t, STATUS_INVALID, "%s: expected rows of %zu numbers, received %zu", what,
+                    columns, m->columns);
+    }
+    return STATUS_OK;
+}
+
+status times_check(task *t, const matrix *times, const char *what) {
+    TRY(shape_check(t, times, what, times->rows, 1));
+    const double *values = times->data;
+    for (size_t i = 1; i < times->rows; i++) {
+        if (!(values[i] > values[i - 1])) {
+            return fail(t, STATUS_INVALID,
+                        "%s[%zu]: expected increasing times, received %.17g after %.17g", what, i,
+                        values[i], values[i - 1]);
+        }
+    }
+    return STATUS_OK;
+}
+
+status track_check(task *t, const track *path, size_t axes) {
+    size_t count = path->positions.rows;
+    TRY(shape_check(t, &path->positions, "position", count, axes));
+    if (path->times.rows > 0) {
+        TRY(shape_check(t, &path->times, "position_time", count, 1));
+        TRY(times_check(t, &path->times, "position_time"));
+    }
+    if (path->weights.rows > 0) {
+        TRY(shape_check(t, &path->weights, "weights", count, 1));
+    }
+    const double *weights = path->weights.data;
+    for (size_t i = 0; i < path->weights.rows; i++) {
+        if (!(weights[i] >= 0 && weights[i] <= MOST_WEIGHT)) {
+            return fail(t, STATUS_INVALID,
+                        "weights[%zu]: expected a number from 0 to %g, received %g", i, MOST_WEIGHT,
+                        weights[i]);
+        }
+    }
+    return STATUS_OK;
+}
+
+static bool is_gap(const track *path, size_t sample) {
+    const double *position = matrix_row(&path->positions, sample);
+    bool gap = false;
+    for (size_t axis = 0; axis < path->positions.columns; axis++) {
+        gap |= isnan(position[axis]) != 0;
+    }
+    return gap;
+}
+
+double track_weight(const track *path, size_t sample) {
+    if (is_gap(path, sample)) {
+        return 0;
+    }
+    return path->weights.rows > 0 ? ((const double *)path->weights.data)[sample] : 1;
+}
+
+/* The last segment that starts at or before `time`, or else the first. */
+static size_t find_segment(const track *path, double time) {
+    const double *times = path->times.data;
+    size_t low = 0;
+    size_t end = path->times.rows - 1;
+    if (path->segment + 2 < end && times[path->segment] <= time &&
+        time < times[path->segment + 2]) {
+        low = path->segment;
+        end = low + 2;
+    }
+    while (end - low > 1) {
+        size_t middle = low + (end - low) / 2;
+        *(times[middle] <= time ? &low : &end) = middle;
+    }
+    return low;
+}
+
+bool track_locate(track *path, double time, double *position, double *weight) {
+    const double *times = path->times.data;
+    size_t before = path->segment = find_segment(path, time);
+    size_t after = min_size(before + 1, path->times.rows - 1);
+    /* A time on a sample needs neither neighbour. */
+    before = time == times[after] ? after : before;
+    after = time == times[before] ? before : after;
+    if (is_gap(path, before) || is_gap(path, after)) {
+        return false;
+    }
+    double share = before == after ? 0 : (time - times[before]) / (times[after] - times[before]);
+    const double *from = matrix_row(&path->positions, before);
+    const double *to = matrix_row(&path->positions, after);
+    for (size_t axis = 0; axis < path->positions.columns; axis++) {
+        position[axis] = from[axis] + share * (to[axis] - from[axis]);
+    }
+    double first_weight = track_weight(path, before);
+    *weight = first_weight + share * (track_weight(path, after) - first_weight);
+    return true;
+}

@@ -1,0 +1,12 @@
+/* A decoder's file holds its raw inputs: the recording it was made from, then each one appended. */
+#pragma once
+
+#include "core/density/recording.h"
+#include "core/store/database.h"
+
+/* The caller owns the draft. */
+status decoder_file_draft(task *t, const char *folder, database **out);
+/* In one transaction. */
+status decoder_file_add(task *t, database *db, const recording *part);
+/* One or more parts, oldest first. Their shapes and values are not checked here. */
+status decoder_file_read(task *t, database *db, recording **parts, size_t *count);

@@ -1,0 +1,120 @@
+/* What a decoder answers: intensities and likelihoods. */
+#include "core/density/decoder_catalog.h"
+#include "core/density/likelihood.h"
+#include "server/formats/array_reply.h"
+#include "server/formats/matrix_request.h"
+#include "server/routes/density_input.h"
+
+#define INTENSITY_OPTIONS "electrode clamp method rate_scale"
+#define LIKELIHOOD_FIELDS "time_bin_edges electrodes clamp half_open rate_scale method output"
+
+enum { OUTPUT_FULL, OUTPUT_BEST };
+
+static status find_decoder(task *t, request *r, const decoder **out) {
+    return decoder_catalog_find(t, request_services(r)->decoders, request_path_part(r, "name"),
+                                out);
+}
+
+typedef struct {
+    intensity_request whole;
+    uint64_t at_floor;
+} intensity_reply;
+
+static status fill_intensities(task *t, void *context, size_t first, size_t count, void *out) {
+    intensity_reply *reply = context;
+    intensity_request slice = reply->whole;
+    slice.marks += first * slice.electrode->marks.axes;
+    slice.count = count;
+    slice.out = out;
+    TRY(intensity_compute_joined(t, &slice));
+    reply->at_floor += intensity_rows_at_floor(out, count, slice.decoder->bins.count);
+    return STATUS_OK;
+}
+
+static status answer_intensity(task *t, request *r) {
+    const decoder *d = NULL;
+    const json *options = NULL;
+    size_t index = 0;
+    TRY(find_decoder(t, r, &d));
+    TRY(matrix_request_options(t, r, INTENSITY_OPTIONS, &options));
+    TRY(json_option_size(t, options, "electrode", &index));
+    if (index >= d->electrode_count) {
+        return fail(t, STATUS_INVALID, "electrode: expected a number from 0 to %zu, received %zu",
+                    d->electrode_count - 1, index);
+    }
+    const electrode *e = &d->electrodes[index];
+    intensity_reply reply = {.whole = {.decoder = d, .electrode = e}};
+    matrix queries;
+    double *marks = NULL;
+    TRY(read_intensity_options(t, options, &reply.whole.options));
+    TRY(matrix_request_queries(t, r, options, NUMBERS_DOUBLE, e->marks.axes, &queries));
+    TRY(frame_check(t, &e->marks, &queries, "queries"));
+    TRY(frame_place_rows(t, &e->marks, &queries, &marks));
+    TRY(queries.rows == 0 ? compute_nothing(t) : STATUS_OK);
+    reply.whole.marks = marks;
+    reply_array arrays[] = {
+        {"log_intensity", ARRAY_FLOAT, 2, queries.rows, d->bins.count, .fill = fill_intensities,
+         .context = &reply, .is_main = true},
+        {"spikes_at_floor", ARRAY_U64, .data = &reply.at_floor, .is_byproduct = true},
+    };
+    return reply_arrays(t, r, arrays, COUNT_OF(arrays));
+}
+
+static status fill_likelihoods(task *t, void *context, size_t first, size_t count, void *out) {
+    (void)first;
+    return likelihood_continue(t, context, count, out);
+}
+
+static status answer_likelihood(task *t, request *r) {
+    const decoder *d = NULL;
+    const json *body = NULL;
+    int output = OUTPUT_FULL;
+    decoding_request wanted;
+    likelihood l;
+    TRY(find_decoder(t, r, &d));
+    TRY(request_json(t, r, &body));
+    TRY(json_only_keys(t, body, "the request", LIKELIHOOD_FIELDS));
+    TRY(json_option_choice(t, body, "output", "full best", &output));
+    TRY(read_decoding_request(t, body, &wanted));
+    TRY(likelihood_begin(t, d, &wanted, &l));
+    reply_array arrays[] = {
+        {"log_likelihood", ARRAY_FLOAT, 2, l.rows, l.bins, .fill = fill_likelihoods, .context = &l,
+         .is_main = true},
+        {"most_likely_bin", ARRAY_U32, 1, l.rows, .data = l.most_likely_bins,
+         .is_main = output == OUTPUT_BEST, .is_byproduct = true},
+        {"spike_count", ARRAY_U32, 1, l.rows, .data = l.spike_counts},
+    };
+    if (output == OUTPUT_FULL) {
+        return reply_arrays(t, r, arrays, COUNT_OF(arrays));
+    }
+    TRY(likelihood_continue(t, &l, l.rows, NULL));
+    return reply_arrays(t, r, arrays + 1, COUNT_OF(arrays) - 1);
+}
+
+static status answer_local_likelihood(task *t, request *r) {
+    const decoder *d = NULL;
+    const json *body = NULL;
+    int output = OUTPUT_FULL; /* there is no matrix to leave out */
+    decoding_request wanted;
+    track path;
+    local_likelihood l;
+    TRY(find_decoder(t, r, &d));
+    TRY(request_json(t, r, &body));
+    TRY(json_only_keys(t, body, "the request", LIKELIHOOD_FIELDS " position_time position"));
+    TRY(json_option_choice(t, body, "output", "full best", &output));
+    TRY(read_decoding_request(t, body, &wanted));
+    TRY(read_track(t, body, &path));
+    TRY(local_likelihood_compute(t, d, &wanted, path, &l));
+    reply_array arrays[] = {
+        {"log_likelihood", ARRAY_DOUBLE, 1, l.rows, .data = l.values, .is_main = true},
+        {"spike_count", ARRAY_U32, 1, l.rows, .data = l.spike_counts},
+    };
+    return reply_arrays(t, r, arrays, COUNT_OF(arrays));
+}
+
+const route decoding_routes[] = {
+    {"POST", "/decoders/{name}/intensity", answer_intensity, 0, INTENSITY_OPTIONS " field"},
+    {"POST", "/decoders/{name}/likelihood", answer_likelihood, 0, "field"},
+    {"POST", "/decoders/{name}/likelihood/local", answer_local_likelihood, 0, "field"},
+    {0},
+};
