@@ -1,0 +1,75 @@
+"""Fitting raw recordings, and both likelihoods, on every back end."""
+
+import numpy as np
+import pytest
+
+from tests.support.kde import PlaceCells, PlainDecoder, assert_logs_close, case, grid, roam
+
+
+@pytest.mark.parametrize("name", ["d_recording_1d", "d_recording_2d", "d_recording_edge_cases"])
+def test_published_recordings(any_backend, name):
+    given, expected = case(name)
+
+    def part(which, *keys):
+        return {
+            "position_time": given[f"{which}_position_time"],
+            "position": given[f"{which}_position"],
+            "electrodes": [
+                {"spike_times": e[f"{which}_spike_times"], "marks": e[f"{which}_marks"]}
+                | {key: e[key] for key in keys}
+                for e in given["electrodes"]
+            ],
+        }
+
+    bins = {key: given[key] for key in ("position_bin_centers", "position_std")}
+    any_backend.put(path := f"/decoders/{name}", part("encoding", "mark_std", "n_features") | bins)
+    described = any_backend.get(path)
+    for key in ("occupancy", "mean_rates", "summed_ground_process_intensity"):
+        np.testing.assert_allclose(described[key], expected[key], rtol=1e-5)
+
+    local = part("decoding") | {"time_bin_edges": given["time_bin_edges"]}
+    everywhere = {key: local[key] for key in ("time_bin_edges", "electrodes")}
+    reply = any_backend.post(f"{path}/likelihood", everywhere)
+    assert_logs_close(reply.pop("log_likelihood"), expected["log_likelihood"])
+    assert reply["most_likely_bin"][:-1] == expected["most_likely_bin"]
+    assert reply["spike_count"] == expected["spike_count"]
+    assert any_backend.post(f"{path}/likelihood", everywhere | {"output": "best"}) == reply
+
+    for clamp, key in (True, "local_log_likelihood"), (False, "local_log_likelihood_unclamped"):
+        if key in expected:
+            reply = any_backend.post(f"{path}/likelihood/local", local | {"clamp": clamp})
+            assert_logs_close(reply["log_likelihood"], expected[key])
+            assert reply["spike_count"] == expected["spike_count"]
+
+
+@pytest.mark.parametrize("sides", [[90], [40, 30], [20, 16, 12]], ids=len)
+def test_weights_gaps_and_scaled_rates(any_backend, sides):
+    rng = np.random.default_rng(len(sides))
+    times = 1.7e9 + np.arange(400) / 20
+    position = roam(times - times[0], sides)
+    cells = [PlaceCells(rng, sides, 3, features) for features in (4, 1)]
+    electrodes = [each.fire(150, times, position) | {"mark_std": 24} for each in cells]
+    decoding = [each.fire(12, times[100:160], position[100:160]) for each in cells]
+    decoding[0] = {key: values[::-1] for key, values in decoding[0].items()}
+    position[120:125] = position[300, -1] = np.nan
+    body = {
+        "position_bin_centers": grid(sides, 5),
+        "position_std": [6, 5, 4][: len(sides)],
+        "position_time": times,
+        "position": position,
+        "weights": rng.uniform(0, 3, 400) * (np.arange(400) % 50 > 9),
+        "electrodes": electrodes,
+    }
+    any_backend.put(path := f"/decoders/gaps{len(sides)}", body)
+    plain = PlainDecoder(body)
+    rates = [spikes.rate for spikes in plain.electrodes]
+    np.testing.assert_allclose(any_backend.get(path)["mean_rates"], rates, rtol=1e-12)
+
+    wanted = {"time_bin_edges": times[98:158:3], "electrodes": decoding, "rate_scale": 3}
+    track = {"position_time": times[102:150], "position": position[102:150]}
+    for clamp in True, False:
+        for route, more in ("likelihood", {}), ("likelihood/local", track):
+            request = wanted | more | {"clamp": clamp}
+            reply = any_backend.arrays(f"{path}/{route}", request)
+            assert_logs_close(reply["log_likelihood"], plain.likelihood(request))
+    assert 0 < np.isnan(reply["log_likelihood"]).sum() < 5
