@@ -3,6 +3,8 @@ akin_layer(akin_server
   FOLDERS server/demo server/formats server/http server/routes server/status
   USES akin_core PkgConfig::libmicrohttpd PkgConfig::libuv)
 
+include(web/embed.cmake)
+
 add_executable(akin main.c startup.c)
 target_link_libraries(akin PRIVATE akin_server akin_config)
 # The GPU module calls back into the executable.

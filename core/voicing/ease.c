@@ -48,8 +48,8 @@ int shape_difficulty(const shape *s, const grip *g) {
     int holding = g->barre ? 38 + (g->second_barre ? 14 : 0) : 5 * g->fretted;
     int stretching = 4 * span + 12 * excess(span, 2) + 2 * r.zigzag;
     int muting = 17 * g->inner_mutes + 7 * r.buried_mutes;
-    int arching =
-        5 * r.inner_opens * (excess(g->fretted, 3) + at_most(excess(g->highest_fret, 3), 2));
+    int arching = 3 * r.inner_opens * excess(g->fretted, 3) +
+                  4 * g->open * at_most(excess(g->highest_fret, 3), 2);
     int climbing = 2 * g->lowest_fret / 3 + 2 * excess(g->highest_fret, 12);
     int points =
         holding + stretching + muting + arching + climbing + 30 * excess(g->fingers, FINGERS);

@@ -15,6 +15,7 @@
     X(density) \
     X(decoder) \
     X(decoding) \
+    X(dashboard) \
     X(status)
 /* clang-format on */
 

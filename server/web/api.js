@@ -1,0 +1,76 @@
+// Calls to the daemon. One that is refused for want of a key waits for the key, and goes again.
+import {byId, say} from "./dom.js";
+
+const KEY_ITEM = "akin-key";
+const dialog = byId("key-dialog", HTMLDialogElement);
+const keyField = byId("key", HTMLInputElement);
+const forgetButton = byId("forget-key", HTMLButtonElement);
+
+/** @type {Promise<void> | null} shared by every call that is waiting */
+let asking = null;
+
+/** @param {boolean} wasWrong */
+function askForKey(wasWrong) {
+  asking = asking || new Promise(resolve => {
+    const note = wasWrong ? "That key is wrong." : "This server needs a key.";
+    say(byId("key-note", HTMLElement), note, wasWrong);
+    dialog.onclose = () => {
+      sessionStorage.setItem(KEY_ITEM, keyField.validity.valid ? keyField.value.trim() : "");
+      keyField.value = "";
+      asking = null;
+      resolve();
+    };
+    dialog.showModal();
+  });
+  return asking;
+}
+
+forgetButton.onclick = () => {
+  sessionStorage.removeItem(KEY_ITEM);
+  location.reload();
+};
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {string} [body]
+ * @returns {Promise<Response>}
+ */
+export async function send(method, path, body) {
+  const url = new URL(path, location.origin);
+  if (url.origin !== location.origin) {
+    throw new Error("expected a path on this server, such as /collections");
+  }
+  const key = sessionStorage.getItem(KEY_ITEM);
+  const reply = await fetch(url, {method, body, headers: key ? {"api-key": key} : {}});
+  if (reply.status !== 401) {
+    forgetButton.hidden = !key;
+    return reply;
+  }
+  if (key === sessionStorage.getItem(KEY_ITEM)) {
+    await askForKey(Boolean(key));
+  }
+  return send(method, path, body);
+}
+
+/**
+ * Like send(), but a refusal is thrown with the daemon's message.
+ * @param {string} method
+ * @param {string} path
+ * @param {string} [body]
+ */
+export async function call(method, path, body) {
+  const reply = await send(method, path, body);
+  if (!reply.ok) {
+    throw new Error((await reply.json()).status.error);
+  }
+  return reply;
+}
+
+/**
+ * Large integers are rounded, so this is not for ids or payloads.
+ * @param {string} path
+ */
+export async function getJson(path) {
+  return (await call("GET", path)).json();
+}
