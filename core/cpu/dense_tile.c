@@ -61,10 +61,11 @@ static bool is_worth_screening(const dense_search *s, const tile *at, size_t que
     if (s->top->queries[query].mask_block == DENSE_NO_MASK) {
         return true;
     }
+    size_t gain = s->top->query_count < 4 ? DENSE_SCREEN_GAIN : DENSE_BATCH_SCREEN_GAIN;
     size_t passing = 0;
     for (size_t word = 0; word < bitmap_words(at->rows); word++) {
         passing += (size_t)__builtin_popcountll(passing_word(s, at, query, word));
-        if (passing * DENSE_SCREEN_GAIN > at->rows) {
+        if (passing * gain > at->rows) {
             return true;
         }
     }
