@@ -129,8 +129,17 @@ status startup_log_data(task *t, const services *served) {
                       mebibytes(c->usage.gpu_bytes));
         }
     }
-    log_write(LOG_INFO, "data folder %s: %zu collections; %.1f MiB resident in all", served->folder,
-              held.collection_count, mebibytes(memory_in_use()));
+    for (size_t i = 0; i < held.decoder_count; i++) {
+        const decoder_entry *d = &held.decoders[i];
+        if (!d->damage) {
+            log_write(LOG_INFO, "decoder %s: %.1f MiB resident, %.1f MiB on the GPU", d->name,
+                      mebibytes(d->host_bytes), mebibytes(d->gpu_bytes));
+        }
+    }
+    log_write(LOG_INFO,
+              "data folder %s: %zu collections, %zu decoders, %zu damaged; %.1f MiB in all",
+              served->folder, held.collection_count, held.decoder_count, held.damaged,
+              mebibytes(memory_in_use()));
     task_rewind(t, mark);
     return STATUS_OK;
 }

@@ -7,7 +7,7 @@
 #include "core/base/clock.h"
 #include "server/http/internal.h"
 
-enum { SPARE_SECONDS = 2 };
+enum { SPARE_SECONDS = 2, SWEEPS_BETWEEN_IDLE_CHECKS = 10 };
 
 client *client_of(struct MHD_Connection *connection) {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -83,12 +83,14 @@ static void cut(client *c) {
 void clients_sweep(http_server *server) {
     double now = clock_seconds();
     bool is_ending = server->stop_deadline > 0 && now > server->stop_deadline;
+    bool checks_idle = ++server->sweeps % SWEEPS_BETWEEN_IDLE_CHECKS == 0;
     for (client *c = LIST_FIRST(&server->clients); c; c = LIST_NEXT(c, link)) {
         const request *r = c->request;
         bool is_pending = r && !r->is_answered;
         /* A handler watches its own deadline, and then answers. */
         bool is_late = c->deadline > 0 && now > c->deadline && !(is_pending && r->is_dispatched);
-        if (is_ending || is_late || ((is_pending || c->is_suspended) && has_hung_up(c))) {
+        bool is_checked = r ? is_pending || c->is_suspended : checks_idle;
+        if (is_ending || is_late || (is_checked && has_hung_up(c))) {
             cut(c);
         }
     }

@@ -45,7 +45,7 @@ struct http_server {
     uv_signal_t terminate, interrupt;
     LIST_HEAD(, client) clients;
     LIST_HEAD(, lingerer) lingerers;
-    size_t lingerer_count, open_requests;
+    size_t lingerer_count, open_requests, sweeps;
     bool needs_run;
     double stop_deadline; /* zero until a signal comes */
 

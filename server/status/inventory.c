@@ -32,5 +32,10 @@ static status take_collections(task *t, const services *served, inventory *out) 
 
 status inventory_take(task *t, const services *served, inventory *out) {
     *out = (inventory){0};
-    return take_collections(t, served, out);
+    TRY(take_collections(t, served, out));
+    TRY(decoder_catalog_list(t, served->decoders, &out->decoders, &out->decoder_count));
+    for (size_t i = 0; i < out->decoder_count; i++) {
+        out->damaged += out->decoders[i].damage != NULL;
+    }
+    return STATUS_OK;
 }

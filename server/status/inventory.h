@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/collection/collection.h"
+#include "core/density/decoder_catalog.h"
 #include "server/services.h"
 
 typedef struct {
@@ -14,6 +15,8 @@ typedef struct {
 typedef struct {
     collection_stock *collections;
     size_t collection_count;
+    decoder_entry *decoders;
+    size_t decoder_count;
     size_t damaged;
 } inventory;
 

@@ -89,28 +89,46 @@ static void expose_traffic(exposition *e, const traffic *load, const runtime *sh
     }
 }
 
-static void expose_collections(exposition *e, const inventory *held) {
-    static const struct {
-        const char *name, *help;
-        size_t offset;
-    } gauges[] = {
-        {"akin_collection_points", "Live points.", offsetof(collection_stock, usage.points)},
-        {"akin_collection_host_bytes", "Host memory held.", offsetof(collection_stock, host_bytes)},
-        {"akin_collection_gpu_bytes", "GPU memory held.",
-         offsetof(collection_stock, usage.gpu_bytes)},
-        {"akin_collection_disk_bytes", "Size on disk.",
-         offsetof(collection_stock, usage.disk_bytes)},
-        {"akin_collection_dead_rows", "Rows that wait for compaction.",
-         offsetof(collection_stock, usage.dead_rows)},
-        {"akin_collection_held_snapshots", "Versions that are still being read.",
-         offsetof(collection_stock, usage.held_snapshots)}};
-    for (size_t g = 0; g < COUNT_OF(gauges); g++) {
-        expose_family(e, gauges[g].name, "gauge", gauges[g].help);
+/* A size_t that each entry of a list has. */
+typedef struct {
+    const char *name, *help;
+    size_t offset;
+} gauge;
+
+static const gauge collection_gauges[] = {
+    {"akin_collection_points", "Live points.", offsetof(collection_stock, usage.points)},
+    {"akin_collection_host_bytes", "Host memory held.", offsetof(collection_stock, host_bytes)},
+    {"akin_collection_gpu_bytes", "GPU memory held.", offsetof(collection_stock, usage.gpu_bytes)},
+    {"akin_collection_disk_bytes", "Size on disk.", offsetof(collection_stock, usage.disk_bytes)},
+    {"akin_collection_dead_rows", "Rows that wait for compaction.",
+     offsetof(collection_stock, usage.dead_rows)},
+    {"akin_collection_held_snapshots", "Versions that are still being read.",
+     offsetof(collection_stock, usage.held_snapshots)},
+    {0}};
+
+static const gauge decoder_gauges[] = {
+    {"akin_decoder_host_bytes", "Host memory held.", offsetof(decoder_entry, host_bytes)},
+    {"akin_decoder_gpu_bytes", "GPU memory held.", offsetof(decoder_entry, gpu_bytes)},
+    {"akin_decoder_disk_bytes", "Size on disk.", offsetof(decoder_entry, disk_bytes)},
+    {0}};
+
+static double read_gauge(const gauge *g, const void *entry) {
+    return (double)*(const size_t *)((const char *)entry + g->offset);
+}
+
+static void expose_inventory(exposition *e, const inventory *held) {
+    for (const gauge *g = collection_gauges; g->name; g++) {
+        expose_family(e, g->name, "gauge", g->help);
         for (size_t i = 0; i < held->collection_count; i++) {
-            const collection_stock *stock = &held->collections[i];
-            size_t value = 0;
-            memcpy(&value, (const char *)stock + gauges[g].offset, sizeof value);
-            expose_sample(e, label("collection", stock->name), (double)value);
+            const collection_stock *entry = &held->collections[i];
+            expose_sample(e, label("collection", entry->name), read_gauge(g, entry));
+        }
+    }
+    for (const gauge *g = decoder_gauges; g->name; g++) {
+        expose_family(e, g->name, "gauge", g->help);
+        for (size_t i = 0; i < held->decoder_count; i++) {
+            const decoder_entry *entry = &held->decoders[i];
+            expose_sample(e, label("decoder", entry->name), read_gauge(g, entry));
         }
     }
     expose_single(e, "akin_damaged_files", "Collections and decoders that did not load.",
@@ -124,6 +142,6 @@ status report_metrics(task *t, request *r) {
     expose_process(&e, t->runtime, request_services(r));
     expose_operations(&e, compute_read_counters(t->runtime->compute));
     expose_traffic(&e, request_traffic(r), t->runtime);
-    expose_collections(&e, &held);
+    expose_inventory(&e, &held);
     return STATUS_OK;
 }

@@ -1,12 +1,12 @@
 /* GET /stats. */
+#include <stdio.h>
+
 #include "core/base/clock.h"
 #include "core/base/memory.h"
 #include "core/compute/compute.h"
 #include "server/http/traffic.h"
 #include "server/status/inventory.h"
 #include "server/status/reports.h"
-
-#include <stdio.h>
 
 static double mean(double sum, uint64_t count) {
     return count ? sum / (double)count : 0;
@@ -133,6 +133,17 @@ static void put_collection(json_writer *w, const collection_stock *stock) {
     json_end_object(w);
 }
 
+static void put_decoder(json_writer *w, const decoder_entry *entry) {
+    json_begin_object(w);
+    if (entry->damage) {
+        json_put_string(json_name(w, "damage"), entry->damage);
+    }
+    json_put_u64(json_name(w, "host_bytes"), entry->host_bytes);
+    json_put_u64(json_name(w, "gpu_bytes"), entry->gpu_bytes);
+    json_put_u64(json_name(w, "disk_bytes"), entry->disk_bytes);
+    json_end_object(w);
+}
+
 status report_stats(task *t, request *r) {
     inventory held;
     TRY(inventory_take(t, request_services(r), &held));
@@ -144,6 +155,11 @@ status report_stats(task *t, request *r) {
     json_begin_object(json_name(w, "collections"));
     for (size_t i = 0; i < held.collection_count; i++) {
         put_collection(json_name(w, held.collections[i].name), &held.collections[i]);
+    }
+    json_end_object(w);
+    json_begin_object(json_name(w, "decoders"));
+    for (size_t i = 0; i < held.decoder_count; i++) {
+        put_decoder(json_name(w, held.decoders[i].name), &held.decoders[i]);
     }
     json_end_object(w);
     json_end_object(w);

@@ -1,0 +1,126 @@
+"""The installed program, its package, and the files in deploy/."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support import daemon
+from tests.support.daemon import BUILD, ROOT
+
+pytestmark = pytest.mark.heavy
+
+DEPLOY = ROOT / "deploy"
+ALERTS = DEPLOY / "prometheus" / "alerts.yml"
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"no {program}")
+
+
+def run(*command, **options):
+    ended = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return ended.stdout
+
+
+@pytest.fixture
+def start_installed(start_akin, monkeypatch, tmp_path):
+    def start(prefix, build, *flags):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(daemon, "BUILD", prefix / "bin")
+        akin = start_akin("--config", prefix / "share/akin/akin.conf", *flags)
+        is_missing = "no GPU module" in (akin.get("/health")["reason"] or "")
+        assert is_missing == (not (build / "akin-gpu.so").exists())
+        return akin
+
+    return start
+
+
+def check_demo(akin):
+    lines = re.findall(r"^\s*(curl .*)", akin.log(), re.MULTILINE)
+    assert len(lines) >= 3
+    for line in lines:
+        assert run(*shlex.split(line), "--fail")
+
+
+def test_the_installed_program_finds_its_module_and_has_a_manual(start_installed, tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "opt")
+    start_installed(tmp_path / "opt", BUILD)
+    assert ".B \\-\\-max\\-body SIZE" in (tmp_path / "opt/share/man/man1/akin.1").read_text()
+
+
+@needs("dpkg-shlibdeps")
+def test_the_package_runs_the_demo(start_installed, tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    (package,) = tmp_path.glob("akin_*.deb")
+    depends = run("dpkg-deb", "--field", package, "Depends")
+    assert "libmicrohttpd" in depends and "libopenblas0-pthread" in depends
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    assert (tmp_path / "root/etc/akin/akin.conf").exists()
+    check_demo(start_installed(tmp_path / "root/usr", BUILD, "--demo"))
+
+
+@pytest.mark.skipif("AKIN_TEST_CLONE" not in os.environ, reason="builds anew: set AKIN_TEST_CLONE")
+def test_an_install_from_a_clone_outlives_the_clone(start_installed, tmp_path):
+    clone, build = tmp_path / "clone", tmp_path / "build"
+    run("git", "clone", ROOT.as_uri(), clone)
+    run("cmake", "-S", clone, "-B", build, "-DAKIN_TESTS=OFF")
+    run("cmake", "--build", build, "--parallel", os.cpu_count())
+    run("cmake", "--install", build, "--prefix", tmp_path / "opt")
+    shutil.rmtree(clone)
+    check_demo(start_installed(tmp_path / "opt", build.rename(tmp_path / "moved"), "--demo"))
+
+
+def test_the_alerts_read_metrics_that_exist(akin):
+    declared = re.findall(r"^# TYPE (\w+)", akin.send("GET", "/metrics").text, re.MULTILINE)
+    assert set(re.findall(r"akin_\w+", ALERTS.read_text())) <= set(declared)
+
+
+@needs("promtool")
+def test_the_alerts_fire_on_trouble_only(tmp_path):
+    run("promtool", "check", "config", "--syntax-only", ALERTS.with_name("prometheus.yml"))
+    calm = {
+        "akin_queue_limit": "100+0x20",
+        "akin_queue_depth": "10+0x20",
+        'akin_cpu_fallbacks_total{reason="device_fault"}': "3+0x20",
+        'akin_replies_total{code="200"}': "0+100x20",
+        'akin_replies_total{code="503"}': "0+1x20",
+        'akin_replies_total{code="507"}': "0+0x20",
+    }
+    troubles = {
+        "AkinQueueIsDeep": {"akin_queue_depth": "90+0x20"},
+        "AkinFallsBack": {'akin_cpu_fallbacks_total{reason="device_fault"}': "0+1x20"},
+        "AkinRefusesWork": {'akin_replies_total{code="503"}': "0+50x20"},
+        "AkinErrors": {'akin_replies_total{code="507"}': "0+1x20"},
+    }
+
+    def case(series, alerts):
+        firing = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in alerts]
+        check = {"expr": "count by (alertname) (ALERTS)", "eval_time": "9m", "exp_samples": firing}
+        inputs = [{"series": name, "values": values} for name, values in series.items()]
+        return {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
+
+    cases = [case(calm, []), *(case(calm | change, [name]) for name, change in troubles.items())]
+    (tmp_path / "cases.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": cases}))
+    run("promtool", "test", "rules", tmp_path / "cases.yml")
+
+
+@needs("docker-compose")
+@pytest.mark.parametrize(
+    "files", [["compose.yaml"], ["deploy/compose.yaml", "deploy/compose.gpu.yaml"]]
+)
+def test_the_compose_files_publish_on_loopback_and_name_real_targets(files):
+    choices = [word for file in files for word in ("-f", ROOT / file)]
+    model = run("docker-compose", *choices, "--profile", "*", "config", "--format", "json")
+    services = json.loads(model)["services"]
+    assert services.keys() == {"akin", "prometheus", "bench"}
+    for service in services.values():
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
+        if "build" in service:
+            assert service["build"]["context"] == str(ROOT)
+            assert f" AS {service['build']['target']}\n" in (ROOT / "Dockerfile").read_text()
