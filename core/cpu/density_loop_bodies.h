@@ -162,20 +162,22 @@ static void fill_patch(const cloud_view *positions, size_t tile, const strip *bi
  * an answer does not depend on its batch. */
 static inline __attribute__((always_inline)) void
 apply_together(const float *values, const patch_use *uses, size_t count) {
-    floats totals[2][2][STRIP_VECTORS] = {0};
-    _Pragma("GCC unroll 32") for (size_t i = 0; i < TILE_SAMPLES; i++) {
-        UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
-            floats row = load_floats(values + i * STRIP_BINS + v * LANES);
+    floats totals[2][2 * STRIP_VECTORS] = {0};
+    /* Unrolled any further, the compiler loads everything first and spills it. */
+    _Pragma("GCC unroll 2") for (size_t pair = 0; pair < TILE_SAMPLES; pair += 2) {
+        UNROLLED for (size_t v = 0; v < 2 * STRIP_VECTORS; v++) {
+            size_t odd = v / STRIP_VECTORS;
+            floats row = load_floats(values + pair * STRIP_BINS + v * LANES);
             UNROLLED for (size_t use = 0; use < count; use++) {
-                totals[use][i % 2][v] =
-                    floats_fma(row, all_floats(uses[use].factors[i]), totals[use][i % 2][v]);
+                floats factor = all_floats(uses[use].factors[pair + odd]);
+                totals[use][v] = floats_fma(row, factor, totals[use][v]);
             }
         }
     }
     UNROLLED for (size_t use = 0; use < count; use++) {
         doubles scale = all_doubles(uses[use].scale);
         UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
-            floats total = totals[use][0][v] + totals[use][1][v];
+            floats total = totals[use][v] + totals[use][STRIP_VECTORS + v];
             double *sums = uses[use].sums + v * LANES;
             store_doubles(sums, doubles_fma(widen(total, 0), scale, load_doubles(sums)));
             sums += HALF;
@@ -184,14 +186,9 @@ apply_together(const float *values, const patch_use *uses, size_t count) {
     }
 }
 
-/* Apart from its loop, or the compiler hoists the whole patch onto the stack. */
-static __attribute__((noinline)) void apply_twice(const float *values, const patch_use *uses) {
-    apply_together(values, uses, 2);
-}
-
 static void apply_patch(const float *values, const patch_use *uses, size_t count) {
     for (; count >= 2; count -= 2, uses += 2) {
-        apply_twice(values, uses);
+        apply_together(values, uses, 2);
     }
     if (count == 1) {
         apply_together(values, uses, 1);

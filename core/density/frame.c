@@ -82,6 +82,7 @@ status frame_place_rows(task *t, const frame *f, const matrix *rows, double **ou
 }
 
 bool method_expands(kernel_method method, size_t axes, size_t queries) {
-    bool pays = axes >= EXPANSION_AXES && queries >= EXPANSION_QUERIES;
+    bool pays =
+        axes >= EXPANSION_AXES && queries >= EXPANSION_QUERIES && axes * queries >= EXPANSION_CELLS;
     return method == METHOD_GEMM || (method == METHOD_AUTO && pays);
 }

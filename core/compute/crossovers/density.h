@@ -6,7 +6,9 @@ enum {
     INTENSITY_BLOCK_QUERIES = 64,
     /* Patches from which one query is worth splitting over threads (bench intensity). */
     INTENSITY_SPLIT_PATCHES = 100000,
-    /* The matrix product beats the direct loop from this many axes and queries (bench density). */
-    EXPANSION_AXES = 32,
-    EXPANSION_QUERIES = 16
+    /* The matrix product beats the direct loop from this many axes, queries, and of their product.
+     * Over 20,000 rows they tie at 16 axes x 256 queries and at 64 x 16 (bench density). */
+    EXPANSION_AXES = 24,
+    EXPANSION_QUERIES = 8,
+    EXPANSION_CELLS = 2048
 };

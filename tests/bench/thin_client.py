@@ -1,0 +1,39 @@
+"""A client for replies that come in microseconds, where `requests` would be most of the time."""
+
+import socket
+
+from tests.support.daemon import NPY, Daemon
+from tests.support.wire import connect
+
+
+class ThinClient:
+    """Posts to one path on one connection. Replies must be short enough to have a length."""
+
+    def __init__(self, akin: Daemon, path: str, content_type: str) -> None:
+        self.connection = connect(akin)
+        self.connection.settimeout(None)
+        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.head = (
+            f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: {NPY}\r\n"
+            f"Content-Type: {content_type}\r\nContent-Length: %d\r\n\r\n"
+        ).encode()
+
+    def receive(self) -> bytes:
+        received = self.connection.recv(1 << 16)
+        assert received, "the daemon closed the connection"
+        return received
+
+    def post(self, body: bytes) -> bytes:
+        self.connection.sendall(self.head % len(body) + body)
+        reply = self.receive()
+        while b"\r\n\r\n" not in reply:
+            reply += self.receive()
+        head, _, content = reply.partition(b"\r\n\r\n")
+        assert head.startswith(b"HTTP/1.1 200"), reply
+        length = int(head.partition(b"Content-Length: ")[2].partition(b"\r")[0])
+        while len(content) < length:
+            content += self.receive()
+        return content
+
+    def close(self) -> None:
+        self.connection.close()
