@@ -16,7 +16,7 @@ include(cmake/compiler.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library libcjson libmicrohttpd libuv libxxhash inih openblas sqlite3)
+foreach(library libcjson libmicrohttpd libuv libxxhash inih nettle openblas sqlite3)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -27,7 +27,8 @@ akin_layer(akin_compute FOLDERS core/compute USES akin_cpu ${CMAKE_DL_LIBS})
 akin_layer(akin_core
   FOLDERS core/collection core/density core/filter core/forest core/index core/json core/search
           core/selftest core/store core/vectors core/voicing
-  USES akin_compute PkgConfig::libcjson PkgConfig::libxxhash PkgConfig::sqlite3)
+  USES akin_compute PkgConfig::libcjson PkgConfig::libxxhash PkgConfig::nettle
+       PkgConfig::sqlite3)
 if(EXISTS ${PROJECT_SOURCE_DIR}/server/CMakeLists.txt)
   add_subdirectory(server)
 endif()

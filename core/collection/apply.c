@@ -211,13 +211,22 @@ static status apply_change(task *t, const application *a, change *c) {
 }
 
 static status apply_changes(task *t, const application *a, span changes, span payloads) {
-    change c = {0};
-    TRY(TASK_RESERVE(t, c.rows, a->g->layout->count));
+    size_t field_count = a->g->layout->count;
+    change batch[ID_LOOKAHEAD];
+    uint32_t *rows = NULL;
+    TRY(TASK_RESERVE(t, rows, ID_LOOKAHEAD * field_count));
     while (changes.size > 0) {
-        if (!record_next_change(&changes, &payloads, a->g->layout->count, &c)) {
-            return fail_malformed(t);
+        size_t count = 0;
+        for (; count < ID_LOOKAHEAD && changes.size > 0; count++) {
+            batch[count].rows = rows + count * field_count;
+            if (!record_next_change(&changes, &payloads, field_count, &batch[count])) {
+                return fail_malformed(t);
+            }
+            id_map_prefetch(&a->g->ids, batch[count].id);
         }
-        TRY(apply_change(t, a, &c));
+        for (size_t i = 0; i < count; i++) {
+            TRY(apply_change(t, a, &batch[i]));
+        }
     }
     return STATUS_OK;
 }

@@ -81,7 +81,7 @@ struct write_job {
     /* Runs with the turn, perhaps on another thread. Changes the generation, and logs how. */
     status (*stage)(task *t, write_job *job);
     void *context;
-    bool is_hidden; /* readers would see no difference, so no snapshot is needed */
+    bool is_hidden; /* readers would see no difference, so it needs no snapshot and no sync */
 
     collection *collection;
     uint64_t version, first_sequence;

@@ -17,9 +17,19 @@ static uint32_t number_mask(const id_map *map) {
     return (uint32_t)min_size(map->capacity - 1, UINT32_MAX);
 }
 
+static uint64_t hash_of(const id_map *map, point_id id) {
+    return mix_bits(id.low + mix_bits(id.high + map->seed));
+}
+
+void id_map_prefetch(const id_map *map, point_id id) {
+    if (map->capacity > 0) {
+        __builtin_prefetch(&map->buckets[hash_of(map, id) & (map->capacity - 1)]);
+    }
+}
+
 /* The id's bucket, or the empty one that it would take. */
 static probe locate(const id_map *map, const stable_array *slots, point_id id) {
-    uint64_t hash = mix_bits(id.low + mix_bits(id.high + map->seed));
+    uint64_t hash = hash_of(map, id);
     uint32_t mask = number_mask(map);
     uint32_t tag = (uint32_t)(hash >> 32) & ~mask;
     for (size_t at = hash;; at++) {
@@ -49,6 +59,8 @@ status id_map_build(task *t, const stable_array *slots, size_t slot_count, size_
         return fail_memory(t);
     }
     for (uint32_t slot = 0; slot < slot_count; slot++) {
+        id_map_prefetch(out,
+                        slot_id(slot_at(slots, min_size(slot + ID_LOOKAHEAD, slot_count - 1))));
         id_map_put(out, slots, slot_id(slot_at(slots, slot)), slot);
     }
     return STATUS_OK;

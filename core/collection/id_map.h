@@ -17,6 +17,10 @@ status id_map_build(task *t, const stable_array *slots, size_t slot_count, size_
                     id_map *out);
 void id_map_free(id_map *map);
 
+/* A large map is never in the cache, so a loop asks for its ids this many steps ahead. */
+enum { ID_LOOKAHEAD = 16 };
+void id_map_prefetch(const id_map *map, point_id id);
+
 uint32_t id_map_find(const id_map *map, const stable_array *slots, point_id id);
 /* NO_SLOT removes the id, which must be the one added last. */
 void id_map_put(id_map *map, const stable_array *slots, point_id id, uint32_t slot);

@@ -114,7 +114,8 @@ static status commit_group(task *t, collection *c, write_job *jobs, const snapsh
     snapshot *next = NULL;
     status result = g.is_visible ? snapshot_create(t, c->generation, &c->parts, &next) : STATUS_OK;
     if (result == STATUS_OK && g.has_records) {
-        result = database_transact(t, c->db, write_records, &g);
+        result = (g.is_visible ? database_transact : database_transact_unsynced)(t, c->db,
+                                                                                 write_records, &g);
     }
     if (result != STATUS_OK) {
         snapshot_release(next);

@@ -10,7 +10,7 @@ enum { PREPARED_STATEMENTS = 24 };
 struct database {
     char *path;
     stored_kind kind;
-    bool is_draft;
+    bool is_draft, is_in_bulk;
     sqlite3 *connection; /* NULL from a renaming until the next use */
     struct {
         const char *text;
@@ -23,3 +23,7 @@ status database_connect(task *t, database *db);
 status database_failure(task *t, sqlite3 *connection, int code);
 /* Runs any number of statements, unprepared. */
 status database_script(task *t, database *db, const char *script);
+/* In bulk, commits are not synced. Not inside a transaction. */
+status database_set_bulk(task *t, database *db, bool is_in_bulk);
+/* Has the disk begin on what was written, so that the next sync finds little to do. */
+void database_start_writeback(const database *db);

@@ -1,5 +1,6 @@
 /* The life of a database file: drafted, installed, opened, checked, copied and deleted. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -23,9 +24,13 @@ static const char *const migrations[FORMAT_VERSION][COUNT_OF(kind_marks)] = {{NU
 #define DRAFT_SETTINGS                                                                             \
     "PRAGMA page_size = 16384; PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;"            \
     "PRAGMA auto_vacuum = FULL;"
+/* A checkpoint costs three syncs: one every 4 MiB of WAL, or every 32 MiB in bulk. */
 #define DURABLE_SETTINGS                                                                           \
     "PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 256;"                                  \
-    "PRAGMA journal_size_limit = 16777216;"
+    "PRAGMA journal_size_limit = 5000000;"
+#define BULK_SETTINGS                                                                              \
+    "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 2048;"                               \
+    "PRAGMA journal_size_limit = -1;"
 
 static void disconnect(database *db) {
     for (size_t i = 0; i < PREPARED_STATEMENTS; i++) {
@@ -34,6 +39,7 @@ static void disconnect(database *db) {
     memset(db->prepared, 0, sizeof db->prepared);
     sqlite3_close(db->connection);
     db->connection = NULL;
+    db->is_in_bulk = false;
 }
 
 static void leave_untouched(database *db) {
@@ -220,6 +226,27 @@ status database_delete(task *t, database *db) {
     TRY(database_delete_file(t, db->path));
     database_abandon(db);
     return STATUS_OK;
+}
+
+status database_set_bulk(task *t, database *db, bool is_in_bulk) {
+    if (db->is_draft || (!is_in_bulk && !db->is_in_bulk)) {
+        return STATUS_OK;
+    }
+    TRY(database_connect(t, db));
+    /* Until every durable setting is back, it counts as in bulk. */
+    db->is_in_bulk = true;
+    TRY(database_script(t, db, is_in_bulk ? BULK_SETTINGS : DURABLE_SETTINGS));
+    db->is_in_bulk = is_in_bulk;
+    return STATUS_OK;
+}
+
+void database_start_writeback(const database *db) {
+    char wal[PATH_MAX];
+    int file = open(db->is_draft ? db->path : wal_path(db->path, wal), O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+        close(file);
+    }
 }
 
 status database_sync(task *t, database *draft) {

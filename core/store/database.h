@@ -75,9 +75,13 @@ sql_row_reader sql_read_integer;
 status database_execute(task *t, database *db, sql statement);
 /* At most eight columns. */
 status database_query(task *t, database *db, sql statement, sql_row_reader *read, void *context);
+
+typedef status database_writer(task *t, database *db, void *context);
+
 /* Commits what `write` did if it succeeds, and otherwise none of it. */
-status database_transact(task *t, database *db, status (*write)(task *, database *, void *),
-                         void *context);
+status database_transact(task *t, database *db, database_writer *write, void *context);
+/* The same, but a power cut may undo it until the next synced commit. */
+status database_transact_unsynced(task *t, database *db, database_writer *write, void *context);
 
 /* For every stored blob. The seed binds it to its place, such as its key. */
 uint64_t stored_checksum(span bytes, uint64_t seed);

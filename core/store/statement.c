@@ -121,15 +121,18 @@ status sql_read_integer(task *t, void *out, const sql_value *columns) {
 }
 
 status database_execute(task *t, database *db, sql statement) {
+    TRY(database_connect(t, db));
+    if (sqlite3_get_autocommit(db->connection)) {
+        TRY(database_set_bulk(t, db, false));
+    }
     return database_query(t, db, statement, NULL, NULL);
 }
 
-status database_transact(task *t, database *db, status (*write)(task *, database *, void *),
-                         void *context) {
+static status transact(task *t, database *db, database_writer *write, void *context) {
     /* Prepared first, so that rolling back needs no memory. */
     sqlite3_stmt *rollback = NULL;
     TRY(prepare(t, db, "ROLLBACK", &rollback));
-    TRY(database_execute(t, db, PLAIN_SQL("BEGIN IMMEDIATE")));
+    TRY(database_query(t, db, PLAIN_SQL("BEGIN IMMEDIATE"), NULL, NULL));
     status result = write(t, db, context);
     if (result == STATUS_OK) {
         result = database_execute(t, db, PLAIN_SQL("COMMIT"));
@@ -139,4 +142,16 @@ status database_transact(task *t, database *db, status (*write)(task *, database
         sqlite3_reset(rollback);
     }
     return result;
+}
+
+status database_transact(task *t, database *db, database_writer *write, void *context) {
+    TRY(database_set_bulk(t, db, false));
+    return transact(t, db, write, context);
+}
+
+status database_transact_unsynced(task *t, database *db, database_writer *write, void *context) {
+    TRY(database_set_bulk(t, db, true));
+    TRY(transact(t, db, write, context));
+    database_start_writeback(db);
+    return STATUS_OK;
 }

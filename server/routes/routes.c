@@ -16,6 +16,7 @@
     X(decoder) \
     X(decoding) \
     X(dashboard) \
+    X(snapshot) \
     X(status)
 /* clang-format on */
 

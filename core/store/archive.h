@@ -1,0 +1,43 @@
+/* Snapshot files, called archives here to tell them from a collection's snapshots in memory.
+ * An archive is a copy of a database, and a trailer with its SHA-256. They are kept in
+ * snapshots/KIND/NAME/ of the data folder, and outlast a drop. Any thread may call. */
+#pragma once
+
+#include <time.h>
+
+#include "core/store/database.h"
+
+enum { ARCHIVE_CHECKSUM_BYTES = 65 };
+
+/* Whose archives. The name has passed check_stored_name(). */
+typedef struct {
+    const char *folder;
+    stored_kind kind;
+    const char *name;
+} archive_owner;
+
+typedef struct {
+    const char *name;
+    size_t size;
+    time_t created;
+    char checksum[ARCHIVE_CHECKSUM_BYTES]; /* of the whole file, in hex; empty if unknown */
+} archive_entry;
+
+status archive_create(task *t, const archive_owner *owner, database *reader, archive_entry *out);
+/* By name, and so by age. */
+status archive_list(task *t, const archive_owner *owner, archive_entry **entries, size_t *count);
+/* The caller closes the file. */
+status archive_open(task *t, const archive_owner *owner, const char *name, int *file);
+status archive_delete(task *t, const archive_owner *owner, const char *name);
+
+typedef struct {
+    int file;
+    size_t offset, size;
+} file_range;
+
+status file_range_read(task *t, file_range range, void *out);
+
+/* Verifies an archive, against `checksum` too unless that is NULL, and copies its database to a
+ * path in tmp/. Whatever is still at that path when the task ends is deleted. */
+status archive_unpack(task *t, const archive_owner *owner, file_range archive, const char *checksum,
+                      const char **path);
