@@ -16,17 +16,19 @@ typedef struct {
     bool failed;
 } builder;
 
+static bool resize_halves(uint32_t **halves, size_t capacity) {
+    uint32_t *resized = memory_resize(*halves, capacity, sizeof *resized);
+    *halves = resized ? resized : *halves;
+    return resized != NULL;
+}
+
 static bool resize_cells(column *c, size_t capacity) {
     uint8_t *types = capacity < UINT32_MAX ? memory_resize(c->types, capacity, 1) : NULL;
-    if (!types) {
+    c->types = types ? types : c->types;
+    if (!types || !resize_halves(&c->low, capacity) ||
+        (c->high && !resize_halves(&c->high, capacity))) {
         return false;
     }
-    c->types = types;
-    uint64_t *keys = memory_resize(c->keys, capacity, sizeof *keys);
-    if (!keys) {
-        return false;
-    }
-    c->keys = keys;
     c->cell_capacity = capacity;
     return true;
 }
@@ -42,8 +44,16 @@ static void add_cell(builder *b, cell value) {
         b->failed = true;
         return;
     }
-    c->types[c->cells] = (uint8_t)value.type;
-    c->keys[c->cells++] = value.key;
+    if (value.key > UINT32_MAX && !c->high) {
+        c->high = memory_allocate_zeroed(c->cell_capacity, sizeof *c->high);
+        b->failed = !c->high;
+    }
+    if (c->high) {
+        c->high[c->cells] = (uint32_t)(value.key >> 32);
+    }
+    c->low[c->cells] = (uint32_t)value.key;
+    c->types[c->cells++] = (uint8_t)value.type;
+    c->types_seen |= 1U << value.type;
 }
 
 static void add_text(builder *b, span text) {
@@ -214,14 +224,16 @@ void column_truncate(column *c, size_t slots) {
 }
 
 size_t column_bytes(const column *c) {
-    return c->item_capacity * sizeof *c->starts +
-           c->cell_capacity * (sizeof *c->types + sizeof *c->keys) + lexicon_bytes(&c->texts);
+    size_t cell_bytes = sizeof *c->types + sizeof *c->low * (c->high ? 2 : 1);
+    return c->item_capacity * sizeof *c->starts + c->cell_capacity * cell_bytes +
+           lexicon_bytes(&c->texts);
 }
 
 void column_free(column *c) {
     memory_free(c->starts);
     memory_free(c->types);
-    memory_free(c->keys);
+    memory_free(c->low);
+    memory_free(c->high);
     lexicon_free(&c->texts);
     *c = (column){0};
 }

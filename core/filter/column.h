@@ -29,12 +29,19 @@ typedef struct {
     uint32_t *starts; /* each item's first cell, then the end; NULL while each has exactly one */
     size_t cells, cell_capacity;
     uint8_t *types;
-    uint64_t *keys;
+    /* The halves of each key. Strings, booleans and most integers need only the low one, so `high`
+     * is NULL until some key does not fit. */
+    uint32_t *low, *high;
+    unsigned types_seen; /* a bit for each */
     lexicon texts;
 } column;
 
 static inline size_t column_start(const column *c, size_t item) {
     return c->starts ? c->starts[item] : item;
+}
+
+static inline uint64_t column_cell_key(const column *c, size_t at) {
+    return c->high ? (uint64_t)c->high[at] << 32 | c->low[at] : c->low[at];
 }
 
 /* Reads the snapshot's slots that the column lacks. A failure keeps the slots already read. */

@@ -4,7 +4,7 @@
 
 #include "core/base/bitmap.h"
 #include "core/filter/column_set.h"
-#include "core/filter/matcher.h"
+#include "core/filter/sweep.h"
 
 /* With fewer than one item in this many left, visiting each beats sweeping all of the cells. */
 enum { SPARSE_ONE_IN = 8 };
@@ -17,50 +17,8 @@ static uint32_t item_at(const scope *among, size_t position) {
     return among->items ? among->items[position] : (uint32_t)position;
 }
 
-/* Zeroed, with a spare word at the end for any_bit_between(). */
 static status new_bitmap(task *t, size_t count, uint64_t **out) {
-    return TASK_NEW(t, *out, bitmap_words(count) + 2);
-}
-
-static bool any_bit_between(const uint64_t *bits, size_t first, size_t end) {
-    if (end - first >= 64) {
-        return bitmap_next(bits, end, first) < end;
-    }
-    const uint64_t *word = bits + first / 64;
-    uint64_t window = word[0] >> (first % 64) | word[1] << 1 << (63 - first % 64);
-    return (window & ((UINT64_C(1) << (end - first)) - 1)) != 0;
-}
-
-/* Keeps item i if any of the cell bits from starts[i] to starts[i + 1] is set. */
-static void keep_owners(const uint64_t *cell_bits, const uint32_t *starts, size_t count,
-                        uint64_t *bits) {
-    for (size_t first = 0; first < count; first += 64) {
-        uint64_t passed = 0;
-        for (size_t item = min_size(first + 64, count); bits[first / 64] && item-- > first;) {
-            passed += passed + any_bit_between(cell_bits, starts[item], starts[item + 1]);
-        }
-        bits[first / 64] &= passed;
-    }
-}
-
-static status sweep_cells(task *t, const matcher *m, const column *values, size_t count,
-                          uint64_t *bits) {
-    if (!values->starts) {
-        for (size_t first = 0; first < count; first += 64) {
-            if (bits[first / 64] != 0) {
-                bits[first / 64] &= matcher_test_cells(m, first, min_size(count - first, 64));
-            }
-        }
-        return STATUS_OK;
-    }
-    size_t cells = values->starts[count];
-    uint64_t *cell_bits = NULL;
-    TRY(new_bitmap(t, cells, &cell_bits));
-    for (size_t first = 0; first < cells; first += 64) {
-        cell_bits[first / 64] = matcher_test_cells(m, first, min_size(cells - first, 64));
-    }
-    keep_owners(cell_bits, values->starts, count, bits);
-    return STATUS_OK;
+    return TASK_NEW(t, *out, bitmap_words(count) + SWEEP_SPARE_WORDS);
 }
 
 static status narrow_by_column(task *t, const condition *c, const scope *among, uint64_t *bits) {
@@ -70,7 +28,7 @@ static status narrow_by_column(task *t, const condition *c, const scope *among, 
     TRY(matcher_create(t, c, values, &m));
     if (!among->items && matcher_is_per_cell(m) &&
         bitmap_count(bits, among->count) >= among->count / SPARSE_ONE_IN) {
-        return sweep_cells(t, m, values, among->count, bits);
+        return sweep_column(t, m, values, among->count, bits);
     }
     size_t visited = 0;
     EACH_SET_BIT(at, bits, among->count) {
@@ -167,7 +125,7 @@ static status narrow_by_nested(task *t, const condition *c, const scope *among, 
         }
     }
     TRY(narrow_by_all(t, c, &inner, object_bits));
-    keep_owners(object_bits, starts, among->count, bits);
+    keep_owners(t, object_bits, starts, among->count, bits);
     return STATUS_OK;
 }
 

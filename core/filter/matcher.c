@@ -1,9 +1,19 @@
 #include "core/filter/matcher.h"
 
+#include <endian.h>
 #include <stdlib.h>
 
 /* Keys that lie within this span are looked up in a table; others by bisection. */
 enum { MOST_TABLE_BYTES = 1 << 18 };
+
+/* Comparing all keys with this many short runs is still faster than one look-up for each. */
+enum { MOST_SHORT_RUNS = 4 };
+
+/* The cells of one type with keys from `first` to first + extent, for a column of 32-bit keys. */
+typedef struct {
+    uint8_t type;
+    uint32_t first, extent;
+} short_run;
 
 struct matcher {
     const condition *test;
@@ -13,6 +23,9 @@ struct matcher {
     /* The verdict on each key of a run, and then on all other keys. */
     uint8_t *verdicts[CELL_TYPES];
     bool is_inverted[CELL_TYPES];
+    bool has_short_runs; /* they accept the same cells as test_cells */
+    short_run short_runs[CELL_TYPES];
+    size_t short_run_count;
     cell *wanted; /* sorted, and each only once */
     size_t wanted_count;
     bool lacks_text;    /* some operand is not in the column at all */
@@ -26,35 +39,55 @@ static int compare_cells(const void *left, const void *right) {
 }
 
 static const cell *find_wanted(const matcher *m, size_t at) {
-    cell value = {m->column->types[at], m->column->keys[at]};
+    cell value = {m->column->types[at], column_cell_key(m->column, at)};
     if (value.key - m->runs[value.type].first >= m->runs[value.type].count) {
         return NULL;
     }
     return bsearch(&value, m->wanted, m->wanted_count, sizeof value, compare_cells);
 }
 
-/* The first two have no branch that depends on the data. */
+/* The first three have no branch that depends on the data. */
 
-static uint64_t test_by_runs(const matcher *m, size_t first, size_t count) {
+/* Exactly 64 cells, in loops that the compiler turns into vector instructions. */
+static uint64_t test_by_short_runs(const matcher *m, size_t first) {
     const uint8_t *types = m->column->types + first;
-    const uint64_t *keys = m->column->keys + first;
+    const uint32_t *keys = m->column->low + first;
+    uint8_t verdicts[64] = {0};
+    for (size_t r = 0; r < m->short_run_count; r++) {
+        short_run run = m->short_runs[r];
+        for (size_t i = 0; i < 64; i++) {
+            verdicts[i] |= (types[i] == run.type) & (keys[i] - run.first <= run.extent);
+        }
+    }
     uint64_t passed = 0;
 #pragma GCC unroll 8
-    for (size_t i = count; i-- > 0;) {
-        const key_run *run = &m->runs[types[i]];
-        passed += passed + (keys[i] - run->first < run->count);
+    for (size_t i = 0; i < 64; i += 8) {
+        uint64_t eight = 0;
+        memcpy(&eight, verdicts + i, sizeof eight);
+        /* The product has the low bit of each byte in its top byte. */
+        passed |= (le64toh(eight) * UINT64_C(0x0102040810204080)) >> 56 << i;
+    }
+    return passed;
+}
+
+static uint64_t test_by_runs(const matcher *m, size_t first, size_t count) {
+    const column *c = m->column;
+    uint64_t passed = 0;
+    for (size_t i = 0; i < count; i++) {
+        const key_run *run = &m->runs[c->types[first + i]];
+        passed |= (uint64_t)(column_cell_key(c, first + i) - run->first < run->count) << i;
     }
     return passed;
 }
 
 static uint64_t test_by_table(const matcher *m, size_t first, size_t count) {
-    const uint8_t *types = m->column->types + first;
-    const uint64_t *keys = m->column->keys + first;
+    const column *c = m->column;
     uint64_t passed = 0;
-#pragma GCC unroll 8
-    for (size_t i = count; i-- > 0;) {
-        const key_run *run = &m->runs[types[i]];
-        passed += passed + m->verdicts[types[i]][min_size(keys[i] - run->first, run->count)];
+    for (size_t i = 0; i < count; i++) {
+        uint8_t type = c->types[first + i];
+        size_t entry =
+            min_size(column_cell_key(c, first + i) - m->runs[type].first, m->runs[type].count);
+        passed |= (uint64_t)m->verdicts[type][entry] << i;
     }
     return passed;
 }
@@ -108,6 +141,21 @@ static status fill_tables(task *t, matcher *m) {
     return STATUS_OK;
 }
 
+static void add_short_run(matcher *m, size_t type, key_run run) {
+    if (run.count > 0 && run.first <= UINT32_MAX && (m->column->types_seen >> type & 1)) {
+        uint32_t extent = (uint32_t)min_size(run.count - 1, UINT32_MAX - run.first);
+        m->short_runs[m->short_run_count++] = (short_run){type, (uint32_t)run.first, extent};
+    }
+}
+
+static void prepare_runs(matcher *m) {
+    m->test_cells = test_by_runs;
+    m->has_short_runs = !m->column->high;
+    for (size_t type = 0; type < CELL_TYPES; type++) {
+        add_short_run(m, type, m->runs[type]);
+    }
+}
+
 static status prepare_membership(task *t, matcher *m) {
     TRY(gather_wanted(t, m));
     bool is_except = m->test->kind == CONDITION_EXCEPT;
@@ -117,8 +165,12 @@ static status prepare_membership(task *t, matcher *m) {
         spanned += min_size(m->runs[type].count, SIZE_MAX / CELL_TYPES);
     }
     if (spanned == m->wanted_count && !is_except) {
-        m->test_cells = test_by_runs;
+        prepare_runs(m);
         return STATUS_OK;
+    }
+    m->has_short_runs = !is_except && !m->column->high && m->wanted_count <= MOST_SHORT_RUNS;
+    for (size_t i = 0; m->has_short_runs && i < m->wanted_count; i++) {
+        add_short_run(m, m->wanted[i].type, (key_run){m->wanted[i].key, 1});
     }
     m->test_cells = spanned <= MOST_TABLE_BYTES ? test_by_table : test_by_bisection;
     return spanned <= MOST_TABLE_BYTES ? fill_tables(t, m) : STATUS_OK;
@@ -134,7 +186,7 @@ status matcher_create(task *t, const condition *test, const column *c, matcher *
     case CONDITION_IN_REGION: return STATUS_OK;
     case CONDITION_BETWEEN:
         memcpy(m->runs, test->runs, sizeof m->runs);
-        m->test_cells = test_by_runs;
+        prepare_runs(m);
         return STATUS_OK;
     case CONDITION_ALL_WORDS:
         if (test->count > 1) {
@@ -151,7 +203,8 @@ bool matcher_is_per_cell(const matcher *m) {
 }
 
 uint64_t matcher_test_cells(const matcher *m, size_t first, size_t count) {
-    return m->test_cells(m, first, count);
+    return count == 64 && m->has_short_runs ? test_by_short_runs(m, first)
+                                            : m->test_cells(m, first, count);
 }
 
 static bool has_passing_cell(const matcher *m, size_t first, size_t end) {
@@ -164,9 +217,10 @@ static bool has_passing_cell(const matcher *m, size_t first, size_t end) {
 }
 
 static bool has_place_in_region(const matcher *m, size_t first, size_t end) {
-    const uint64_t *keys = m->column->keys;
+    const column *c = m->column;
     for (size_t at = first; at < end; at += 2) {
-        place p = {double_of_key(keys[at]), double_of_key(keys[at + 1])};
+        place p = {double_of_key(column_cell_key(c, at)),
+                   double_of_key(column_cell_key(c, at + 1))};
         if (region_contains(m->test->region, p)) {
             return true;
         }

@@ -147,7 +147,9 @@ static status select_within(selection *s, span container, const path_set *paths)
         json_put_raw(&s->writer, container);
         return STATUS_OK;
     }
+    task_mark mark = task_take_mark(s->task);
     path_set inner = {0};
+    TRY(task_check(s->task));
     TRY(TASK_RESERVE(s->task, inner.rests, paths->count));
     (is_object ? json_begin_object : json_begin_array)(&s->writer);
     scanner children = scan_inside(container);
@@ -171,6 +173,7 @@ static status select_within(selection *s, span container, const path_set *paths)
         }
     }
     (is_object ? json_end_object : json_end_array)(&s->writer);
+    task_rewind(s->task, mark);
     return STATUS_OK;
 }
 

@@ -66,7 +66,7 @@ static status find_class(task *t, gathering *g, value_table *table, cell value, 
 
 static status gather_slot(task *t, gathering *g, value_table *table, const column *c, size_t slot) {
     for (size_t i = column_start(c, slot); i < column_start(c, slot + 1); i++) {
-        cell value = {c->types[i], c->keys[i]};
+        cell value = {c->types[i], column_cell_key(c, i)};
         if (value.type == CELL_OTHER) {
             return fail(t, STATUS_INVALID,
                         "expected a string, number or boolean, or a list of those, got an object "

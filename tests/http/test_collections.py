@@ -58,8 +58,8 @@ def test_settings_that_mean_nothing_here_are_accepted(akin):
         ({"vectors": PLAIN, "sharding_method": "custom"}, "not supported"),
         ({"vectors": PLAIN, "init_from": {"collection": "life"}}, "init_from"),
         (
-            b'{"vectors": {"a": {"size": 1, "distance": "Dot"}, "a": {"size": 2, "distance": "Dot"}}}',
-            "a",
+            b'{"vectors":{"xy":{"size":1,"distance":"Dot"},"xy":{"size":2,"distance":"Dot"}}}',
+            "xy",
         ),
     ],
 )

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from tests.support.filters import HUGE_INTEGERS, INTEGERS, Generator, passes
@@ -178,3 +179,24 @@ def test_a_bad_condition_is_named_and_deletes_nothing(akin, guarded, condition, 
     message = akin.refused(400, "POST", f"{guarded}/delete", {"filter": {"must": [{}, condition]}})
     assert words in message and "must[1]" in message
     assert akin.post(f"{guarded}/count") == {"count": 1}
+
+
+@pytest.mark.concurrent
+def test_a_column_long_enough_to_be_shared_among_threads(akin):
+    ids = np.arange(140_001)
+    points = akin.load("threads", np.ones((len(ids), 1)), "Dot") + "/points"
+    lines = (f'{{"id":{i},"payload":{{"n":{i % 97},"a":[{i % 89},{i % 83}]}}}}\n' for i in ids)
+    headers = {"Content-Type": "application/x-ndjson"}
+    akin.post(f"{points}/import?mode=merge", "".join(lines).encode(), headers=headers)
+    wanted = {"must": [{"key": "n", "range": {"lt": 30}}, {"key": "a", "match": {"value": 5}}]}
+    expected = ids[(ids % 97 < 30) & ((ids % 89 == 5) | (ids % 83 == 5))]
+    assert scrolled(akin, points, wanted) == expected.tolist()
+
+
+def test_a_column_of_small_keys_takes_a_large_one(akin):
+    points = create(akin, "widening", [{"n": n % 4} for n in range(128)])
+    ones = {"must": {"key": "n", "match": {"value": 1}}}
+    assert scrolled(akin, points, ones) == list(range(1, 128, 4))
+    akin.put(points, {"points": [{"id": 0, "vector": {}, "payload": {"n": 2**32 + 1}}]})
+    assert scrolled(akin, points, ones) == list(range(1, 128, 4))
+    assert scrolled(akin, points, {"must": {"key": "n", "range": {"gt": 3}}}) == [0]

@@ -4,12 +4,29 @@ import math
 import operator
 import random
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 Json = Any
 
-INTEGERS = [-(2**63), -(2**53) - 1, -7, -1, 0, 1, 2, 3, 5, 40, 10**6, 2**53, 2**53 + 1, 2**63 - 1]
+INTEGERS = [
+    -(2**63),
+    -(2**53) - 1,
+    -7,
+    -1,
+    0,
+    1,
+    2,
+    3,
+    5,
+    40,
+    2**32 - 1,
+    2**32,
+    2**53,
+    2**53 + 1,
+    2**63 - 1,
+]
 HUGE_INTEGERS = [2**63, 2**64 - 1]
 FLOATS = [-1e300, -2.5, -0.0, 1.0, 2.5, 3.0, 1e-300, 2.0**53, 1e19, 1e300]
 KEYWORDS = ["", "red", "Red", "green", "1", "true", 'quo"te\\', "größe", "🎸", "a\nb"]
@@ -25,14 +42,25 @@ MOMENTS = [
 ]
 NOT_MOMENTS = ["2023-02-29", "2024-02-29T25:00:00Z", "yesterday"]
 COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
-VALUE_KEYS = ["plain", "mixed", "mixed[]", "mixed[1]", "née.inner", '"dotted.key"', "absent"]
+SHORT_VALUES = [0, 1, 2, 3, 5, 40, 2**32 - 1, True, False, None, *KEYWORDS]
+VALUE_KEYS = [
+    "short",
+    "shorts",
+    "plain",
+    "mixed",
+    "mixed[]",
+    "mixed[1]",
+    "née.inner",
+    '"dotted.key"',
+    "absent",
+]
 ITEM_KEYS = ["items[].v", "items[0].v", "items.v", "items[].parts[].v"]
 
 
 class Generator:
     def __init__(self, seed: int, integers: list[int]) -> None:
         self.random = random.Random(seed)
-        self.pick = self.random.choice
+        self.pick: Callable[[Any], Json] = self.random.choice
         self.integers = integers
 
     def some(self, make: Any, most: int = 3) -> list[Json]:
@@ -61,6 +89,8 @@ class Generator:
 
     def payload(self) -> Json:
         fields = {
+            "short": self.pick(SHORT_VALUES),
+            "shorts": self.some(lambda: self.pick(SHORT_VALUES)),
             "plain": self.scalar(),
             "mixed": self.value(),
             "née": {"inner": self.value()},
