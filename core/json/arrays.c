@@ -1,6 +1,7 @@
 /* Arrays of numbers, read straight from their checked text. */
 #include <math.h>
 
+#include "core/json/digits.h"
 #include "core/json/node.h"
 #include "core/json/number.h"
 #include "core/json/text.h"
@@ -21,6 +22,28 @@ static status refuse_cell(task *t, const cell_reader *r) {
                 *r->at == '[' ? "an array" : excerpt_of(span_between(r->at, end)).text);
 }
 
+/* The fast path inside an array of leaves. */
+static void read_short_leaves(cell_reader *r) {
+    const char *at = r->at;
+    uint32_t *leaves = (uint32_t *)r->cell;
+    size_t count = 0;
+    for (;;) {
+        uint64_t word = load_word(at, r->end);
+        unsigned length = short_integer_length(word);
+        if (length == 0) {
+            break;
+        }
+        leaves[count++] = (uint32_t)leading_digit_value(word, length);
+        at += length + 1;
+        if (*at == ' ') {
+            at++;
+        }
+    }
+    r->at = at;
+    r->cell = (char *)(leaves + count);
+    r->count += count;
+}
+
 /* Reads the next value, flattening up to `deepest` levels of arrays. */
 static status read_item(task *t, cell_reader *r, size_t deepest) {
     size_t depth = 0;
@@ -35,6 +58,9 @@ static status read_item(task *t, cell_reader *r, size_t deepest) {
         if (c == ']' || (c == '[' && depth < deepest)) {
             depth = c == '[' ? depth + 1 : depth - 1;
             r->at++;
+            if (c == '[' && r->kind == NUMBERS_LEAF) {
+                read_short_leaves(r);
+            }
         } else {
             const char *after = number_read(r->at, r->end, '.', r->kind, r->cell);
             if (!after && (c != 'n' || !number_store(NAN, r->kind, r->cell))) {

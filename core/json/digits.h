@@ -38,6 +38,12 @@ static inline uint64_t leading_digit_value(uint64_t word, unsigned count) {
     return (word * 10000 + (word >> 32)) & UINT32_MAX;
 }
 
+/* How many digits, 1 to 7, stand before a comma at the start of a word; otherwise zero. */
+static inline unsigned short_integer_length(uint64_t word) {
+    unsigned count = leading_digit_count(word) % 8;
+    return (char)(word >> (8 * count)) == ',' ? count : 0;
+}
+
 static inline const char *skip_digits(const char *at, const char *end) {
     unsigned count = 0;
     while ((count = leading_digit_count(load_word(at, end))) == 8) {

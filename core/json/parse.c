@@ -156,7 +156,16 @@ static status expand_items(task *t, json *array, const char *end) {
 static size_t skip_numbers(scanner *s) {
     const char *at = s->at;
     const char *end = s->end;
-    for (size_t count = 0;; count++) {
+    size_t count = 0;
+    /* Leaves are short and of every length, so they get a loop that does not branch on that. */
+    for (unsigned length; (length = short_integer_length(load_word(at, end))); count++) {
+        if ((*at == '0') & (length > 1)) {
+            break;
+        }
+        at += length + 1;
+        at += at < end && *at == ' ';
+    }
+    for (;; count++) {
         const char *after = skip_number(skip_space(at, end), end);
         if (!after || after == end || *after != ',') {
             s->at = at;

@@ -1,10 +1,13 @@
 /* Works out the table of powers exactly, in long arithmetic. */
 #include "core/json/powers.h"
 
+#include <pthread.h>
+
 /* 1,152 bits hold 5^324, and leave over 128 after a division by 5^342. The lowest limb is first. */
 enum { LIMBS = 18 };
 
 uint128 powers_of_ten[GREATEST_POWER - LEAST_POWER + 1];
+atomic_bool powers_of_ten_are_filled;
 
 static uint128 leading_bits(const uint64_t *limbs) {
     size_t top = LIMBS - 1;
@@ -35,7 +38,7 @@ static void divide_by_five(uint64_t *limbs) {
 }
 
 /* Powers of five have the same leading bits as powers of ten. */
-__attribute__((constructor)) static void fill_powers_of_ten(void) {
+static void fill_table(void) {
     uint64_t rising[LIMBS] = {[2] = 1};
     for (int power = 0; power <= GREATEST_POWER; power++) {
         powers_of_ten[power - LEAST_POWER] = leading_bits(rising);
@@ -46,4 +49,10 @@ __attribute__((constructor)) static void fill_powers_of_ten(void) {
         divide_by_five(falling);
         powers_of_ten[power - LEAST_POWER] = leading_bits(falling);
     }
+    atomic_store(&powers_of_ten_are_filled, true);
+}
+
+void powers_of_ten_fill(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_table);
 }

@@ -1,17 +1,25 @@
 /* Powers of ten to 128 bits, shared by the reading and the printing of numbers. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "core/base/common.h"
 
 typedef unsigned __int128 uint128;
 
 enum { LEAST_POWER = -342, GREATEST_POWER = 324 };
 
-/* Filled before main() runs. */
+/* Filled on first use. */
 extern uint128 powers_of_ten[GREATEST_POWER - LEAST_POWER + 1];
+extern atomic_bool powers_of_ten_are_filled;
+void powers_of_ten_fill(void);
 
 /* The leading 128 bits of 10^power, rounded down. */
 static inline uint128 power_of_ten_bits(int power) {
+    if (__builtin_expect(!atomic_load_explicit(&powers_of_ten_are_filled, memory_order_acquire),
+                         0)) {
+        powers_of_ten_fill();
+    }
     return powers_of_ten[power - LEAST_POWER];
 }
 

@@ -14,7 +14,7 @@ static const json *parse(const char *text) {
 }
 
 START_TEST(malformed_text_is_refused) {
-    char cases[] = "|[|[1,]|[,1]|[1 2]|[01]|[1.]|[.5]|[+1]|[1e]|[-]|[1,2,|{|{a:1}|{\"a\"}|"
+    char cases[] = "|[|[1,]|[,1]|[1 2]|[01]|[1,01,2]|[1.]|[.5]|[+1]|[1e]|[-]|[1,2,|{|{a:1}|{\"a\"}|"
                    "{\"a\":1,}|\"open|\"\\x\"|\"\\u12\"|\"\\ud800\"|\"\\udc00\"|\"\xff\"|\"\n\"|"
                    "\"\\|\"\xed\xa0\x80\"|nul|nan|1 1|{}x|[1}|[[1,2],[3]";
     for (char *rest = cases, *text; (text = strsep(&rest, "|"));) {
@@ -79,6 +79,8 @@ START_TEST(matrices_flatten_and_name_their_faults) {
     ck_assert(((float *)m.data)[2] == 3 && isnan(((float *)m.data)[3]));
     assert_ok(json_as_matrix(t, parse("[1,2,3]"), "m", NUMBERS_LEAF, &m));
     ck_assert(m.rows == 3 && m.columns == 1 && ((uint32_t *)m.data)[2] == 3);
+    assert_ok(json_as_row(t, parse("[0, 1234567,12345678,7.0,5]"), "m", NUMBERS_LEAF, &m));
+    ck_assert_mem_eq(m.data, ((uint32_t[]){0, 1234567, 12345678, 7, 5}), 5 * sizeof(uint32_t));
     assert_ok(json_as_matrix(t, parse("[]"), "m", NUMBERS_LEAF, &m));
     ck_assert(m.rows == 0 && m.columns == 0);
     assert_fails(json_as_matrix(t, parse("[[1,2],[3]]"), "m", NUMBERS_FLOAT, &m), STATUS_INVALID,

@@ -1,0 +1,113 @@
+"""Reading and printing JSON numbers, and importing each kind of file, all through HTTP."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tests.bench.harness import Bench, Row, memory_bytes, timed
+from tests.support.daemon import NPY, Daemon, to_json, to_npy
+
+SIZE = 384
+DISTINCT_ROWS = 1000  # a large file repeats these, which saves printing it in Python
+
+
+def rate(size: int, seconds: float) -> str:
+    return f"{size / 1e6:.0f} MB at {size / 1e6 / seconds:.0f} MB/s"
+
+
+def shortest(rows: Any) -> list[str]:
+    """Each row as float32 prints it, parted by commas."""
+    return [",".join(row) for row in rows.astype(str)]
+
+
+def record_parsing(bench: Bench, akin: Daemon, name: str, rows: Any, lines: list[str]) -> None:
+    """Against one point the search is next to nothing, so the request is mostly parsing."""
+    path = akin.load(name.replace(" ", "-"), rows[:1], "Leaf" if rows.dtype.kind == "i" else "Dot")
+    repeats = bench.size(10, 2)
+    body = ('{"queries":[[' + "],[".join(lines * repeats) + "]]}").encode()
+    route = f"{path}/points/query/matrix"
+    seconds, replies = timed(lambda _: akin.send("POST", route, body), 5)
+    expected = akin.post(route, rows)["scores"] * repeats
+    assert replies[0].json()["result"]["scores"] == expected
+    peer, _ = timed(lambda _: json.loads(body), 1)
+    note = rate(len(body), seconds)
+    bench.record(Row(f"JSON in, {name}", seconds, "Python json", peer, note=note))
+
+
+def record_printing(bench: Bench, akin: Daemon, rows: Any) -> None:
+    """With one dimension a score is one multiplication, so the reply is mostly printing."""
+    points = rows[:, :8].reshape(-1, 1)
+    route = f"{akin.load('printed', points, 'Dot')}/points/scores"
+    queries = points[: bench.size(400, 50)]
+
+    def fetch(_: int) -> bytes:
+        reply = akin.send("POST", route, queries, stream=True)
+        return b"".join(reply.iter_content(1 << 20))
+
+    seconds, replies = timed(fetch, 5)
+    scores = json.loads(replies[0])["result"]["scores"]
+    assert np.array_equal(np.array(scores, np.float32), queries * points.T)
+    peer, _ = timed(lambda _: json.dumps(scores), 1)
+    note = rate(len(replies[0]), seconds)
+    bench.record(Row("JSON out, float32", seconds, "Python json", peer, note=note))
+
+
+def csv_file(lines: list[str], count: int) -> bytes:
+    header = ",".join(["id", *(f"v{i}" for i in range(SIZE)), "label"])
+    rows = (f"{i},{lines[i % len(lines)]},class {i % 7}" for i in range(count))
+    return "\n".join([header, *rows]).encode()
+
+
+def list_file(lines: list[str], count: int) -> bytes:
+    rows = (f'{i},"[{lines[i % len(lines)]}]",class {i % 7}' for i in range(count))
+    return "\n".join(["id,embedding,label", *rows]).encode()
+
+
+def json_lines_file(lines: list[str], count: int) -> bytes:
+    return "\n".join(
+        f'{{"id":{i},"vector":[{lines[i % len(lines)]}],"payload":{{"label":"class {i % 7}"}}}}'
+        for i in range(count)
+    ).encode()
+
+
+def record_import(bench: Bench, name: str, media_type: str, body: bytes, rows: Any) -> None:
+    """From the first byte sent until the points are on disk and can be searched."""
+    with bench.daemon() as akin:
+        path = "/collections/imported"
+        akin.put(path, {"vectors": {"size": SIZE, "distance": "Dot"}})
+        start = time.perf_counter()
+        result = akin.post(f"{path}/points/import", body, headers={"Content-Type": media_type})
+        seconds = time.perf_counter() - start
+        ids = list(range(0, len(rows), 997))
+        points = akin.post(f"{path}/points", {"ids": ids, "with_vector": True})
+        assert result["imported"] == len(rows)
+        assert np.array_equal(np.array([p["vector"] for p in points], np.float32), rows[ids])
+        note = rate(len(body), seconds)
+        bench.record(Row(f"import, {name}", seconds, peak_bytes=memory_bytes(akin), note=note))
+
+
+def run(bench: Bench) -> None:
+    random = np.random.default_rng(0)
+    distinct = random.standard_normal((DISTINCT_ROWS, SIZE), dtype=np.float32) / 20
+    leaves = random.integers(0, 500, distinct.shape)
+    lines = shortest(distinct)
+    with bench.daemon() as akin:
+        record_parsing(bench, akin, "float32", distinct, lines)
+        long_lines = [to_json(row).decode()[1:-1] for row in distinct]
+        record_parsing(bench, akin, "17 digits", distinct, long_lines)
+        record_parsing(bench, akin, "leaves", leaves, shortest(leaves))
+        record_printing(bench, akin, distinct)
+
+    rows = np.tile(distinct, (bench.size(100, 3), 1))
+    files: list[tuple[str, str, Callable[[], bytes]]] = [
+        (".npy", NPY, lambda: to_npy(rows)),
+        (".npy, >f8 Fortran", NPY, lambda: to_npy(np.asfortranarray(rows, ">f8"))),
+        ("CSV", "text/csv", lambda: csv_file(lines, len(rows))),
+        ("CSV of lists", "text/csv", lambda: list_file(lines, len(rows))),
+        ("JSON Lines", "application/x-ndjson", lambda: json_lines_file(lines, len(rows))),
+    ]
+    for name, media_type, make in files:
+        record_import(bench, name, media_type, make(), rows)

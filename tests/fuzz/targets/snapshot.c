@@ -1,0 +1,94 @@
+/* A snapshot is a collection's file. Damage to its bytes would stop at a checksum, so the input
+ * gives the records, which are written with good checksums and then restored. A record is its kind,
+ * version and import, a byte each; then its changes, payloads and cells, each after a byte of
+ * length.
+ */
+#include "core/store/collection_file.h"
+#include "core/store/folder.h"
+#include "tests/fuzz/fuzz.h"
+
+enum { MOST_CELLS = 3 };
+
+static const vector_spec specs[] = {{"dense", DISTANCE_COSINE, 2},
+                                    {"leaves", DISTANCE_LEAF, MOST_CELLS}};
+
+static uint8_t take_byte(span *input) {
+    uint8_t byte = input->size > 0 ? (uint8_t)input->data[0] : 0;
+    *input = span_after(*input, input->size > 0);
+    return byte;
+}
+
+static span take_part(span *input) {
+    size_t size = take_byte(input);
+    span part = {input->data, min_size(size, input->size)};
+    *input = span_after(*input, part.size);
+    return part;
+}
+
+static status write_records(task *t, database *db, void *context) {
+    span *input = context;
+    span encoded;
+    TRY(layout_encode(t, specs, COUNT_OF(specs), &encoded));
+    TRY(collection_file_put_part(t, db, PART_LAYOUT, encoded));
+    for (uint64_t sequence = 1; input->size > 0; sequence++) {
+        sealed_record r = {.kind = take_byte(input)};
+        r.version = take_byte(input);
+        r.import = take_byte(input);
+        r.changes = take_part(input);
+        r.payloads = take_part(input);
+        r.cells = take_part(input);
+        r.contents_checksum =
+            stored_checksum(r.cells, stored_checksum(r.payloads, stored_checksum(r.changes, 0)));
+        TRY(collection_file_append(t, db, sequence, &r));
+    }
+    return STATUS_OK;
+}
+
+static status write_file(task *t, const char *folder, span input, const char **path) {
+    database *db = NULL;
+    TRY(folder_temporary_path(t, folder, path));
+    TRY(collection_file_draft(t, folder, &db));
+    status outcome = database_transact(t, db, write_records, &input);
+    if (outcome == STATUS_OK) {
+        outcome = database_install(t, db, *path, NULL);
+    }
+    database_close(db);
+    return outcome;
+}
+
+static void check_point(task *t, const snapshot *s, uint32_t slot) {
+    point p = snapshot_point(s, slot);
+    require(snapshot_find(s, p.id) == slot);
+    require_payload(t, p.payload);
+    for (size_t i = 0; i < snapshot_field_count(s); i++) {
+        const vector_field *field = snapshot_field_at(s, i);
+        uint32_t row = snapshot_row_of_slot(s, field, slot);
+        uint32_t cells[MOST_CELLS];
+        if (row != NO_ROW) {
+            require(row < field->view->rows && snapshot_slot_of_row(s, field, row) == slot);
+            field->view->kind->read(field->view, row, 1, cells);
+        }
+    }
+}
+
+status fuzz_snapshot(task *t, span input) {
+    const char *folder = NULL;
+    const char *path = NULL;
+    catalog *cat = NULL;
+    require(fuzz_catalog(t, &folder, &cat) == STATUS_OK);
+    TRY(write_file(t, folder, input, &path));
+    TRY(catalog_restore(t, cat, "c", path));
+
+    collection *c = NULL;
+    const snapshot *s = NULL;
+    uint32_t *slots = NULL;
+    size_t count = 0;
+    TRY(catalog_find(t, cat, "c", &c));
+    TRY(collection_snapshot(t, c, &s));
+    TRY(snapshot_slots_by_id(t, s, &(id_range){.limit = input.size + 1}, &slots, &count));
+    require(count == snapshot_point_count(s));
+    for (size_t i = 0; i < count; i++) {
+        check_point(t, s, slots[i]);
+    }
+    return STATUS_OK;
+}
