@@ -13,6 +13,8 @@
 #include "core/cpu/cpu.h"
 #include "core/density/decoder_catalog.h"
 #include "core/forest/features.h"
+#include "core/index/index.h"
+#include "core/index/trainer.h"
 #include "core/voicing/set.h"
 #include "server/status/inventory.h"
 
@@ -89,14 +91,21 @@ static void release_decoders(void *decoders) {
     decoder_catalog_close(decoders);
 }
 
+static void release_trainer(void *trainer) {
+    trainer_close(trainer);
+}
+
 status startup_services(task *t, const settings *s, services *out) {
     catalog_options options = {.folder = s->data,
                                .attachments = {[ATTACHMENT_MODEL] = &forest_model_attachment,
-                                               [ATTACHMENT_VOICINGS] = &voicing_set_attachment}};
+                                               [ATTACHMENT_VOICINGS] = &voicing_set_attachment,
+                                               [ATTACHMENT_INDEX] = &vector_index_attachment}};
     out->folder = s->data;
     out->resident_bytes = machine_resident_bytes;
     TRY(catalog_open(t, &options, &out->collections));
     TRY(task_defer(t, release_collections, out->collections));
+    TRY(trainer_open(t, out->collections, &out->trainer));
+    TRY(task_defer(t, release_trainer, out->trainer));
     TRY(decoder_catalog_open(t, &(decoder_catalog_options){s->data, s->decoder_cache},
                              &out->decoders));
     TRY(task_defer(t, release_decoders, out->decoders));

@@ -4,6 +4,7 @@
 #include "core/base/limit.h"
 #include "core/compute/batcher.h"
 #include "core/compute/compute.h"
+#include "core/search/indexed.h"
 
 /* A request with more is a batch by itself, and would hold up the short ones that joined it. */
 enum { MOST_QUERIES_TO_JOIN = 8, MOST_HITS_TO_JOIN = 4096 };
@@ -56,15 +57,11 @@ static status scan_exactly(task *t, scan *planned) {
 
 status search_top(task *t, const vector_field *field, const search_params *params,
                   search_query *queries, size_t count) {
-    (void)params;
     double start = clock_seconds();
     scan planned = {.view = field->view};
     TRY(plan_scan(t, queries, count, &planned));
-    if (planned.count > 0) {
-        TRY(scan_exactly(t, &planned));
-    } else {
-        TRY(compute_nothing(t));
-    }
+    TRY(search_indexed(t, field, params, planned.queries, &planned.count));
+    TRY(planned.count > 0 ? scan_exactly(t, &planned) : compute_nothing(t));
     t->engine_seconds += clock_seconds() - start;
     return STATUS_OK;
 }

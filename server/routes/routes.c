@@ -9,6 +9,7 @@
     X(query) \
     X(query_matrix) \
     X(import) \
+    X(vector_index) \
     X(voicing) \
     X(score) \
     X(forest) \

@@ -58,12 +58,13 @@ class Bench:
         self.rows.append(row)
 
 
-def timed(work: Callable[[int], T], repeats: int) -> tuple[float, list[T]]:
+def timed(work: Callable[[int], T], repeats: int, warm: bool = True) -> tuple[float, list[T]]:
     """The median time of work(0) ... work(repeats - 1), and their answers.
 
     work(repeats) runs first, untimed, to warm up. Give each index fresh queries.
     """
-    work(repeats)
+    if warm:
+        work(repeats)
     times, answers = [], []
     for index in range(repeats):
         start = time.perf_counter()

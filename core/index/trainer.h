@@ -1,0 +1,38 @@
+/* Background work on indexes: a thread for each training, and one that encodes large writes. A
+ * training leaves nothing on disk until it has succeeded, so a crash cannot repeat it. */
+#pragma once
+
+#include "core/collection/catalog.h"
+#include "core/index/training.h"
+
+typedef struct index_trainer index_trainer;
+
+/* Returns once the stored indexes have encoded their rows. The caller owns the trainer, and closes
+ * it, which cancels what is running, before the catalog. */
+status trainer_open(task *t, catalog *collections, index_trainer **out);
+void trainer_close(index_trainer *trainer);
+
+/* One named vector of a collection that the calling task holds. */
+typedef struct {
+    collection *collection;
+    size_t field;
+} index_place;
+
+/* Replaces any training of the same place. The index that is there serves until this one is ready.
+ * With `wait`, returns when the training has ended, with its outcome. */
+status trainer_start(task *t, index_trainer *trainer, index_place place,
+                     const index_settings *settings, bool wait);
+
+/* Cancels the place's training, and removes its index. */
+status trainer_remove(task *t, index_trainer *trainer, index_place place, bool *existed);
+
+typedef enum { TRAINING_NONE, TRAINING_RUNNING, TRAINING_FAILED } training_state;
+
+typedef struct {
+    training_state state;
+    index_facts plan;
+    double share_done;
+    char failure[TASK_MESSAGE_BYTES];
+} training_report;
+
+void trainer_report(index_trainer *trainer, index_place place, training_report *out);

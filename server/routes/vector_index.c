@@ -1,0 +1,181 @@
+/* k-means, and training, describing and removing a collection's vector index. */
+#include "core/index/clustering.h"
+#include "core/index/index.h"
+#include "core/index/trainer.h"
+#include "server/formats/array_reply.h"
+#include "server/routes/target.h"
+
+enum { DEFAULT_ITERATIONS = 25 };
+
+static status check_dense(task *t, const vector_field *field) {
+    if (field->spec.distance == DISTANCE_LEAF) {
+        return fail(t, STATUS_INVALID,
+                    "expected Cosine, Dot or Euclid vectors, got Leaf: leaves have no means to "
+                    "cluster, and their search needs no index");
+    }
+    return STATUS_OK;
+}
+
+/* Absent leaves the default; zero is refused. */
+static status read_positive(task *t, const json *options, const char *key, size_t *out) {
+    TRY(json_option_size(t, options, key, out));
+    if (json_get(options, key) && *out == 0) {
+        return fail(t, STATUS_INVALID, "%s: expected 1 or more, got 0", key);
+    }
+    return STATUS_OK;
+}
+
+static status read_seed(task *t, const json *options, uint64_t *out) {
+    const json *seed = json_get(options, "seed");
+    return seed ? json_as_u64(t, seed, "seed", out) : STATUS_OK;
+}
+
+static status post_kmeans(task *t, request *r) {
+    target aim;
+    const json *body = NULL;
+    kmeans_options options = {.iterations = DEFAULT_ITERATIONS};
+    TRY(target_open(t, r, &aim));
+    TRY(request_json(t, r, &body));
+    TRY(json_only_keys(t, body, "the body", "k iterations seed batch_size using filter"));
+    TRY(json_expect(t, json_get(body, "k"), "k", JSON_NUMBER));
+    TRY(read_positive(t, body, "k", &options.k));
+    TRY(read_positive(t, body, "iterations", &options.iterations));
+    TRY(read_positive(t, body, "batch_size", &options.batch_size));
+    TRY(read_seed(t, body, &options.seed));
+    TRY(target_select(t, &aim, body));
+    TRY(check_dense(t, aim.field));
+
+    clustering found;
+    TRY(cluster_rows(t, aim.field->view, &aim.mask, &options, &found));
+    uint64_t iterations = found.iterations;
+    reply_array arrays[] = {
+        {"centroids", ARRAY_FLOAT, 2, found.count, aim.field->spec.size, found.centroids,
+         .is_main = true},
+        {"sizes", ARRAY_U32, 1, found.count, .data = found.sizes},
+        {"inertia", ARRAY_DOUBLE, .data = &found.inertia},
+        {"iterations", ARRAY_U64, .data = &iterations},
+    };
+    return reply_arrays(t, r, arrays, COUNT_OF(arrays));
+}
+
+/* `using` comes from the body if there is one, or else from the query string. */
+static status open_place(task *t, request *r, const json *body, target *aim, index_place *out) {
+    const char *name = request_parameter(r, "using");
+    TRY(target_open(t, r, aim));
+    TRY(json_option_string(t, body, "using", &name));
+    TRY(snapshot_field(t, aim->snapshot, name, &aim->field));
+    *out = (index_place){aim->collection, aim->field->index};
+    return STATUS_OK;
+}
+
+static status find_index(task *t, index_place place, const vector_index **out) {
+    const snapshot *now = NULL;
+    TRY(collection_snapshot(t, place.collection, &now));
+    *out = snapshot_field_at(now, place.field)->attachments[ATTACHMENT_INDEX];
+    return *out ? STATUS_OK
+                : fail(t, STATUS_NOT_FOUND, "collection %s has no vector index",
+                       collection_name(place.collection));
+}
+
+static void put_shape(json_writer *w, const index_facts *facts) {
+    json_put_string(json_name(w, "type"), index_type_name(facts->type));
+    json_put_u64(json_name(w, "lists"), facts->lists);
+    if (facts->type != INDEX_IVF_FLAT) {
+        json_put_u64(json_name(w, "subvectors"), facts->subvectors);
+        json_put_u64(json_name(w, "bits"), facts->bits);
+    }
+    json_put_u64(json_name(w, "seed"), facts->seed);
+    json_put_u64(json_name(w, "trained_points"), facts->trained_points);
+}
+
+static status reply_state(task *t, request *r, index_place place) {
+    static const char *const states[] = {
+        [TRAINING_NONE] = "ready", [TRAINING_RUNNING] = "training", [TRAINING_FAILED] = "failed"};
+    training_report training;
+    const vector_index *index = NULL;
+    trainer_report(request_services(r)->trainer, place, &training);
+    if (training.state == TRAINING_NONE) {
+        TRY(find_index(t, place, &index));
+    }
+    json_writer *w = reply_result(r);
+    json_begin_object(w);
+    json_put_string(json_name(w, "state"), states[training.state]);
+    json_put_float(json_name(w, "progress"), index ? 1 : (float)training.share_done);
+    put_shape(w, index ? &index->model.facts : &training.plan);
+    if (index) {
+        json_put_u64(json_name(w, "probes"), index->model.facts.probes);
+        json_put_u64(json_name(w, "rescore"), index->model.facts.rescore);
+        json_put_float(json_name(w, "recall"), (float)index->model.facts.recall);
+        json_put_float(json_name(w, "training_seconds"),
+                       (float)index->model.facts.training_seconds);
+    } else if (training.state == TRAINING_FAILED) {
+        json_put_string(json_name(w, "error"), training.failure);
+    }
+    json_end_object(w);
+    return STATUS_OK;
+}
+
+static status put_index(task *t, request *r) {
+    target aim;
+    index_place place;
+    const json *body = NULL;
+    int type = INDEX_IVF_PQ;
+    index_settings settings = {0};
+    TRY(request_json(t, r, &body));
+    TRY(json_only_keys(t, body, "the body", "type lists subvectors bits seed using"));
+    TRY(open_place(t, r, body, &aim, &place));
+    TRY(check_dense(t, aim.field));
+    TRY(json_option_choice(t, body, "type", INDEX_TYPE_NAMES, &type));
+    TRY(read_positive(t, body, "lists", &settings.lists));
+    TRY(read_positive(t, body, "subvectors", &settings.subvectors));
+    TRY(read_positive(t, body, "bits", &settings.bits));
+    TRY(read_seed(t, body, &settings.seed));
+    settings.type = (index_type)type;
+    const char *wait = request_parameter(r, "wait");
+    TRY(trainer_start(t, request_services(r)->trainer, place, &settings,
+                      wait && strcasecmp(wait, "true") == 0));
+    return reply_state(t, r, place);
+}
+
+static status get_index(task *t, request *r) {
+    target aim;
+    index_place place;
+    TRY(open_place(t, r, NULL, &aim, &place));
+    return reply_state(t, r, place);
+}
+
+static status delete_index(task *t, request *r) {
+    target aim;
+    index_place place;
+    bool existed = false;
+    TRY(open_place(t, r, NULL, &aim, &place));
+    TRY(trainer_remove(t, request_services(r)->trainer, place, &existed));
+    json_put_bool(reply_result(r), existed);
+    return STATUS_OK;
+}
+
+static status get_codebooks(task *t, request *r) {
+    target aim;
+    index_place place;
+    const vector_index *index = NULL;
+    TRY(open_place(t, r, NULL, &aim, &place));
+    TRY(find_index(t, place, &index));
+    const index_model *model = &index->model;
+    const centroid_set *words = &model->codebooks;
+    reply_array arrays[] = {
+        {"centroids", ARRAY_FLOAT, 2, model->facts.lists, model->facts.size,
+         model->centroids.values, .is_main = true},
+        {"codebooks", ARRAY_FLOAT, 2, words->parts * words->room, words->size,
+         .data = words->values},
+    };
+    return reply_arrays(t, r, arrays, words->parts ? 2 : 1);
+}
+
+const route vector_index_routes[] = {
+    {"POST", "/collections/{name}/kmeans", post_kmeans, 0, "field"},
+    {"PUT", "/collections/{name}/vector-index", put_index, ROUTE_WRITES | ROUTE_UNTIMED, "using"},
+    {"GET", "/collections/{name}/vector-index", get_index, 0, "using"},
+    {"DELETE", "/collections/{name}/vector-index", delete_index, ROUTE_WRITES, "using"},
+    {"GET", "/collections/{name}/vector-index/codebooks", get_codebooks, 0, "using field"},
+    {0},
+};

@@ -1,0 +1,188 @@
+"""IVF-PQ at recall@10 of 0.95, beside FAISS's fast scan with refinement, or on a GPU beside akin's
+exact search. Each side takes its fastest setting that reaches the recall. Draws build/recall.png."""
+
+import functools
+import itertools
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
+from tests.support.daemon import BUILD, ROOT, Daemon, to_json
+from tests.support.datasets import clustered, recall
+
+SIZE = 128
+TARGET = 0.95
+PROBES = [1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 45]
+RESCORES = [20, 30, 50, 100]
+
+# (queries, probes, rescore) to the seconds taken and the ids found
+Search = Callable[[Any, int, int], tuple[float, Any]]
+
+
+@dataclass
+class Setting:
+    probes: int
+    rescore: int
+    recall: float
+    seconds: float  # a query, in a batch
+
+
+def akin_search(
+    akin: Daemon, path: str, queries: Any, probes: int, rescore: int
+) -> tuple[float, Any]:
+    params = {"probes": probes, "rescore": rescore} if probes else {"exact": "true"}
+    reply = akin.send("POST", f"{path}/points/query/matrix", queries, params=params)
+    return engine_seconds(reply), reply.json()["result"]["ids"]
+
+
+def faiss_search(rows: Any, lists: int) -> Search:
+    import faiss
+
+    index = faiss.index_factory(SIZE, f"IVF{lists},PQ{SIZE // 2}x4fsr,RFlat")
+    index.train(rows[: 128 * (lists + 64)])
+    index.add(rows)
+
+    def search(queries: Any, probes: int, rescore: int) -> tuple[float, Any]:
+        faiss.extract_index_ivf(index).nprobe = probes
+        index.k_factor = rescore / 10
+        start = time.perf_counter()
+        ids = index.search(queries, 10)[1]
+        return time.perf_counter() - start, ids
+
+    return search
+
+
+def sweep(search: Search, queries: Any, truth: Any) -> list[Setting]:
+    settings = []
+    for probes, rescore in itertools.product(PROBES, RESCORES):
+        runs = [search(queries, probes, rescore) for _ in range(2)]
+        seconds = min(seconds for seconds, _ in runs) / len(queries)
+        settings.append(Setting(probes, rescore, recall(runs[0][1], truth), seconds))
+    return settings
+
+
+def fastest(settings: list[Setting]) -> Setting:
+    return min((s for s in settings if s.recall >= TARGET), key=lambda s: s.seconds)
+
+
+def one_at_a_time(search: Search, queries: Any, probes: int, rescore: int) -> float:
+    return float(np.median([search(query[None], probes, rescore)[0] for query in queries[:200]]))
+
+
+def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[Setting]]:
+    with bench.daemon() as akin:
+        path = akin.load("rows", rows, "Euclid")
+        ours = functools.partial(akin_search, akin, path)
+        exact_seconds, truth = ours(queries, 0, 0)
+        whole, [state] = timed(
+            lambda _: akin.put(f"{path}/vector-index?wait=true", {}), 1, warm=False
+        )
+        default = recall(akin.post(f"{path}/points/query/matrix", queries)["ids"], truth)
+        note = f"default recall {default:.3f} at {state['probes']} of {state['lists']} lists"
+        bench.record(
+            Row(
+                f"IVF-PQ {name}: train, encode and tune",
+                whole,
+                peak_bytes=memory_bytes(akin),
+                note=note,
+            )
+        )
+
+        curves = {"akin": sweep(ours, queries, truth)}
+        best = fastest(curves["akin"])
+        single = one_at_a_time(ours, queries, best.probes, best.rescore)
+        note = f"recall {best.recall:.3f}"
+        if bench.backend == "gpu":
+            peer, needed = "exact search", 2
+            peer_single, peer_batch = one_at_a_time(ours, queries, 0, 0), exact_seconds
+        else:
+            peer, needed = "FAISS", 1
+            theirs = faiss_search(rows, state["lists"])
+            curves[peer] = sweep(theirs, queries, truth)
+            rival = fastest(curves[peer])
+            peer_single = one_at_a_time(theirs, queries, rival.probes, rival.rescore)
+            peer_batch = rival.seconds * len(queries)
+            note += f", the peer's {rival.recall:.3f}"
+        params = {"probes": best.probes, "rescore": best.rescore}
+        over_http, _ = timed(
+            lambda n: akin.send(
+                "POST", f"{path}/points/query/matrix", queries[n][None], params=params
+            ),
+            50,
+        )
+        bench.record(
+            Row(f"IVF-PQ {name}, 1 query", single, peer, peer_single, needed, over_http, note=note)
+        )
+        batch = best.seconds * len(queries)
+        bench.record(
+            Row(
+                f"IVF-PQ {name}, {len(queries):,} queries",
+                batch,
+                peer,
+                peer_batch,
+                needed,
+                note=note,
+            )
+        )
+        insert(bench, akin, path, name, len(rows))
+    return curves
+
+
+def insert(bench: Bench, akin: Daemon, path: str, name: str, first_id: int) -> None:
+    rows = clustered(10_000, SIZE, seed=2)
+    body = to_json({"batch": {"ids": np.arange(len(rows)) + first_id, "vectors": rows}})
+    seconds, _ = timed(lambda _: akin.put(f"{path}/points", body), 1, warm=False)
+    after, [ids] = akin_search(akin, path, rows[-1:], 8, 100)
+    assert ids[0] == first_id + len(rows) - 1
+    note = f"as JSON; needs under 250 ms; the next query took {after * 1000:.0f} ms"
+    bench.record(Row(f"IVF-PQ {name}: 10,000 durable inserts", seconds, note=note))
+
+
+def draw(plots: dict[str, dict[str, list[Setting]]]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(4.5 * len(plots), 3.4), layout="constrained")
+    for axes, (title, curves) in zip(
+        figure.subplots(1, len(plots), squeeze=False)[0], plots.items(), strict=True
+    ):
+        for name, settings in curves.items():
+            frontier: list[Setting] = []
+            for setting in sorted(settings, key=lambda s: s.seconds):
+                if not frontier or setting.recall > frontier[-1].recall:
+                    frontier.append(setting)
+            axes.plot(
+                [s.recall for s in frontier], [1e-3 / s.seconds for s in frontier], ".-", label=name
+            )
+        axes.axvline(TARGET, color="grey", linewidth=0.5)
+        axes.set(
+            title=title,
+            xlabel="recall@10",
+            ylabel="thousand queries a second, in a batch",
+            ylim=(0, None),
+        )
+        axes.legend()
+    figure.savefig(BUILD / "recall.png", dpi=100)
+
+
+def run(bench: Bench) -> None:
+    count = bench.size(10_000_000 if bench.backend == "gpu" else 1_000_000, 20_000)
+    centres = bench.size(1000, 50)
+    name = f"{count:,} x {SIZE}"
+    queries = clustered(bench.size(1000, 200), SIZE, 1, centres)
+    plots = {
+        f"{name}, clustered": compare(bench, name, clustered(count, SIZE, 0, centres), queries)
+    }
+    sift = Path(os.environ.get("AKIN_REFERENCE_DATA", ROOT.parent / "shared" / "data")) / "sift5k"
+    if sift.is_dir() and not bench.quick:
+        base, asked = (
+            np.fromfile(sift / f"{part}.fvecs", "<f4").reshape(-1, SIZE + 1)[:, 1:].copy()
+            for part in ("base", "query")
+        )
+        plots["4,900 SIFT descriptors"] = compare(bench, "SIFT 4,900 x 128", base, asked)
+    draw(plots)

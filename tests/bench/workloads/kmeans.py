@@ -1,0 +1,139 @@
+"""k-means and PQ training beside FAISS, or on a GPU beside PyTorch."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
+from tests.support.datasets import clustered
+
+SIZE = 128
+ITERATIONS = 20
+
+
+def inertia(rows: Any, centroids: Any) -> float:
+    halves = (centroids**2).sum(1) / 2
+    total = 0.0
+    for part in np.array_split(rows, len(rows) // 8192 + 1):
+        nearest = centroids[(halves - part @ centroids.T).argmin(1)]
+        total += float(((part - nearest) ** 2).sum(dtype=np.float64))
+    return total
+
+
+def faiss_kmeans(rows: Any, k: int) -> tuple[float, Any]:
+    import faiss
+
+    peer = faiss.Kmeans(SIZE, k, niter=ITERATIONS)
+    start = time.perf_counter()
+    peer.train(rows)
+    return time.perf_counter() - start, peer.centroids
+
+
+def torch_kmeans(rows: Any, k: int) -> tuple[float, Any]:
+    import torch
+
+    resident = torch.from_numpy(rows).cuda()
+
+    def train(_: int) -> Any:
+        centroids = resident[torch.randperm(len(rows), device="cuda")[:k]]
+        for _ in range(ITERATIONS):
+            halves = centroids.square().sum(1) / 2
+            labels = torch.addmm(halves, resident, centroids.T, alpha=-1).argmin(1)
+            sizes = torch.bincount(labels, minlength=k)[:, None]
+            sums = torch.zeros_like(centroids).index_add_(0, labels, resident)
+            centroids = torch.where(sizes > 0, sums / sizes, centroids)
+        return centroids.cpu().numpy()
+
+    seconds, answers = timed(train, 3)
+    return seconds, answers[0]
+
+
+def large_kmeans(bench: Bench) -> None:
+    on_gpu = bench.backend == "gpu"
+    count, k = bench.size((1_000_000 if on_gpu else 200_000, 1024), (20_000, 128))
+    rows = clustered(count, SIZE, centres=k)
+    peer_seconds, peer_centroids = (torch_kmeans if on_gpu else faiss_kmeans)(rows, k)
+    with bench.daemon() as akin:
+        path = akin.load("rows", rows, "Euclid")
+        akin.restart()  # so that the import's peak is not taken for training's
+        before = memory_bytes(akin, "VmRSS")
+        reply = akin.send("POST", f"{path}/kmeans", {"k": k, "iterations": ITERATIONS})
+        peak = memory_bytes(akin)
+    found = reply.json()["result"]
+    quality = inertia(rows, np.float32(found["centroids"])) / inertia(rows, peer_centroids)
+    assert quality <= 1.01
+    bench.record(
+        Row(
+            f"k-means {count:,} x {SIZE}, k={k:,}",
+            engine_seconds(reply),
+            "PyTorch" if on_gpu else "FAISS",
+            peer_seconds,
+            needed=4 if on_gpu else 1.2,
+            operations=2 * min(count, 256 * 1024) * k * SIZE * found["iterations"],
+            peak_bytes=peak,
+            note=f"inertia {quality:.3f} of the peer's; {found['iterations']} iterations; "
+            f"memory {(peak - before) / rows.nbytes:.2f} x the input on top of it",
+        )
+    )
+
+
+def pq_training(bench: Bench) -> None:
+    import faiss
+
+    rows = clustered(bench.size(10_000, 2_000), SIZE)
+
+    def train_peer(_: int) -> Any:
+        peer = faiss.ProductQuantizer(SIZE, 8, 8)
+        peer.cp.min_points_per_centroid = 1
+        peer.train(rows)
+        return faiss.vector_to_array(peer.centroids).reshape(8, 256, -1)
+
+    peer_seconds, peer_books = timed(train_peer, 3)
+    with bench.daemon() as akin:
+        path = f"{akin.load('rows', rows, 'Euclid')}/vector-index"
+        settings = {"type": "pq", "subvectors": 8, "bits": 8}
+        whole, states = timed(lambda n: akin.put(f"{path}?wait=true", settings | {"seed": n}), 3)
+        books = akin.get(f"{path}/codebooks")
+    ours = np.float32(books["codebooks"]).reshape(8, 256, -1)
+    residuals = rows - np.float32(books["centroids"])
+    quality = sum(map(inertia, np.hsplit(residuals, 8), ours))
+    quality /= sum(map(inertia, np.hsplit(rows, 8), peer_books[0]))
+    assert quality <= 1.01
+    bench.record(
+        Row(
+            f"PQ training 8 x 256 on {len(rows):,} rows",
+            float(np.median([state["training_seconds"] for state in states])),
+            "FAISS",
+            peer_seconds,
+            needed=1.2,
+            http_seconds=whole,
+            note=f"inertia {quality:.3f} of the peer's; HTTP adds encoding, tuning and the commit",
+        )
+    )
+
+
+def tiny_pq_training(bench: Bench) -> None:
+    with bench.daemon() as akin:
+        for count, subvectors in [(200, 8), (100, 8), (50, 16), (30, 8)]:
+            path = f"{akin.load(f'c{count}', clustered(count, SIZE), 'Euclid')}/vector-index"
+            for bits in (8, 4):
+                settings = {"type": "pq", "subvectors": subvectors, "bits": bits}
+                whole, states = timed(
+                    lambda _, p=path, s=settings: akin.put(f"{p}?wait=true", s), 9
+                )  # type: ignore[misc]
+                assert all(state["recall"] >= 0.97 for state in states)
+                bench.record(
+                    Row(
+                        f"PQ training {subvectors} x {1 << bits} on {count} rows",
+                        float(np.median([state["training_seconds"] for state in states])),
+                        http_seconds=whole,
+                        note="needs under 10 ms",
+                    )
+                )
+
+
+def run(bench: Bench) -> None:
+    large_kmeans(bench)
+    pq_training(bench)
+    tiny_pq_training(bench)

@@ -1,0 +1,197 @@
+"""Residency, eviction and fallback, with a fake GPU module behind the real loader."""
+
+import itertools
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests.support.daemon import BUILD
+from tests.support.datasets import clustered, exact_ids
+
+FAKE = ["--gpu-module", BUILD / "fake-gpu.so"]
+ROWS, QUERIES = clustered(3000, 40), clustered(3, 40, seed=1)
+TRUTH = exact_ids(ROWS, QUERIES, "Cosine").tolist()
+
+
+@pytest.fixture
+def orders(tmp_path):
+    return tmp_path / "orders"
+
+
+@pytest.fixture
+def start_fake(start_akin, orders):
+    def start(*flags, **env):
+        return start_akin(
+            "--backend", "gpu", *FAKE, *flags, env={"FAKE_GPU_ORDERS": str(orders)} | env
+        )
+
+    return start
+
+
+def answering_backend(akin, path):
+    reply = akin.send("POST", f"{path}/points/query/matrix", QUERIES)
+    assert reply.json()["result"]["ids"] == TRUTH
+    return reply.headers["Akin-Backend"]
+
+
+def test_without_a_module_the_cpu_serves_and_says_why(start_akin, tmp_path):
+    akin = start_akin("--gpu-module", tmp_path / "absent.so")
+    health = akin.get("/health")
+    assert (health["status"], health["backend"]) == ("ok", "cpu")
+    assert "absent.so" in health["reason"]
+    path = akin.load("c", ROWS, "Cosine")
+    assert answering_backend(akin, path) == "cpu"
+    assert "absent.so" in akin.refused(
+        503, "POST", f"{path}/points/query/matrix?backend=gpu", QUERIES
+    )
+    assert akin.get("/stats")["cpu_fallbacks"] == 0
+
+
+def test_a_module_of_another_version_is_not_used(start_akin):
+    akin = start_akin(*FAKE, env={"FAKE_GPU_VERSION": "0.0.1"})
+    assert "version 0.0.1" in akin.get("/health")["reason"]
+    with pytest.raises(RuntimeError, match="version 0.0.1"):
+        start_akin("--backend", "gpu", *FAKE, env={"FAKE_GPU_VERSION": "0.0.1"})
+
+
+def test_small_work_stays_on_the_cpu_and_is_no_fallback(start_akin):
+    akin = start_akin(*FAKE)
+    path = akin.load("c", ROWS, "Cosine")
+    for queries, backend in [(QUERIES[:1], "cpu"), (ROWS[:500], "gpu")]:
+        assert (
+            akin.send("POST", f"{path}/points/query/matrix", queries).headers["Akin-Backend"]
+            == backend
+        )
+    assert akin.get("/stats")["cpu_fallbacks"] == 0
+
+
+def test_a_query_uploads_no_rows(start_fake, orders):
+    akin = start_fake()
+    path = akin.load("c", ROWS, "Cosine")
+    for _ in ["after the write", "after a restart"]:
+        orders.write_text("full 1000")
+        assert answering_backend(akin, path) == "gpu"
+        assert orders.read_text() == "full 999"
+        akin.restart()
+
+
+def test_a_fault_means_the_cpu_until_restart(start_fake, orders):
+    akin = start_fake()
+    path = akin.load("c", ROWS, "Cosine")
+    orders.write_text("fault 1")
+    assert [answering_backend(akin, path) for _ in range(2)] == ["cpu", "cpu"]
+    health = akin.get("/health")
+    assert (health["status"], health["backend"]) == ("degraded", "cpu")
+    assert "faulted" in health["reason"]
+    assert akin.get("/stats")["cpu_fallbacks"] == 1
+    akin.restart()
+    assert answering_backend(akin, path) == "gpu"
+
+
+def test_each_gpu_call_of_an_import_and_a_search_may_run_out_of_memory(start_fake, orders):
+    akin = start_fake()
+    for nth in itertools.count(1):
+        orders.write_text(f"full {nth}")
+        path = akin.load(f"c{nth}", ROWS, "Cosine")
+        answering_backend(akin, path)
+        struck = not orders.read_text()
+        orders.unlink()
+        assert answering_backend(akin, path) == "gpu"
+        if not struck:
+            break
+    assert nth > 3
+    assert akin.get("/stats")["cpu_fallbacks"] > 0
+    assert akin.get("/health")["status"] == "ok"
+
+
+def test_each_gpu_call_of_a_training_may_run_out_of_memory(start_fake, orders):
+    akin = start_fake()
+    path = akin.load("c", ROWS[:60, :4], "Euclid")
+
+    def trained():
+        akin.put(f"{path}/vector-index?wait=true", {"type": "ivf_pq", "lists": 4})
+        found = akin.post(f"{path}/points/query/matrix?rescore=10", QUERIES[:, :4])
+        return akin.get(f"{path}/vector-index/codebooks"), found
+
+    expected = trained()
+    for nth in itertools.count(1):
+        orders.write_text(f"full {nth}")
+        assert trained() == expected
+        if orders.read_text():
+            break
+    assert nth > 20
+
+
+def test_data_over_the_budget_is_served_by_the_cpu(start_fake):
+    akin = start_fake("--gpu-memory", "200K")
+    assert answering_backend(akin, akin.load("c", ROWS, "Cosine")) == "cpu"
+    assert akin.get("/stats")["cpu_fallbacks"] == 1
+    assert akin.get("/health")["status"] == "ok"
+
+
+@pytest.mark.concurrent
+def test_collections_take_turns_within_the_budget(start_fake):
+    akin = start_fake("--gpu-memory", "1500K")
+    paths = [akin.load(name, ROWS, "Cosine") for name in "abcd"]
+    assert {answering_backend(akin, path) for path in paths * 2} == {"gpu"}
+    with ThreadPoolExecutor(4) as pool:
+        assert "gpu" in set(pool.map(lambda path: answering_backend(akin, path), paths * 20))
+    memory = akin.get("/stats")["memory"]
+    assert memory["gpu_evictions"] > 0
+    assert 0 < memory["gpu_bytes"] <= 1500 << 10
+
+
+def test_a_drop_frees_the_copies(start_fake):
+    akin = start_fake()
+    before = akin.get("/stats")["memory"]["gpu_bytes"]
+    path = akin.load("c", ROWS, "Cosine")
+    akin.post(f"{path}/points/delete", {"points": [2999]})
+    answering_backend(akin, path)
+    assert akin.get("/stats")["memory"]["gpu_bytes"] >= before + ROWS.nbytes
+    akin.delete(path)
+    assert akin.get("/stats")["memory"]["gpu_bytes"] == before
+
+
+def operations():
+    report = subprocess.run([BUILD / "akin", "selftest", *FAKE], capture_output=True, text=True)
+    assert report.returncode == 0, report.stdout
+    return [line.split()[1] for line in report.stdout.splitlines() if line.startswith("gpu")]
+
+
+def test_the_self_test_catches_every_operation_that_scribbles(start_fake):
+    names = operations()
+    assert {"dense_top", "leaf_top"} < set(names)
+    for name in names:
+        akin = start_fake(FAKE_GPU_WRONG=name)
+        health = akin.get("/health")
+        assert health["status"] == "degraded", name
+        assert f"{name} runs on the CPU" in akin.log()
+        akin.stop()
+
+
+def test_only_the_wrong_operation_leaves_the_gpu(start_fake):
+    akin = start_fake(FAKE_GPU_WRONG="dense_top")
+    assert answering_backend(akin, akin.load("c", ROWS, "Cosine")) == "cpu"
+    leaves = np.arange(12, dtype="i4").reshape(4, 3)
+    path = akin.load("leaves", leaves, "Leaf")
+    assert akin.send("POST", f"{path}/points/query/matrix", leaves).headers["Akin-Backend"] == "gpu"
+
+
+@pytest.mark.concurrent
+def test_a_stuck_call_shows_in_health(start_fake, orders):
+    akin = start_fake("--gpu-stuck-seconds", "0.2")
+    paths = [akin.load(name, ROWS, "Cosine") for name in "ab"]
+    orders.write_text("hang 1")
+    with ThreadPoolExecutor(1) as pool:
+        stuck = pool.submit(answering_backend, akin, paths[0])
+        try:
+            while (health := akin.get("/health"))["status"] == "ok":
+                assert not stuck.done()
+            assert "stuck" in health["reason"]
+            assert answering_backend(akin, paths[1]) == "cpu"
+        finally:
+            orders.unlink()
+        assert stuck.result() == "gpu"
+    assert akin.get("/health")["status"] == "ok"
