@@ -1,12 +1,12 @@
 import contextlib
 import functools
 import itertools
-import os
 from pathlib import Path
 
 import pytest
 
-from tests.support.daemon import BUILD, ROOT, Daemon
+from tests.support.daemon import BUILD, Daemon
+from tests.support.datasets import REFERENCE_DATA
 
 INSTRUCTION_SETS = ["portable", "avx2", "avx512", "neon"]
 MODULES = {"gpu": BUILD / "akin-gpu.so", "emulated-gpu": BUILD / "emulated-gpu.so"}
@@ -63,8 +63,6 @@ def any_backend(request, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def reference_data():
-    """The folder of data that belongs to others, and so is not in this repository."""
-    folder = Path(os.environ.get("AKIN_REFERENCE_DATA", ROOT.parent / "shared" / "data"))
-    if not folder.is_dir():
+    if not REFERENCE_DATA.is_dir():
         pytest.skip("no reference data: set AKIN_REFERENCE_DATA")
-    return folder
+    return REFERENCE_DATA

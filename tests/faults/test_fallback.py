@@ -138,9 +138,9 @@ def test_collections_take_turns_within_the_budget(start_fake):
     assert {answering_backend(akin, path) for path in paths * 2} == {"gpu"}
     with ThreadPoolExecutor(4) as pool:
         assert "gpu" in set(pool.map(lambda path: answering_backend(akin, path), paths * 20))
-    memory = akin.get("/stats")["memory"]
-    assert memory["gpu_evictions"] > 0
-    assert 0 < memory["gpu_bytes"] <= 1500 << 10
+    counters = akin.get("/stats")
+    assert counters["gpu_evictions"] > 0
+    assert 0 < counters["memory"]["gpu_bytes"] <= 1500 << 10
 
 
 def test_a_drop_frees_the_copies(start_fake):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.daemon import BUILD
-from tests.support.datasets import clustered, exact_ids, recall
+from tests.support.datasets import clustered, exact_ids, read_vecs, recall
 
 TYPES = ["ivf_flat", "ivf_pq", "pq"]
 
@@ -34,15 +34,12 @@ def test_defaults_reach_the_recall_on_unseen_queries(akin, distance):
 
 
 def test_sift_recall(akin, reference_data):
-    def read(name, kind):
-        values = np.fromfile(reference_data / "sift5k" / name, kind)
-        return values.reshape(-1, values[:1].view("<i4")[0] + 1)[:, 1:]
-
-    path = akin.load("sift", read("base.fvecs", "<f4"), "Euclid")
+    sift = reference_data / "sift5k"
+    path = akin.load("sift", read_vecs(sift / "base.fvecs"), "Euclid")
     for settings in [*({"type": kind} for kind in TYPES), {"type": "ivf_pq", "subvectors": 8}]:
         state = train(akin, path, **settings)
-        found = search(akin, path, read("query.fvecs", "<f4"))
-        assert recall(found, read("truth_l2.ivecs", "<i4")[:, :10]) >= 0.95, state
+        found = search(akin, path, read_vecs(sift / "query.fvecs"))
+        assert recall(found, read_vecs(sift / "truth_l2.ivecs", np.int32)[:, :10]) >= 0.95, state
 
 
 def test_copies_do_not_flatter_the_measured_recall(akin):

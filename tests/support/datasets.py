@@ -1,8 +1,15 @@
 """Data that several tests and benchmarks share, and its exact answers in float64."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from tests.support.daemon import ROOT
+
+# Data that belongs to others, and so is not in this repository.
+REFERENCE_DATA = Path(os.environ.get("AKIN_REFERENCE_DATA", ROOT.parent / "shared" / "data"))
 
 
 def clustered(rows: int, size: int, seed: int = 0, centres: int = 50) -> Any:
@@ -39,3 +46,9 @@ def exact_ids(rows: Any, queries: Any, distance: str, limit: int = 10) -> Any:
 def recall(found: Any, truth: Any) -> float:
     pairs = zip(found, truth, strict=True)
     return float(np.mean([len(set(ids) & set(right)) / len(right) for ids, right in pairs]))
+
+
+def read_vecs(path: Path, dtype: Any = np.float32) -> Any:
+    """The rows of an fvecs or ivecs file."""
+    cells = np.fromfile(path, dtype=np.int32)
+    return np.ascontiguousarray(cells.reshape(-1, cells[0] + 1)[:, 1:]).view(dtype)

@@ -3,18 +3,16 @@ exact search. Each side takes its fastest setting that reaches the recall. Draws
 
 import functools
 import itertools
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
-from tests.support.daemon import BUILD, ROOT, Daemon, to_json
-from tests.support.datasets import clustered, recall
+from tests.support.daemon import BUILD, Daemon, to_json
+from tests.support.datasets import REFERENCE_DATA, clustered, read_vecs, recall
 
 SIZE = 128
 TARGET = 0.95
@@ -178,11 +176,8 @@ def run(bench: Bench) -> None:
     plots = {
         f"{name}, clustered": compare(bench, name, clustered(count, SIZE, 0, centres), queries)
     }
-    sift = Path(os.environ.get("AKIN_REFERENCE_DATA", ROOT.parent / "shared" / "data")) / "sift5k"
+    sift = REFERENCE_DATA / "sift5k"
     if sift.is_dir() and not bench.quick:
-        base, asked = (
-            np.fromfile(sift / f"{part}.fvecs", "<f4").reshape(-1, SIZE + 1)[:, 1:].copy()
-            for part in ("base", "query")
-        )
+        base, asked = read_vecs(sift / "base.fvecs"), read_vecs(sift / "query.fvecs")
         plots["4,900 SIFT descriptors"] = compare(bench, "SIFT 4,900 x 128", base, asked)
     draw(plots)
