@@ -44,6 +44,7 @@ struct collection {
     uint64_t version, sequence; /* the last of each that is on disk */
     uint64_t last_import;
     size_t running_imports;
+    bool has_failed_imports; /* whose slices may still be on disk */
     bool has_promised_ids;
     uint64_t highest_promised_id;
 
@@ -84,7 +85,7 @@ struct write_job {
     bool is_hidden; /* readers would see no difference, so it needs no snapshot and no sync */
 
     collection *collection;
-    uint64_t version, first_sequence;
+    uint64_t version;
     task *task;
     struct logged_record *first_record, *last_record;
     status result;
@@ -107,6 +108,11 @@ void parts_free(collection *c);
 
 /* Adds a point's change and rows. `rows` is scratch, with one value for each vector. */
 void record_add_point(record_builder *b, const point_input *p, change_kind kind, uint32_t *rows);
+
+/* import.c */
+
+/* With the turn. It can fail on a full disk, so it is tried again after each write that works. */
+void forget_failed_imports(collection *c);
 
 /* compaction.c */
 

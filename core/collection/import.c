@@ -3,15 +3,13 @@
 #include <inttypes.h>
 
 #include "core/base/bitmap.h"
-#include "core/base/log.h"
 #include "core/collection/collection_state.h"
 
 struct import {
     collection *collection;
     import_mode mode;
-    uint64_t number, first_sequence;
-    bool is_shown;
-    slice_list slices;
+    uint64_t number;
+    slice_list slices; /* committed, and not yet shown */
     size_t rows, bytes;
     record_builder builder;
     uint32_t *scratch_rows;
@@ -23,17 +21,15 @@ typedef struct {
     hidden_slice *hidden;
 } slice_job;
 
-/* If this fails, the slices stay on disk, unshown, until compaction or the next start. */
-static void forget_slices(const import *running) {
-    collection *c = running->collection;
+void forget_failed_imports(collection *c) {
+    if (!c->has_failed_imports || c->running_imports > 0 || !c->db) {
+        return;
+    }
     task own;
     task_start(&own, c->runtime);
-    if (collection_file_forget_import(&own, c->db, running->number, running->first_sequence) !=
-        STATUS_OK) {
-        log_write(LOG_WARNING, "collection \"%s\": an unfinished import still takes space: %s",
-                  c->name, own.message);
-    }
+    c->has_failed_imports = collection_file_forget_unshown(&own, c->db) != STATUS_OK;
     task_finish(&own);
+    database_trim(c->db);
 }
 
 static void stop_counting(import *running) {
@@ -47,13 +43,15 @@ static void end_import(void *object) {
     import *running = object;
     collection *c = running->collection;
     turn_take(c);
-    if (!running->is_shown && running->slices.first && c->db) {
-        forget_slices(running);
-    }
+    c->has_failed_imports |= running->slices.first != NULL;
     stop_counting(running);
     if (--c->running_imports == 0) {
         c->has_promised_ids = false;
     }
+    if (c->db) {
+        database_trim(c->db);
+    }
+    forget_failed_imports(c);
     turn_give_back(c);
 }
 
@@ -144,9 +142,6 @@ static status commit_slice(task *t, import *running, size_t rows) {
         memory_free(slice.hidden);
         return result;
     }
-    if (!running->slices.first) {
-        running->first_sequence = job.first_sequence;
-    }
     slice_list_add(&running->slices, slice.hidden);
     c->importing_rows += rows;
     running->rows += rows;
@@ -194,7 +189,6 @@ static status stage_show(task *t, write_job *job) {
 status import_commit(task *t, import *running) {
     write_job job = {.stage = stage_show, .context = running};
     TRY(writer_submit(t, running->collection, &job));
-    running->is_shown = true;
     stop_counting(running);
     return STATUS_OK;
 }

@@ -1,5 +1,4 @@
 /* A collection from start to end: drafted or loaded, installed, and deleted or closed. */
-#include "core/base/log.h"
 #include "core/collection/collection_state.h"
 
 /* An import whose marker the replay has yet to reach. */
@@ -162,10 +161,8 @@ status collection_load(task *t, const catalog_options *options, const char *name
         bool is_refused = result == STATUS_INVALID || result == STATUS_NOT_FOUND;
         return is_refused ? fail_within(t, STATUS_DAMAGED, "the file is damaged") : result;
     }
-    if (c->last_import > 0 && collection_file_forget_unshown(t, db) != STATUS_OK) {
-        log_write(LOG_WARNING, "collection \"%s\": an unfinished import still takes space: %s",
-                  name, t->message);
-    }
+    c->has_failed_imports = c->last_import > 0;
+    forget_failed_imports(c);
     *out = c;
     return STATUS_OK;
 }

@@ -93,7 +93,6 @@ static status stage_job(group *g, write_job *job) {
 static status write_records(task *t, database *db, void *context) {
     group *g = context;
     for (write_job *job = g->jobs; job; job = job->next) {
-        job->first_sequence = g->sequence + 1;
         const logged_record *logged = job->result == STATUS_OK ? job->first_record : NULL;
         for (; logged; logged = logged->next) {
             TRY(collection_file_append(t, db, ++g->sequence, &logged->record));
@@ -140,6 +139,9 @@ static void lead(collection *c, write_job *jobs) {
     status result = commit_group(&own, c, jobs, &published);
     for (write_job *job = jobs; job && result != STATUS_OK; job = job->next) {
         job->result = fail(job->task, result, "%s", own.message);
+    }
+    if (published) {
+        forget_failed_imports(c);
     }
     end_turn(c, jobs);
     if (published) {

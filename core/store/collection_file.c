@@ -52,13 +52,6 @@ status collection_file_append(task *t, database *db, uint64_t sequence, const se
                                 sql_span(r->payloads), sql_span(r->cells)));
 }
 
-status collection_file_forget_import(task *t, database *db, uint64_t import,
-                                     uint64_t first_sequence) {
-    return database_execute(t, db,
-                            SQL("DELETE FROM log WHERE sequence >= ? AND import = ?",
-                                sql_integer(first_sequence), sql_integer(import)));
-}
-
 status collection_file_forget_unshown(task *t, database *db) {
     return database_execute(t, db,
                             SQL("DELETE FROM log WHERE kind = ? AND import NOT IN"

@@ -25,9 +25,6 @@ status collection_file_draft(task *t, const char *folder, database **out);
 
 /* Sequences rise. */
 status collection_file_append(task *t, database *db, uint64_t sequence, const sealed_record *r);
-/* Deletes the slices of an import that will never be shown. None comes before `first_sequence`. */
-status collection_file_forget_import(task *t, database *db, uint64_t import,
-                                     uint64_t first_sequence);
 /* Deletes the slices of every import that was not shown. */
 status collection_file_forget_unshown(task *t, database *db);
 

@@ -11,7 +11,7 @@
 #include "core/store/connection.h"
 #include "core/store/folder.h"
 
-enum { READER_PATIENCE_MILLISECONDS = 10000, COPY_STEP_PAGES = 1024 };
+enum { READER_PATIENCE_MILLISECONDS = 10000, COPY_STEP_PAGES = 1024, USUAL_WAL_BYTES = 5000000 };
 
 /* SQLite's application_id: "akiC" and "akiD". */
 static const int64_t kind_marks[] = {
@@ -347,4 +347,13 @@ static size_t file_bytes(const char *path) {
 size_t database_disk_bytes(const database *db) {
     char wal[PATH_MAX];
     return file_bytes(db->path) + file_bytes(wal_path(db->path, wal));
+}
+
+void database_trim(database *db) {
+    char wal[PATH_MAX];
+    if (db->connection && file_bytes(wal_path(db->path, wal)) > USUAL_WAL_BYTES) {
+        sqlite3_busy_timeout(db->connection, 0);
+        sqlite3_wal_checkpoint_v2(db->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        sqlite3_busy_timeout(db->connection, READER_PATIENCE_MILLISECONDS);
+    }
 }

@@ -40,6 +40,8 @@ status database_install(task *t, database *db, const char *path, database *repla
 /* Copies a reader's contents to a new file, synced only if the caller syncs it. */
 status database_copy(task *t, database *reader, const char *path);
 size_t database_disk_bytes(const database *db);
+/* Gives back the space of a WAL that has grown large, if that can be done without waiting. */
+void database_trim(database *db);
 
 typedef struct {
     enum { SQL_INTEGER, SQL_BYTES } type;

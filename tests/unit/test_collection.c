@@ -1,6 +1,7 @@
 /* The collection below HTTP: snapshots, rollbacks, interleaved imports and compaction. */
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "core/base/bitmap.h"
 #include "core/collection/collection_state.h"
@@ -210,6 +211,29 @@ START_TEST(interleaved_and_failed_imports_keep_their_order) {
 }
 END_TEST
 
+START_TEST(a_failed_import_gives_its_disk_space_back) {
+    enum { PAYLOAD_BYTES = 900000 };
+    create();
+    const char *payload = task_format(t, "{%*s}", PAYLOAD_BYTES, "");
+    point_input p = make_point(t, 1, 1, payload);
+    import *lost = NULL;
+    collection_usage usage;
+    task_mark mark = task_take_mark(t);
+    assert_ok(import_begin(t, c, IMPORT_REPLACE, &lost));
+    compaction_allow(c, false);
+    for (size_t i = 0; i < 8; i++) {
+        assert_ok(import_add(t, lost, &p, 1));
+    }
+    task_rewind(t, mark);
+    assert_ok(collection_read_usage(t, c, &usage));
+    ck_assert_uint_eq(usage.points + usage.importing_rows, 0);
+    task_finish(t);
+    struct stat file;
+    ck_assert_int_eq(stat(task_format(t, "%s/collections/c.akin", test_folder()), &file), 0);
+    ck_assert_int_lt(file.st_size, PAYLOAD_BYTES);
+}
+END_TEST
+
 START_TEST(a_merge_sees_the_writes_made_while_it_ran) {
     create();
     upsert(1, 1, "");
@@ -405,6 +429,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, compaction_keeps_each_vectors_own_order);
     tcase_add_test(tests, a_failed_batch_leaves_nothing_even_in_the_columns);
     tcase_add_test(tests, interleaved_and_failed_imports_keep_their_order);
+    tcase_add_test(tests, a_failed_import_gives_its_disk_space_back);
     tcase_add_test(tests, a_merge_sees_the_writes_made_while_it_ran);
     tcase_add_test(tests, pages_and_row_bitmaps_agree_with_single_lookups);
     tcase_add_test(tests, a_write_without_memory_changes_nothing);
