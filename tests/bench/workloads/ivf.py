@@ -128,12 +128,13 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
                 note=note,
             )
         )
-        insert(bench, akin, path, name, len(rows))
+        insert(bench, akin, path, name, rows)
     return curves
 
 
-def insert(bench: Bench, akin: Daemon, path: str, name: str, first_id: int) -> None:
-    rows = clustered(10_000, SIZE, seed=2)
+def insert(bench: Bench, akin: Daemon, path: str, name: str, present: Any) -> None:
+    first_id = len(present)
+    rows = np.resize(present, (10_000, SIZE)) + clustered(10_000, SIZE, seed=2) / 10
     body = to_json({"batch": {"ids": np.arange(len(rows)) + first_id, "vectors": rows}})
     seconds, _ = timed(lambda _: akin.put(f"{path}/points", body), 1, warm=False)
     after, [ids] = akin_search(akin, path, rows[-1:], 8, 100)

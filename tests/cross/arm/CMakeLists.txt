@@ -1,0 +1,15 @@
+# The kernels and the parts of core that their self-tests reach, for 64-bit Arm.
+cmake_minimum_required(VERSION 3.22)
+project(selftest-neon VERSION 0 LANGUAGES C)
+set(PROJECT_SOURCE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/../../..)
+include(${PROJECT_SOURCE_DIR}/cmake/compiler.cmake)
+
+akin_sources(sources core/base core/compute core/cpu core/selftest core/vectors)
+list(FILTER sources EXCLUDE REGEX "/blas\\.c$")
+akin_sources(features core/density core/forest core/index core/search)
+add_library(features STATIC ${features})
+target_compile_options(features PRIVATE -O0 -ffunction-sections -fdata-sections)
+
+add_executable(selftest-neon ../selftest_main.c ../plain_blas.c ${sources})
+target_link_libraries(selftest-neon PRIVATE features m)
+target_link_options(selftest-neon PRIVATE -Wl,--gc-sections)
