@@ -27,7 +27,7 @@ static barre barre_of(const voicing *v) {
     for (int string = v->board->strings; string-- > 0 && v->shape.frets[string] != OPEN;) {
         if (v->shape.frets[string] == v->grip.lowest_fret) {
             b.first = string;
-            b.last = b.last < 0 ? string : b.last;
+            b.last = v->grip.last_string;
         }
     }
     return b;
@@ -58,9 +58,9 @@ static void draw_text_fret(buffer *out, const voicing *v, int fret) {
     barre b = barre_of(v);
     buffer_printf(out, "%2d  ", fret);
     for (int string = 0; string < v->board->strings; string++) {
-        bool barred = fret == v->grip.lowest_fret && string >= b.first && string < b.last;
+        bool barred = fret == v->grip.lowest_fret && string >= b.first && string <= b.last;
         buffer_append_text(out, v->shape.frets[string] == fret ? "●" : barred ? "━" : "│");
-        buffer_append_text(out, barred ? "━━" : "  ");
+        buffer_append_text(out, barred && string < b.last ? "━━" : "  ");
     }
     end_line(out);
 }
@@ -164,9 +164,11 @@ void draw_svg_box(buffer *out, const voicing *v) {
     draw_svg_grid(out, v->board->strings, shown);
     barre b = barre_of(v);
     if (b.first < b.last) {
-        buffer_printf(out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"/>\n",
-                      string_x(b.first), dot_y(shown, v->grip.lowest_fret) - DOT_RADIUS,
-                      STRING_GAP * (b.last - b.first), 2 * DOT_RADIUS);
+        buffer_printf(out,
+                      "<path stroke=\"currentColor\" stroke-width=\"%d\" stroke-linecap=\"round\" "
+                      "d=\"M%d %dH%d\"/>\n",
+                      2 * DOT_RADIUS, string_x(b.first), dot_y(shown, v->grip.lowest_fret),
+                      string_x(b.last));
     }
     for (int string = 0; string < v->board->strings; string++) {
         draw_svg_string(out, v, shown, string);

@@ -122,6 +122,13 @@ int layout_cost(const chord *c, int bass, pitch_set doubled, bool bass_matters) 
     return cost;
 }
 
+float likeness_penalty(awkwardness asked, awkwardness found) {
+    /* An open chord is never too hard, and nothing past a barre chord is ever free. */
+    int free_difficulty = 25 + excess(at_most(asked.difficulty, 50), 25);
+    int odder = at_most(excess(found.oddness, asked.oddness + 2), 8);
+    return 0.005F * (float)(excess(found.difficulty, free_difficulty) + odder);
+}
+
 float ease_of_cost(int cost) {
     return 1000 / (1000 + (float)cost);
 }

@@ -14,5 +14,13 @@ int shape_cost(const fretboard *board, const shape *s, const grip *g, const soun
 int omission_cost(const chord *c, pitch_set pitches, bool bass_matters);
 int layout_cost(const chord *c, int bass, pitch_set doubled, bool bass_matters);
 
+/* To the hand, and to the ear. */
+typedef struct {
+    uint8_t difficulty, oddness;
+} awkwardness;
+
+/* What is taken from the cosine of a shape that is more awkward than the one asked about. */
+float likeness_penalty(awkwardness asked, awkwardness found);
+
 /* Falls from 1 towards 0 as the cost rises. */
 float ease_of_cost(int cost);

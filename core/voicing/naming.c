@@ -22,11 +22,27 @@ static const char *const tiers[][TIER_SIZE] = {
 /* How much odder each of these makes a name, where one tier is 2. */
 enum { TIER = 2, INVERTED = 3, FOREIGN_BASS = 7, NO_ROOT = 7, OTHER_OMISSION = 2 };
 
+static int omission_oddness(const quality *q, pitch_set intervals) {
+    pitch_set missing = q->rule.allowed & ~q->rule.one_of & ~intervals;
+    return (missing & pitch_bit(0) ? NO_ROOT : 0) +
+           OTHER_OMISSION * pitch_count(missing & ~pitch_bit(0));
+}
+
+static void note_acceptance(chord_book *book, size_t index, pitch_set intervals) {
+    const quality *q = &book->qualities[index];
+    int oddness = q->oddness + omission_oddness(q, intervals);
+    bitmap_set(book->accepting[intervals], index);
+    for (int root = 0; root < OCTAVE; root++) {
+        uint8_t *least = &book->oddness[pitches_above(intervals, root)];
+        *least = oddness < *least ? (uint8_t)oddness : *least;
+    }
+}
+
 static status add_quality(task *t, const fretboard *board, const char *text, chord_book *book,
                           size_t index) {
-    char symbol[SYMBOL_BYTES] = "C";
+    char symbol[SYMBOL_BYTES];
     chord c;
-    memcpy(symbol + 1, text, strlen(text));
+    stpcpy(stpcpy(symbol, "C"), text);
     TRY(chord_parse(t, span_of(symbol), &c));
     quality *q = &book->qualities[index];
     q->degrees = c.degrees;
@@ -34,7 +50,7 @@ static status add_quality(task *t, const fretboard *board, const char *text, cho
     q->text = text;
     for (size_t intervals = 0; intervals < PITCH_SETS; intervals++) {
         if (chord_rule_accepts(&q->rule, (pitch_set)intervals)) {
-            bitmap_set(book->accepting[intervals], index);
+            note_acceptance(book, index, (pitch_set)intervals);
         }
     }
     return STATUS_OK;
@@ -42,6 +58,7 @@ static status add_quality(task *t, const fretboard *board, const char *text, cho
 
 status chord_book_fill(task *t, const fretboard *board, chord_book *book) {
     memset(book, 0, sizeof *book);
+    memset(book->oddness, UINT8_MAX, sizeof book->oddness);
     book->bass_matters = !fretboard_is_reentrant(board);
     size_t count = 0;
     for (size_t tier = 0; tier < COUNT_OF(tiers); tier++) {
@@ -70,12 +87,6 @@ static void insert(reading_list *list, reading found) {
     if (at < MAX_READINGS) {
         list->items[at] = found;
     }
-}
-
-static int omission_oddness(const quality *q, pitch_set intervals) {
-    pitch_set missing = q->rule.allowed & ~q->rule.one_of & ~intervals;
-    return (missing & pitch_bit(0) ? NO_ROOT : 0) +
-           OTHER_OMISSION * pitch_count(missing & ~pitch_bit(0));
 }
 
 static void read_on_root(const chord_book *book, const sound *s, int root, reading_list *list) {

@@ -18,6 +18,7 @@ typedef struct {
     bool bass_matters;
     quality qualities[MAX_QUALITIES];
     uint64_t accepting[PITCH_SETS][MAX_QUALITIES / 64]; /* by the intervals above a root */
+    uint8_t oddness[PITCH_SETS]; /* of the plainest chord with these pitch classes; else 255 */
 } chord_book;
 
 status chord_book_fill(task *t, const fretboard *board, chord_book *book);

@@ -118,12 +118,6 @@ static status search_chord(task *t, const set_view *view, const chord *c, const 
     return STATUS_OK;
 }
 
-/* Difficulty beyond that of an open chord is taken from the cosine. */
-static float awkwardness(int difficulty) {
-    enum { FREE_DIFFICULTY = 25 };
-    return difficulty > FREE_DIFFICULTY ? 0.003F * (float)(difficulty - FREE_DIFFICULTY) : 0;
-}
-
 static int compare_hits(const void *left, const void *right) {
     const voicing_hit *a = left;
     const voicing_hit *b = right;
@@ -137,6 +131,7 @@ static status rescore(task *t, const set_view *view, const shape *like, const se
                       hit_list *list) {
     const voicing_set *set = view->set;
     TRY(TASK_RESERVE(t, list->hits, nearest->hit_count));
+    awkwardness asked = awkwardness_of(set, like);
     list->count = 0;
     for (size_t i = 0; i < nearest->hit_count; i++) {
         hit near = nearest->hits[i];
@@ -144,7 +139,7 @@ static status rescore(task *t, const set_view *view, const shape *like, const se
         point_id id = snapshot_point(view->snapshot, slot).id;
         bool is_generated = !id.is_uuid && id.low < set->count;
         if (!is_generated || !shape_equals(&set->shapes[id.low], like)) {
-            float penalty = is_generated ? awkwardness(set->difficulties[id.low]) : 0;
+            float penalty = is_generated ? likeness_penalty(asked, set->awkwardness[id.low]) : 0;
             list->hits[list->count++] = (voicing_hit){slot, near.score - penalty, near.score};
         }
     }

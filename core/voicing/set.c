@@ -2,19 +2,18 @@
 #include "core/voicing/set.h"
 
 #include "core/base/memory.h"
-#include "core/voicing/ease.h"
 
 static void set_destroy(void *object) {
     voicing_set *set = object;
     memory_free(set->shapes);
-    memory_free(set->difficulties);
+    memory_free(set->awkwardness);
     memory_free(set->entries);
     memory_free(set);
 }
 
 static size_t set_host_bytes(const void *object) {
     const voicing_set *set = object;
-    return sizeof *set + set->count * (sizeof(shape) + 1 + sizeof(set_entry));
+    return sizeof *set + set->count * (sizeof(shape) + sizeof(awkwardness) + sizeof(set_entry));
 }
 
 static status read_shapes(task *t, const char *frets, voicing_set *set) {
@@ -35,6 +34,15 @@ static status read_shapes(task *t, const char *frets, voicing_set *set) {
     return STATUS_OK;
 }
 
+static awkwardness judge(const voicing_set *set, const shape *s, const grip *g, pitch_set pitches) {
+    return (awkwardness){(uint8_t)shape_difficulty(s, g), set->book.oddness[pitches]};
+}
+
+awkwardness awkwardness_of(const voicing_set *set, const shape *s) {
+    grip g = shape_grip(&set->board, s);
+    return judge(set, s, &g, shape_sound(&set->board, s).pitches);
+}
+
 /* A counting sort, filled from the back so that each start is left at the front of its run. */
 static void index_shapes(voicing_set *set) {
     for (size_t id = 0; id < set->count; id++) {
@@ -47,7 +55,7 @@ static void index_shapes(voicing_set *set) {
         const shape *s = &set->shapes[id];
         grip g = shape_grip(&set->board, s);
         sound heard = shape_sound(&set->board, s);
-        set->difficulties[id] = (uint8_t)shape_difficulty(s, &g);
+        set->awkwardness[id] = judge(set, s, &g, heard.pitches);
         set->entries[--set->starts[heard.pitches]] = (set_entry){
             .id = (uint32_t)id,
             .cost = (uint16_t)shape_cost(&set->board, s, &g, &heard),
@@ -59,15 +67,16 @@ static void index_shapes(voicing_set *set) {
 
 static status fill_set(task *t, const char *frets, voicing_set *set) {
     set->shapes = memory_allocate_zeroed(set->count, sizeof *set->shapes);
-    set->difficulties = memory_allocate(set->count, sizeof *set->difficulties);
+    set->awkwardness = memory_allocate(set->count, sizeof *set->awkwardness);
     set->entries = memory_allocate(set->count, sizeof *set->entries);
-    if (!set->shapes || !set->difficulties || !set->entries) {
+    if (!set->shapes || !set->awkwardness || !set->entries) {
         return fail_memory(t);
     }
     TRY(read_shapes(t, frets, set));
+    TRY(chord_book_fill(t, &set->board, &set->book));
     index_shapes(set);
     embedding_tables_fill(&set->tables);
-    return chord_book_fill(t, &set->board, &set->book);
+    return STATUS_OK;
 }
 
 static status set_load(task *t, const vector_spec *spec, span bytes, void **out) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/collection/catalog.h"
+#include "core/voicing/ease.h"
 #include "core/voicing/embedding.h"
 #include "core/voicing/naming.h"
 
@@ -16,8 +17,8 @@ typedef struct {
 typedef struct {
     fretboard board;
     size_t count;
-    shape *shapes;         /* by id */
-    uint8_t *difficulties; /* by id */
+    shape *shapes;            /* by id */
+    awkwardness *awkwardness; /* by id */
     /* The shapes that sound exactly the pitch set p are entries starts[p] to starts[p + 1]. */
     set_entry *entries;
     uint32_t starts[PITCH_SETS + 1];
@@ -26,6 +27,8 @@ typedef struct {
 } voicing_set;
 
 extern const attachment_type voicing_set_attachment;
+
+awkwardness awkwardness_of(const voicing_set *set, const shape *s);
 
 /* The stored form is this, and then `strings` frets for each shape. */
 typedef struct {

@@ -27,7 +27,7 @@ const throughput = new Chart("Throughput", {requests: "first", errors: "alarm"},
 const latency = new Chart("Latency", {median: "first", p99: "second"}, formatSeconds);
 const backends = new Chart(
   "GPU against CPU", {GPU: "second", CPU: "first", fallbacks: "alarm"}, formatRate);
-const memory = new Chart("Memory", {host: "first", GPU: "second"}, formatBytes);
+const memory = new Chart("Memory", {host: "first", GPU: "second"}, formatBytes, 2);
 byId("charts", HTMLElement).append(
   throughput.element, latency.element, backends.element, memory.element);
 

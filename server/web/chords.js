@@ -52,8 +52,8 @@ function explain(parsed, count) {
   const subject = parsed.chord ? `of ${parsed.chord}` : `like ${parsed.like}`;
   const filters = Object.entries(parsed.filters).map(([name, value]) => `, ${name}=${value}`);
   const ignored = parsed.ignored.length > 0 ? ` Not understood: ${parsed.ignored.join(" ")}.` : "";
-  const hint = count > 0 ? " Click one for similar shapes." : "";
-  return `${count > 0 ? "Voicings" : "No voicings"} ${subject}${filters.join("")}.${ignored}${hint}`;
+  const query = `${subject}${filters.join("")}.${ignored}`;
+  return count > 0 ? `Voicings ${query} Click one for similar shapes.` : `No voicings ${query}`;
 }
 
 async function find() {
@@ -85,11 +85,14 @@ export async function offerSets(collections) {
   if (collections.join("/") === knownCollections) {
     return;
   }
+  knownCollections = collections.join("/");
   /** @type {{result: {sets: {name: string}[]}}} */
-  const {result} = await getJson("/voicings");
+  const {result} = await getJson("/voicings").catch(error => {
+    knownCollections = null;
+    throw error;
+  });
   const names = result.sets.map(set => set.name);
   const before = sets.value;
-  knownCollections = collections.join("/");
   sets.replaceChildren(...names.map(name => new Option(name, name)));
   sets.value = [before, "guitar"].find(name => names.includes(name)) || names[0];
   form.hidden = names.length === 0;

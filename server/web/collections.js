@@ -35,7 +35,7 @@ function describeState(collection) {
     return [make("span", "alarm", `damaged: ${collection.damage}`)];
   }
   const indexes = Object.entries(collection.indexes || {}).map(describeIndex);
-  return indexes.length > 0 ? indexes : [make("span", "quiet", "none: exact search")];
+  return indexes.length > 0 ? indexes : [make("span", "quiet", "none")];
 }
 
 /** @param {string} name */

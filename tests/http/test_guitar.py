@@ -2,11 +2,14 @@
 
 import collections
 import csv
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from tests.support.chords import FORMULAS, ROOTS, plays, split_symbol
+from tests.support.daemon import ROOT
 
 pytestmark = pytest.mark.heavy
 
@@ -60,7 +63,9 @@ def test_no_result_has_a_wrong_note(sets, root):
 
 def test_like_is_not_led_by_awkward_shapes(sets):
     voicings = found(sets, like="x32010", limit=5)
-    assert all(v["difficulty"] <= 0.4 and v["cosine"] > 0.9 for v in voicings)
+    assert all(v["difficulty"] <= 0.4 for v in voicings)
+    assert all(len({"C", "E", "G"} ^ set(v["notes"])) <= 1 for v in voicings)
+    assert all(v["root"] == "C" for v in voicings)
     assert "x-3-2-0-5-0" not in [v["diagram"] for v in voicings]
 
 
@@ -83,3 +88,9 @@ def test_dictionary_symbols_are_among_the_names(sets, dictionary):
         return split_symbol(row["symbol"]) in map(split_symbol, names)
 
     assert np.mean([is_named(row) for row in dictionary]) >= 0.99
+
+
+def test_the_example_with_its_own_embeddings(sets):
+    example = ROOT / "docs" / "examples" / "own_embeddings.py"
+    printed = subprocess.check_output([sys.executable, example, sets.url], text=True)
+    assert printed == "Cmaj7 x-3-2-0-0-0 a dreamy, ringing chord to end a slow ballad\n"

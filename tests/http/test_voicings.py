@@ -137,15 +137,25 @@ def test_spellings_and_both_methods_give_one_answer(sets):
 def test_like_is_cosine_less_a_penalty(sets, uke_points, like, max_fingers):
     frets = frets_of(like.replace(",", "-"))
     query = chords.embed(frets, UKULELE)
-    scores = {
-        p["id"]: np.dot(p["vector"], query) - 0.3 * max(p["payload"]["difficulty"] - 0.25, 0)
+    cosines = {
+        p["id"]: np.dot(p["vector"], query)
         for p in uke_points
         if p["payload"]["frets"] != frets and p["payload"]["fingers"] <= max_fingers
     }
-    voicings = found(sets, "uke", like=like, limit=20, max_fingers=max_fingers)
-    got = [v["score"] for v in voicings]
-    np.testing.assert_allclose(got, sorted(scores.values(), reverse=True)[:20], atol=3e-6)
-    np.testing.assert_allclose(got, [scores[v["id"]] for v in voicings], atol=3e-6)
+    voicings = found(sets, "uke", like=like, limit=ALL, max_fingers=max_fingers)
+    assert sorted(v["id"] for v in voicings) == list(cosines)
+    cosine, score, difficulty = np.array(
+        [[v["cosine"], v["score"], v["difficulty"]] for v in voicings]
+    ).T
+    np.testing.assert_allclose(cosine, [cosines[v["id"]] for v in voicings], atol=3e-6)
+    assert np.all(np.diff(score) <= 0)
+    free = np.clip(describe(sets, "uke", like)["difficulty"], 0.25, 0.5)
+    for_oddness = cosine - score - 0.5 * np.maximum(difficulty - free, 0)
+    assert np.all((for_oddness >= -1e-6) & (for_oddness <= 0.04 + 1e-6))
+    for limit in [1, 20, 300]:
+        assert (
+            found(sets, "uke", like=like, limit=limit, max_fingers=max_fingers) == voicings[:limit]
+        )
 
 
 def test_every_form_of_a_diagram_is_read(sets):

@@ -15,8 +15,8 @@ static const char *const spellings[] = {
     "Cdim|C°|Co|Cº|Cmb5|Cm(b5)|C diminished|Cdim5",
     "Caug|C+|C+5|C(#5)|C(+5)|C augmented",
     "C5|C(no3)|Cno3|Comit3|C(no 3rd)",
-    "Cmaj7|CM7|Cma7|CMA7|CΔ|CΔ7|C△7|C∆7|C^7|C^|C maj7|C major 7|C7M|C(maj7)|Cmaj(7)|C major "
-    "seventh",
+    "Cmaj7|CM7|Cma7|CMA7|CΔ|CΔ7|C△7|C∆7|C^7|C^",
+    "Cmaj7|C maj7|C major 7|C7M|C(maj7)|Cmaj(7)|C major seventh",
     "Cm7|Cmin7|C-7|Cmi7|C minor 7|Cm(7)",
     "C7|Cdom7|C(7)|C dominant 7th",
     "Cm7b5|C-7b5|Cm7-5|Cø|Cø7|CØ|Cm7(b5)|Cmin7♭5|Cm7flat5|C half diminished|Cm7(-5)",
