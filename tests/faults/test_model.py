@@ -15,7 +15,7 @@ import numpy as np
 
 ROUNDS = int(os.environ.get("AKIN_MODEL_ROUNDS", "3"))
 SEED = int(os.environ.get("AKIN_MODEL_SEED", "1"))
-THREADS, STEPS, IDS, SIZE = 4, 70, 40, 4
+THREADS, STEPS, IDS, SIZE = 4, 50, 40, 4
 C = "/collections/model"
 SCORES = {
     "dense": lambda a, b: sum(x * y for x, y in zip(a, b, strict=True)),
@@ -142,6 +142,17 @@ class Client:
         scored = [(i, SCORES[name](vector, v)) for i, v in self.vectors[name].items() if i in ids]
         assert [(h["id"], h["score"]) for h in hits] == sorted(scored, key=lambda s: -s[1])[:limit]
 
+        # An index may find other points, but as many, each passing the filter and rightly scored.
+        hits = self.akin.post(f"{C}/points/query", asked)["points"]
+        found = {(h["id"], h["score"]) for h in hits}
+        assert len(hits) == len(found) == min(limit, len(scored))
+        assert found <= set(scored)
+
+    def train(self):
+        if self.owner == 0 and self.vectors["dense"]:
+            asked = {"using": "dense", "type": self.random.choice(["ivf_flat", "ivf_pq", "pq"])}
+            assert self.akin.put(f"{C}/vector-index?wait=true", asked)["state"] == "ready"
+
     def scroll(self):
         asked = {"offset": self.ids[0], "limit": IDS, "with_vector": True}
         asked["filter"] = {"must": [{"key": "owner", "match": {"value": self.owner}}]}
@@ -155,6 +166,7 @@ class Client:
         steps = [self.upsert] * 4 + [self.query] * 5
         steps += [self.import_points, self.merge_vectors, self.update_vectors, self.delete_vectors]
         steps += [self.delete, self.set_payload, self.delete_payload, self.fail_midway, self.scroll]
+        steps += [self.train]
         for _ in range(STEPS):
             self.random.choice(steps)()
 

@@ -1,0 +1,97 @@
+"""Writes a small data folder, and what it answers, for later versions to be tested against.
+
+Run it once for each new format: python -m tests.support.format_sample tests/data/format-N
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tests.support.daemon import ROOT, Daemon
+
+POINTS, FOREST = "/collections/points", "/collections/forest"
+LEAF_DATA = ROOT / "tests" / "data" / "leaf"
+UUID = "01234567-89ab-cdef-0123-456789abcdef"
+
+
+def write_points(akin: Daemon) -> None:
+    """Leaves a compacted start, then every kind of record and change."""
+    rows = np.random.default_rng(1).integers(0, 4, (60, 4))
+    distances = {"dense": "Euclid", "leaves": "Leaf"}
+    akin.put(POINTS, {"vectors": {n: {"size": 4, "distance": d} for n, d in distances.items()}})
+    akin.post(f"{POINTS}/points/import?using=dense", rows)
+    akin.post(f"{POINTS}/points/import?using=leaves&mode=merge", rows[::-1])
+    akin.put(f"{POINTS}/points/payload", {"points": [0], "payload": {"x": "x" * 2_000_000}})
+    akin.put(f"{POINTS}/points/payload", {"points": [0, 1], "payload": {"n": 2**64 - 1}})
+    while "compacted in" not in akin.log():
+        time.sleep(0.01)
+    for point, leaf in [(5, 3), (2**64 - 1, 300), (UUID, 70_000)]:
+        vector = {"dense": [0.1, 0.2, 0.3, 0.4], "leaves": [leaf, 0, 1, 2]}
+        akin.put(f"{POINTS}/points", {"points": [{"id": point, "vector": vector}]})
+    akin.post(f"{POINTS}/points/import?using=dense&first_id=55", rows[:10])
+    lines = {"headers": {"Content-Type": "application/x-ndjson"}}
+    akin.post(f"{POINTS}/points/import?mode=merge", b'{"id": 1, "payload": {"k": "v"}}', **lines)
+    akin.post(f"{POINTS}/points/payload", {"points": [UUID], "payload": {"k": "é"}})
+    akin.post(f"{POINTS}/points/vectors/delete", {"points": [2], "vector": ["dense"]})
+    akin.post(f"{POINTS}/points/delete", {"points": [3]})
+    akin.put(f"{POINTS}/index", {"field_name": "k", "field_schema": "keyword"})
+    akin.put(f"{POINTS}/vector-index?wait=true", {"using": "dense", "type": "ivf_pq", "lists": 2})
+
+
+def write_others(akin: Daemon) -> None:
+    akin.load("forest", np.load(LEAF_DATA / "xgb_cat_leaves.npy")[:5], "Leaf")
+    akin.put(f"{FOREST}/model", (LEAF_DATA / "xgb_cat_model.json").read_bytes())
+    akin.put("/voicings/bass", {"instrument": "bass", "max_fret": 1})
+    samples = {"position": [[0.5], [2.5], [4.5]], "position_time": [0, 0.002, 0.004]}
+    electrode = {"mark_std": 24, "marks": [[80, 95]], "spike_times": [0.001]}
+    bins = {"position_bin_centers": [[1], [3], [5]], "position_std": [6]}
+    akin.put("/decoders/track", bins | samples | {"electrodes": [electrode]})
+
+
+def questions() -> list[tuple[str, str, Any]]:
+    whole = {"query": [1, 0, 1, 2], "limit": 100, "with_payload": True, "with_vector": True}
+    features = np.nan_to_num(np.load(LEAF_DATA / "xgb_cat_features.npy")[0]).tolist()
+    return [
+        ("POST", f"{POINTS}/points/query", whole | {"using": "dense", "params": {"exact": True}}),
+        ("POST", f"{POINTS}/points/query", whole | {"using": "leaves"}),
+        ("GET", f"{POINTS}/vector-index/codebooks?using=dense", None),
+        ("POST", f"{FOREST}/points/query", {"query": {"features": features}}),
+        ("GET", "/voicings/bass/search?like=0110&limit=1", None),
+        ("POST", "/decoders/track/intensity", {"queries": [[90, 90]]}),
+    ]
+
+
+def stored_part(answer: Any) -> Any:
+    """Most of a voicing is worked out when it is asked for, and may improve."""
+    if "voicings" in answer:
+        return {"voicings": [{"id": v["id"], "diagram": v["diagram"]} for v in answer["voicings"]]}
+    return answer
+
+
+def main(sample: Path) -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Daemon(Path(folder), ["--backend", "cpu", "--log-level", "debug"]) as akin,
+    ):
+        write_points(akin)
+        write_others(akin)
+        lines = [
+            json.dumps([*asked, stored_part(akin.call(*asked))]) + "\n" for asked in questions()
+        ]
+        name = akin.post(f"{POINTS}/snapshots")["name"]
+        snapshot = akin.send("GET", f"{POINTS}/snapshots/{name}").content
+        akin.stop()
+        for kind in ["collections", "decoders"]:
+            shutil.copytree(akin.data / kind, sample / "data" / kind)
+        (sample / "answers.jsonl").write_text("".join(lines))
+        (sample / "points.snapshot").write_bytes(snapshot)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
