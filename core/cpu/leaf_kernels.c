@@ -6,12 +6,7 @@
 #include "core/cpu/cpu.h"
 #include "core/cpu/leaf_loops.h"
 
-enum {
-    TILE_BYTES = 32 << 20,
-    LEAST_PLANES = 4, /* the adders always write this many */
-    TAIL_WORDS_A_STEP = 4,
-    PARALLEL_FROM_CELLS = 1 << 18
-};
+enum { TILE_BYTES = 32 << 20, TAIL_WORDS_A_STEP = 4, PARALLEL_FROM_CELLS = 1 << 18 };
 
 typedef struct {
     const task *task;
@@ -19,9 +14,11 @@ typedef struct {
     const leaf_scan *scan;
     const leaf_wish *wishes; /* NULL for scores */
     const leaf_loops *loops;
-    size_t chunks, stride; /* planes from one chunk's counts to the next's */
+    size_t chunks;
+    size_t stride; /* from one bit to the next: odd, so that bits do not share a set of the cache */
+    size_t planes_a_query;
     size_t first, count;   /* the tile's queries */
-    leaf_plane *counts;    /* tile x chunks x stride */
+    leaf_plane *counts;    /* queries x bits x stride */
     leaf_plane *by_worker; /* two planes a chunk, for selection */
 } tile;
 
@@ -36,7 +33,7 @@ static const leaf_loops *loops_for(instruction_set isa) {
 }
 
 static leaf_plane *counts_of(const tile *w, size_t in_tile, size_t chunk) {
-    return w->counts + (in_tile * w->chunks + chunk) * w->stride;
+    return w->counts + in_tile * w->planes_a_query + chunk;
 }
 
 static const uint64_t *mask_of(const tile *w, size_t query) {
@@ -68,7 +65,7 @@ static void count_step(void *context, size_t index, size_t worker) {
 
     size_t queries[LEAF_QUERIES_A_PASS];
     leaf_plane *counts[LEAF_QUERIES_A_PASS];
-    leaf_pass pass = {.scan = scan, .queries = queries, .counts = counts};
+    leaf_pass pass = {.scan = scan, .stride = w->stride, .queries = queries, .counts = counts};
     size_t end = (index % passes + 1) * w->count / passes;
     for (size_t i = index % passes * w->count / passes; i < end; i++) {
         if (any_row_passes(w, w->first + i, first_row, end_row)) {
@@ -115,10 +112,10 @@ static void promote_those_with(leaf_plane *restrict tied, leaf_plane *restrict c
     }
 }
 
-static uint32_t count_at(const leaf_plane *counts, size_t bits, size_t row) {
+static uint32_t count_at(const tile *w, const leaf_plane *counts, size_t row) {
     uint32_t count = 0;
-    for (size_t bit = 0; bit < bits; bit++) {
-        count |= (uint32_t)bitmap_get(counts[bit].words, row) << bit;
+    for (size_t bit = 0; bit < w->scan->count_bits; bit++) {
+        count |= (uint32_t)bitmap_get(counts[bit * w->stride].words, row) << bit;
     }
     return count;
 }
@@ -134,12 +131,12 @@ static void select_step(void *context, size_t index, size_t worker) {
     start_with_passing_rows(w, w->first + index, tied);
     size_t wanted = wish->limit;
     for (size_t bit = w->scan->count_bits; bit-- > 0;) {
-        size_t higher = w->loops->count_common(tied, counts + bit, w->stride, w->chunks);
+        size_t higher = w->loops->count_common(tied, counts + bit * w->stride, w->chunks);
         for (size_t chunk = 0; chunk < w->chunks && higher > 0; chunk++) {
             if (higher >= wanted) {
-                keep_those_with(&tied[chunk], &counts[chunk * w->stride + bit]);
+                keep_those_with(&tied[chunk], &counts[bit * w->stride + chunk]);
             } else {
-                promote_those_with(&tied[chunk], &chosen[chunk], &counts[chunk * w->stride + bit]);
+                promote_those_with(&tied[chunk], &chosen[chunk], &counts[bit * w->stride + chunk]);
             }
         }
         wanted -= higher < wanted ? higher : 0;
@@ -155,7 +152,7 @@ static void select_step(void *context, size_t index, size_t worker) {
             for (; rows != 0; rows &= rows - 1) {
                 size_t row = word * 64 + __builtin_ctzll(rows);
                 *out++ = (leaf_hit){(uint32_t)(chunk * LEAF_CHUNK_ROWS + row),
-                                    count_at(counts + chunk * w->stride, w->scan->count_bits, row)};
+                                    count_at(w, counts + chunk, row)};
             }
         }
     }
@@ -168,7 +165,7 @@ static void unslice_step(void *context, size_t index, size_t worker) {
     float *out = (float *)w->call->output + (w->first + index) * a->row_count;
     for (size_t chunk = 0; chunk < w->chunks; chunk++) {
         float scores[LEAF_CHUNK_ROWS];
-        w->loops->unslice(counts_of(w, index, chunk), w->scan->count_bits, scores);
+        w->loops->unslice(counts_of(w, index, chunk), w->stride, w->scan->count_bits, scores);
         size_t first = max_size(chunk * LEAF_CHUNK_ROWS, a->first_row);
         size_t end = min_size((chunk + 1) * LEAF_CHUNK_ROWS, a->first_row + a->row_count);
         memcpy(out + first - a->first_row, scores + first % LEAF_CHUNK_ROWS,
@@ -191,11 +188,11 @@ static status count_then(task *t, tile *w, parallel_step *finish_query) {
     w->task = t;
     w->loops = loops_for(t->runtime->isa);
     w->chunks = leaf_scan_chunks(scan);
-    w->stride = max_size(scan->count_bits, LEAST_PLANES);
-    size_t planes_a_query = w->chunks * w->stride;
-    size_t most = divide_up(TILE_BYTES, planes_a_query * sizeof(leaf_plane));
+    w->stride = w->chunks | 1;
+    w->planes_a_query = max_size(scan->count_bits, LEAF_LEAST_COUNT_PLANES) * w->stride;
+    size_t most = divide_up(TILE_BYTES, w->planes_a_query * sizeof(leaf_plane));
     most = divide_up(scan->query_count, divide_up(scan->query_count, most));
-    TRY(TASK_RESERVE(t, w->counts, most * planes_a_query));
+    TRY(TASK_RESERVE(t, w->counts, most * w->planes_a_query));
     TRY(TASK_RESERVE(t, w->by_worker, w->wishes ? 2 * w->chunks * parallel_width(t) : 0));
     for (w->first = 0; w->first < scan->query_count; w->first += most) {
         w->count = min_size(most, scan->query_count - w->first);

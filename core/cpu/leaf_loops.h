@@ -4,10 +4,13 @@
 
 #include "core/compute/operations/leaf.h"
 
-/* Some of a scan's queries, each with count_bits planes to fill. */
+/* The adders write this many planes however few the trees. */
+enum { LEAF_LEAST_COUNT_PLANES = 4 };
+
+/* Some of a scan's queries, each with count_bits planes to fill, `stride` planes apart. */
 typedef struct {
     const leaf_scan *scan;
-    size_t count;
+    size_t count, stride;
     const size_t *queries;
     leaf_plane *const *counts;
 } leaf_pass;
@@ -16,10 +19,10 @@ typedef struct {
     void (*count_chunk)(const leaf_pass *pass, const void *chunk);
     /* The 64 rows, or fewer, behind one word of each plane. */
     void (*count_tail_word)(const leaf_pass *pass, const uint32_t *tail, size_t word);
-    /* Rows set in both of each of `chunks` pairs of planes; `stride` planes part those of `b`. */
-    size_t (*count_common)(const leaf_plane *a, const leaf_plane *b, size_t stride, size_t chunks);
+    /* Rows set in both of two runs of planes. */
+    size_t (*count_common)(const leaf_plane *a, const leaf_plane *b, size_t planes);
     /* LEAF_CHUNK_ROWS floats. */
-    void (*unslice)(const leaf_plane *counts, size_t bits, float *scores);
+    void (*unslice)(const leaf_plane *counts, size_t stride, size_t bits, float *scores);
 } leaf_loops;
 
 /* On ARM the portable loops are NEON already. */

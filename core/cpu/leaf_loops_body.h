@@ -14,7 +14,7 @@ enum {
     PLANE_VECTORS = LEAF_PLANE_BYTES / LEAF_VECTOR_BYTES,
     CELL_LANES = LEAF_VECTOR_BYTES / 4,
     GROUP_TREES = 16, /* added together by one tree of carry-save adders */
-    GROUP_BITS = 4,
+    GROUP_BITS = LEAF_LEAST_COUNT_PLANES,
     TAIL_ROWS_AT_ONCE = 4,
     CACHE_LINE = 64
 };
@@ -28,33 +28,29 @@ static inline uint32_t pattern_in(const leaf_column *column, const uint32_t *pat
     return pattern >> column->plane_count ? 0 : pattern;
 }
 
-/* Takes the lowest plane out of a pattern; once it is empty, `otherwise` stands in. */
-static inline const bit_vector *take_plane(const leaf_plane *planes, uint32_t *pattern,
-                                           const bit_vector *otherwise) {
-    const bit_vector *plane =
-        *pattern ? (const bit_vector *)&planes[__builtin_ctz(*pattern)] : otherwise;
-    *pattern &= *pattern - 1;
-    return plane;
+static inline const bit_vector *lowest_plane(const leaf_plane *planes, uint64_t pattern) {
+    return (const bit_vector *)(planes + __builtin_ctzll(pattern));
 }
 
-static inline void match_tree(const leaf_plane *planes, uint32_t pattern, bit_vector *out) {
-    const bit_vector *a = take_plane(planes, &pattern, NULL);
-    do {
-        const bit_vector *b = take_plane(planes, &pattern, a);
-        const bit_vector *c = take_plane(planes, &pattern, b);
+static inline void multiply_planes(const bit_vector *a, const bit_vector *b, const bit_vector *c,
+                                   bit_vector *out) {
 #pragma GCC unroll 16
-        for (size_t i = 0; i < PLANE_VECTORS; i++) {
-            out[i] = a[i] & b[i] & c[i];
-        }
-        a = out;
-    } while (pattern != 0);
+    for (size_t i = 0; i < PLANE_VECTORS; i++) {
+        out[i] = a[i] & b[i] & c[i];
+    }
 }
 
-static inline void fetch_plane(const leaf_plane *plane) {
-#pragma GCC unroll 4
-    for (size_t at = 0; at < sizeof *plane; at += CACHE_LINE) {
-        __builtin_prefetch((const char *)plane + at, 0, 2);
-    }
+/* A pattern has two bits or more. One plane may stand in twice, which saves a branch. */
+static inline void match_tree(const leaf_plane *planes, uint64_t pattern, bit_vector *out) {
+    const bit_vector *so_far = lowest_plane(planes, pattern);
+    pattern &= pattern - 1;
+    do {
+        uint64_t rest = pattern & (pattern - 1);
+        multiply_planes(so_far, lowest_plane(planes, pattern),
+                        lowest_plane(planes, rest ? rest : pattern), out);
+        so_far = out;
+        pattern = rest & (rest - 1);
+    } while (__builtin_expect(pattern != 0, 0));
 }
 
 /* Adds a and b to a running bit, and leaves the carry in a. */
@@ -64,14 +60,30 @@ static inline void carry_save(bit_vector *sum, bit_vector *a, const bit_vector *
     *sum ^= odd;
 }
 
-/* `bits` is at least GROUP_BITS. */
-static inline void add_group(const group_matches *matches, leaf_plane *counts, size_t bits) {
+/* Memory to fetch a little at a time, between additions: a processor drops bursts of prefetches. */
+typedef struct {
+    const char *next, *end;
+    size_t bytes_a_time;
+} lookahead;
+
+static inline void fetch(const char *from, const char *to) {
+    for (; from < to; from += CACHE_LINE) {
+        __builtin_prefetch(from, 0, 2);
+    }
+}
+
+static inline void add_group(const group_matches *matches, leaf_plane *counts, size_t stride,
+                             size_t bits, lookahead *ahead) {
+    bit_vector carries[PLANE_VECTORS];
     for (size_t i = 0; i < PLANE_VECTORS; i++) {
-        bit_vector sums[GROUP_BITS];
+        const char *from = ahead->next;
+        ahead->next += min_size(ahead->bytes_a_time, ahead->end - from);
+        fetch(from, ahead->next);
         bit_vector waiting[GROUP_BITS + 1];
+        bit_vector sums[GROUP_BITS];
 #pragma GCC unroll 4
         for (size_t bit = 0; bit < GROUP_BITS; bit++) {
-            sums[bit] = ((bit_vector *)&counts[bit])[i];
+            sums[bit] = ((bit_vector *)&counts[bit * stride])[i];
         }
 #pragma GCC unroll 16
         for (size_t tree = 0; tree < GROUP_TREES; tree++) {
@@ -85,73 +97,93 @@ static inline void add_group(const group_matches *matches, leaf_plane *counts, s
         }
 #pragma GCC unroll 4
         for (size_t bit = 0; bit < GROUP_BITS; bit++) {
-            ((bit_vector *)&counts[bit])[i] = sums[bit];
+            ((bit_vector *)&counts[bit * stride])[i] = sums[bit];
         }
-        bit_vector carry = waiting[GROUP_BITS];
-        for (size_t bit = GROUP_BITS; bit < bits; bit++) {
-            bit_vector *sum = (bit_vector *)&counts[bit] + i;
-            bit_vector before = *sum;
-            *sum = before ^ carry;
-            carry &= before;
+        carries[i] = waiting[GROUP_BITS];
+    }
+    for (size_t bit = GROUP_BITS; bit < bits; bit++) {
+        bit_vector *sums = (bit_vector *)&counts[bit * stride];
+#pragma GCC unroll 16
+        for (size_t i = 0; i < PLANE_VECTORS; i++) {
+            bit_vector before = sums[i];
+            sums[i] = before ^ carries[i];
+            carries[i] &= before;
         }
     }
 }
 
-/* The planes to fetch while a group is counted: the query's own, or a share of all. */
-typedef struct {
-    bool own;
-    const leaf_plane *next, *end;
-    size_t share;
-} lookahead;
+/* A few queries need only their own planes. */
+static inline void fetch_own(const void *chunk, size_t tree, const uint32_t *patterns) {
+    const leaf_column *column = (const leaf_column *)chunk + tree;
+    for (uint32_t rest = pattern_in(column, patterns); rest != 0; rest &= rest - 1) {
+        const leaf_plane *plane =
+            (const leaf_plane *)chunk + column->first_plane + __builtin_ctz(rest);
+        fetch((const char *)plane, (const char *)(plane + 1));
+    }
+}
 
-static inline void match_group(const void *chunk, size_t first, size_t trees,
-                               const uint32_t *patterns, lookahead *ahead, group_matches *out) {
+/* Many queries need nearly all the planes of the group that begins at tree `first`. */
+static inline lookahead plan_fetches(const leaf_pass *pass, const void *chunk, size_t first) {
     const leaf_column *columns = chunk;
-    const leaf_plane *planes = chunk;
-    for (size_t tree = first; tree < first + GROUP_TREES; tree++) {
-        if (ahead->own && tree + GROUP_TREES < trees) {
-            const leaf_column *later = &columns[tree + GROUP_TREES];
-            for (uint32_t rest = pattern_in(later, patterns); rest != 0; rest &= rest - 1) {
-                fetch_plane(&planes[later->first_plane + __builtin_ctz(rest)]);
-            }
-        }
-        for (size_t i = 0; i < ahead->share && ahead->next < ahead->end; i++) {
-            fetch_plane(ahead->next++);
-        }
-        uint32_t pattern = tree < trees ? pattern_in(&columns[tree], patterns) : 0;
-        if (pattern != 0) {
-            match_tree(planes + columns[tree].first_plane, pattern, out->of_tree[tree - first]);
-        } else {
+    size_t end = min_size(first + GROUP_TREES, pass->scan->trees);
+    if (pass->count < LEAF_STREAM_FROM_QUERIES || first >= end) {
+        return (lookahead){chunk, chunk, 0};
+    }
+    const char *from = (const char *)((const leaf_plane *)chunk + columns[first].first_plane);
+    size_t bytes =
+        LEAF_PLANE_BYTES * (size_t)(columns[end - 1].first_plane + columns[end - 1].plane_count -
+                                    columns[first].first_plane);
+    return (lookahead){from, from + bytes,
+                       round_up(divide_up(bytes, pass->count * PLANE_VECTORS), CACHE_LINE)};
+}
+
+static inline void clear_plane(bit_vector *plane) {
 #pragma GCC unroll 16
-            for (size_t i = 0; i < PLANE_VECTORS; i++) {
-                out->of_tree[tree - first][i] = (bit_vector){0};
-            }
+    for (size_t i = 0; i < PLANE_VECTORS; i++) {
+        plane[i] = (bit_vector){0};
+    }
+}
+
+/* Trees before `fetching_end` fetch the planes of a later one. */
+static inline void match_group(const void *chunk, size_t first, size_t end, size_t fetching_end,
+                               const uint32_t *patterns, group_matches *out) {
+    const leaf_column *columns = chunk;
+    for (size_t tree = first; tree < end; tree++) {
+        if (__builtin_expect(tree < fetching_end, 0)) {
+            fetch_own(chunk, tree + LEAF_FETCH_AHEAD_TREES, patterns);
         }
+        uint32_t pattern = pattern_in(&columns[tree], patterns);
+        if (__builtin_expect(pattern != 0, 1)) {
+            match_tree((const leaf_plane *)chunk + columns[tree].first_plane, pattern,
+                       out->of_tree[tree - first]);
+        } else {
+            clear_plane(out->of_tree[tree - first]);
+        }
+    }
+    for (size_t tree = end; tree < first + GROUP_TREES; tree++) {
+        clear_plane(out->of_tree[tree - first]);
     }
 }
 
 static void count_chunk(const leaf_pass *pass, const void *chunk) {
     const leaf_scan *scan = pass->scan;
-    const leaf_column *columns = chunk;
     for (size_t i = 0; i < pass->count; i++) {
-        memset(pass->counts[i], 0, scan->count_bits * sizeof(leaf_plane));
+        for (size_t bit = 0; bit < max_size(scan->count_bits, GROUP_BITS); bit++) {
+            clear_plane((bit_vector *)&pass->counts[i][bit * pass->stride]);
+        }
     }
+    bool few = pass->count < LEAF_STREAM_FROM_QUERIES;
+    size_t fetching_end = few ? scan->trees - min_size(scan->trees, LEAF_FETCH_AHEAD_TREES) : 0;
     group_matches matches;
     for (size_t first = 0; first < scan->trees; first += GROUP_TREES) {
-        size_t next = first + GROUP_TREES;
-        lookahead ahead = {.own = pass->count < LEAF_STREAM_FROM_QUERIES};
-        if (!ahead.own && next < scan->trees) {
-            const leaf_column *last = &columns[min_size(next + GROUP_TREES, scan->trees) - 1];
-            ahead.next = (const leaf_plane *)chunk + columns[next].first_plane;
-            ahead.end = (const leaf_plane *)chunk + last->first_plane + last->plane_count;
-        }
+        size_t end = min_size(first + GROUP_TREES, scan->trees);
+        lookahead ahead = plan_fetches(pass, chunk, end);
         /* No count has outgrown the trees seen so far. */
-        size_t bits = 64 - __builtin_clzll(min_size(next, scan->trees));
+        size_t bits = 64 - __builtin_clzll(end);
         for (size_t i = 0; i < pass->count; i++) {
             const uint32_t *patterns = scan->patterns + pass->queries[i] * scan->dictionary_count;
-            ahead.share = divide_up(ahead.end - ahead.next, (pass->count - i) * GROUP_TREES);
-            match_group(chunk, first, scan->trees, patterns, &ahead, &matches);
-            add_group(&matches, pass->counts[i], bits);
+            match_group(chunk, first, end, fetching_end, patterns, &matches);
+            add_group(&matches, pass->counts[i], pass->stride, bits, &ahead);
         }
     }
 }
@@ -201,23 +233,23 @@ static void count_tail_word(const leaf_pass *pass, const uint32_t *tail, size_t 
             for (size_t row = 0; row < 64; row++) {
                 sliced |= (uint64_t)((counts[i][row] >> bit) & 1) << row;
             }
-            pass->counts[i][bit].words[word] = sliced;
+            pass->counts[i][bit * pass->stride].words[word] = sliced;
         }
     }
 }
 
-static size_t count_common(const leaf_plane *a, const leaf_plane *b, size_t stride, size_t chunks) {
+static size_t count_common(const leaf_plane *a, const leaf_plane *b, size_t planes) {
     size_t count = 0;
-    for (size_t chunk = 0; chunk < chunks; chunk++) {
+    for (size_t plane = 0; plane < planes; plane++) {
 #pragma GCC unroll 8
         for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
-            count += __builtin_popcountll(a[chunk].words[word] & b[chunk * stride].words[word]);
+            count += __builtin_popcountll(a[plane].words[word] & b[plane].words[word]);
         }
     }
     return count;
 }
 
-static void unslice(const leaf_plane *counts, size_t bits, float *scores) {
+static void unslice(const leaf_plane *counts, size_t stride, size_t bits, float *scores) {
     cell_vector own_bit = {0};
     for (size_t lane = 0; lane < CELL_LANES; lane++) {
         own_bit[lane] = 1 << lane;
@@ -225,7 +257,7 @@ static void unslice(const leaf_plane *counts, size_t bits, float *scores) {
     for (size_t row = 0; row < LEAF_CHUNK_ROWS; row += CELL_LANES) {
         cell_vector sums = {0};
         for (size_t bit = bits; bit-- > 0;) {
-            int32_t sliced = (uint16_t)(counts[bit].words[row / 64] >> (row % 64));
+            int32_t sliced = (uint16_t)(counts[bit * stride].words[row / 64] >> (row % 64));
             sums += sums - ((own_bit & sliced) == own_bit);
         }
         *(score_vector *)(scores + row) = __builtin_convertvector(sums, score_vector);

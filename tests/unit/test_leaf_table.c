@@ -111,6 +111,26 @@ START_TEST(a_truncation_may_end_anywhere) {
     }
 }
 
+START_TEST(a_large_table_is_truncated_where_chunks_share_memory) {
+    enum { TREES = 300, CHUNKS = 36, KEPT = 31 * CHUNK + 5 };
+    uint32_t *cells = random_cells((size_t)2 * CHUNK * TREES, 120, 3);
+    vector_table *table = new_table(TREES);
+    while (table->rows < (size_t)CHUNKS * CHUNK) {
+        assert_ok(leaf_vectors.append(t, table, cells, CHUNK));
+    }
+    leaf_vectors.truncate(table, KEPT);
+    assert_ok(leaf_vectors.append(t, table, cells + (size_t)5 * TREES, 2 * CHUNK - 5));
+    vector_view *view = view_of(table);
+    uint32_t *read = NULL;
+    assert_ok(TASK_NEW(t, read, (size_t)3 * CHUNK * TREES));
+    leaf_vectors.read(view, (size_t)30 * CHUNK, (size_t)3 * CHUNK, read);
+    size_t chunk_cells = (size_t)CHUNK * TREES;
+    ck_assert(memcmp(read, cells, chunk_cells * sizeof *cells) == 0);
+    ck_assert(memcmp(read + chunk_cells, cells, 2 * chunk_cells * sizeof *cells) == 0);
+    leaf_vectors.release(view);
+    leaf_vectors.destroy(table);
+}
+
 START_TEST(an_append_without_memory_adds_nothing) {
     enum { TREES = 20, FIRST = 100, ROWS = 3 * CHUNK + 10 };
     uint32_t *cells = random_cells((size_t)ROWS * TREES, 200, 2);
@@ -145,6 +165,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, kernels_match_the_reference_on_every_instruction_set);
     tcase_add_test(tests, later_rows_bring_ever_more_leaves);
     tcase_add_test(tests, a_truncation_may_end_anywhere);
+    tcase_add_test(tests, a_large_table_is_truncated_where_chunks_share_memory);
     tcase_add_test(tests, an_append_without_memory_adds_nothing);
     tcase_add_test(tests, a_cell_takes_under_two_and_a_half_bytes);
 }

@@ -7,7 +7,9 @@
 
 enum {
     /* From this many queries, nearly every plane is read, so they are fetched in order. */
-    LEAF_STREAM_FROM_QUERIES = 6,
+    LEAF_STREAM_FROM_QUERIES = 4,
+    /* With fewer, how far ahead their own planes are fetched. */
+    LEAF_FETCH_AHEAD_TREES = 4,
     /* The queries that share one pass over a chunk: their counts stay in the second cache. */
     LEAF_QUERIES_A_PASS = 64
 };
