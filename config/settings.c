@@ -7,7 +7,7 @@
 #include "config/table.h"
 #include "core/base/limit.h"
 
-enum { LARGEST_FILE = 256 << 10 };
+enum { LARGEST_FILE = 256 << 10, MOST_THREADS = 1024 };
 
 /* An underscore may stand for a hyphen. */
 static bool find_setting(span name, setting *out) {
@@ -179,6 +179,11 @@ static status read_key(task *t, const char *setting, const char *path, const cha
 }
 
 static status check_together(task *t, const settings *s) {
+    size_t threads = max_size(s->threads, s->http_threads);
+    if (threads > MOST_THREADS) {
+        return fail(t, STATUS_INVALID, "%s: expected at most %d, got %zu",
+                    threads == s->threads ? "threads" : "http-threads", MOST_THREADS, threads);
+    }
     if (!s->tls_cert != !s->tls_key) {
         return fail(t, STATUS_INVALID, "tls-cert and tls-key go together: one is missing");
     }

@@ -14,6 +14,7 @@ typedef struct {
     int backend;         /* a backend_choice */
     int instruction_set; /* an instruction_set; ISA_COUNT for the best */
     size_t threads;      /* zero for as many as there are processors */
+    size_t http_threads; /* zero for one in every four processors */
     const char *gpu_module;
     size_t gpu_memory;
     double gpu_stuck_seconds;

@@ -16,6 +16,8 @@ static const setting table[] = {
      "Where to compute; gpu refuses to start without one"},
     {"threads", SETTING_COUNT, AT(threads), "N", "0",
      "Threads for arithmetic; 0 is one a processor"},
+    {"http-threads", SETTING_COUNT, AT(http_threads), "N", "0",
+     "Threads for the sockets; 0 is one in every four processors, up to 8"},
     {"instruction-set", SETTING_CHOICE, AT(instruction_set), "portable|avx2|avx512|neon|auto",
      "auto", "Which CPU kernels to use"},
     {"gpu-module", SETTING_TEXT, AT(gpu_module), "FILE", NULL,

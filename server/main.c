@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "config/machine.h"
 #include "core/base/log.h"
 #include "core/compute/compute.h"
 #include "core/selftest/selftest.h"
@@ -11,8 +12,9 @@
 #include "server/http/server.h"
 #include "server/routes/routes.h"
 #include "server/startup.h"
+#include "server/trimmer.h"
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, MOST_LOOPS = 8 };
 
 static const char usage[] =
     "akin serves exact similarity search over HTTP, on the GPU or the CPU.\n"
@@ -69,8 +71,10 @@ static status read_http_options(task *t, const settings *s, http_options *out) {
         TRY(settings_read_file(t, "tls-cert", s->tls_cert, &certificate));
         TRY(settings_read_file(t, "tls-key", s->tls_key, &key));
     }
+    size_t loops = min_size(machine_processors() / 4, MOST_LOOPS);
     *out =
         (http_options){.tables = route_tables,
+                       .loops = s->http_threads ? s->http_threads : loops,
                        .access = {s->api_key, s->read_only_key, s->allowed_hosts, s->cors_origins},
                        .tls_certificate = certificate,
                        .tls_key = key,
@@ -109,6 +113,7 @@ static status serve(task *t, const settings *s, runtime *shared) {
     TRY(startup_runtime(t, s, shared));
     selftest_gpu(t);
     startup_log_runtime(t);
+    TRY(trimmer_start(t));
     TRY(startup_services(t, s, served));
 
     const char *scheme = s->tls_cert ? "https" : "http";

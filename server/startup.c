@@ -1,8 +1,6 @@
 /* Opens the runtime and the stored data, and says in the log what it found. */
 #include "server/startup.h"
 
-#include <malloc.h>
-
 #include "config/machine.h"
 #include "core/base/log.h"
 #include "core/base/memory.h"
@@ -19,12 +17,10 @@
 #include "server/status/inventory.h"
 
 enum {
-    MOST_THREADS = 1024,
     /* Stacks, sockets and the libraries' own memory, which the memory limit does not count. */
     UNCOUNTED_BYTES = 96 << 20,
     /* Data files, uploads and refused connections. */
-    OTHER_DESCRIPTORS = 1024,
-    MAPPED_FROM = 4 << 20
+    OTHER_DESCRIPTORS = 1024
 };
 
 static double mebibytes(size_t bytes) {
@@ -35,9 +31,6 @@ static void limit_memory(const settings *s) {
     size_t all = machine_memory();
     size_t margin = min_size(all / 8 + UNCOUNTED_BYTES, all / 2);
     memory_set_limit(s->max_memory ? s->max_memory : all - margin);
-    /* Left to itself, malloc keeps freed blocks of up to 32 MiB in each of its many arenas. */
-    mallopt(M_MMAP_THRESHOLD, MAPPED_FROM);
-    mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_FROM);
 }
 
 /* Connections must not take the descriptors that a write needs. */
@@ -67,10 +60,6 @@ status startup_runtime(task *t, const settings *s, runtime *out) {
     if (!isa_is_usable(out->isa)) {
         return fail(t, STATUS_INVALID, "instruction-set: this processor cannot run %s; it runs %s",
                     isa_name(out->isa), isa_name(isa_best()));
-    }
-    if (s->threads > MOST_THREADS) {
-        return fail(t, STATUS_INVALID, "threads: expected at most %d, got %zu", MOST_THREADS,
-                    s->threads);
     }
     TRY(blas_prepare(t));
     TRY(pool_create(t, s->threads ? s->threads : machine_processors(), &out->pool));

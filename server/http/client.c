@@ -7,36 +7,45 @@
 #include "core/base/clock.h"
 #include "server/http/internal.h"
 
-enum { SPARE_SECONDS = 2, SWEEPS_BETWEEN_IDLE_CHECKS = 10 };
+enum {
+    SPARE_SECONDS = 2,
+    /* Each loop stops accepting at the limit by itself. This bounds them together. */
+    MOST_SPARE = 512,
+    SWEEPS_BETWEEN_IDLE_CHECKS = 10
+};
 
 client *client_of(struct MHD_Connection *connection) {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-void client_await_request(http_server *server, client *c) {
-    double seconds = c->is_spare ? SPARE_SECONDS : server->options.client_seconds;
+void client_await_request(http_loop *loop, client *c) {
+    double seconds = c->is_spare ? SPARE_SECONDS : loop->server->options.client_seconds;
     c->request = NULL;
     c->deadline = seconds > 0 ? clock_seconds() + seconds : 0;
 }
 
 /* Like the connection itself it is outside the memory limit, so that it always has a deadline. */
-static client *welcome(http_server *server, struct MHD_Connection *connection) {
+static client *welcome(http_loop *loop, struct MHD_Connection *connection) {
     client *c = calloc(1, sizeof *c);
     if (!c) {
         return NULL;
     }
-    size_t most = server->runtime->limits[LIMIT_CONNECTIONS];
+    size_t most = loop->server->runtime->limits[LIMIT_CONNECTIONS];
     c->connection = connection;
     c->socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    c->is_spare = ++server->traffic.connections > most && most != 0;
-    client_await_request(server, c);
-    LIST_INSERT_HEAD(&server->clients, c, link);
+    size_t count = ++loop->server->traffic.connections;
+    c->is_spare = most != 0 && count > most;
+    if (c->is_spare && count - most > MOST_SPARE) {
+        shutdown(c->socket, SHUT_RDWR);
+    }
+    client_await_request(loop, c);
+    LIST_INSERT_HEAD(&loop->clients, c, link);
     return c;
 }
 
-void client_notify(void *server, struct MHD_Connection *connection, void **state,
+void client_notify(void *loop, struct MHD_Connection *connection, void **state,
                    enum MHD_ConnectionNotificationCode what) {
-    http_server *owner = server;
+    http_loop *owner = loop;
     if (what == MHD_CONNECTION_NOTIFY_STARTED) {
         *state = welcome(owner, connection);
         return;
@@ -45,7 +54,7 @@ void client_notify(void *server, struct MHD_Connection *connection, void **state
     owner->needs_run = true;
     client *c = *state;
     if (c) {
-        owner->traffic.connections--;
+        owner->server->traffic.connections--;
         LIST_REMOVE(c, link);
         free(c);
     }
@@ -80,18 +89,23 @@ static void cut(client *c) {
     }
 }
 
-void clients_sweep(http_server *server) {
+void clients_sweep(http_loop *loop) {
     double now = clock_seconds();
-    bool is_ending = server->stop_deadline > 0 && now > server->stop_deadline;
-    bool checks_idle = ++server->sweeps % SWEEPS_BETWEEN_IDLE_CHECKS == 0;
-    for (client *c = LIST_FIRST(&server->clients); c; c = LIST_NEXT(c, link)) {
+    bool checks_idle = ++loop->sweeps % SWEEPS_BETWEEN_IDLE_CHECKS == 0;
+    for (client *c = LIST_FIRST(&loop->clients); c; c = LIST_NEXT(c, link)) {
         const request *r = c->request;
         bool is_pending = r && !r->is_answered;
         /* A handler watches its own deadline, and then answers. */
         bool is_late = c->deadline > 0 && now > c->deadline && !(is_pending && r->is_dispatched);
         bool is_checked = r ? is_pending || c->is_suspended : checks_idle;
-        if (is_ending || is_late || (is_checked && has_hung_up(c))) {
+        if (is_late || (is_checked && has_hung_up(c))) {
             cut(c);
         }
+    }
+}
+
+void clients_cut_all(http_loop *loop) {
+    for (client *c = LIST_FIRST(&loop->clients); c; c = LIST_NEXT(c, link)) {
+        cut(c);
     }
 }

@@ -5,30 +5,30 @@ enum { BLOCK_BYTES = 64 << 10 };
 
 /* The loop may free the request as soon as the lock is released. */
 static void post_and_unlock(request *r) {
-    http_server *server = r->server;
+    http_loop *loop = r->loop;
     if (!r->handover.is_posted) {
         r->handover.is_posted = true;
-        STAILQ_INSERT_TAIL(&server->posted, r, handover.link);
+        STAILQ_INSERT_TAIL(&loop->posted, r, handover.link);
     }
-    pthread_mutex_unlock(&server->lock);
-    uv_async_send(&server->news);
+    pthread_mutex_unlock(&loop->lock);
+    uv_async_send(&loop->news);
 }
 
 void delivery_finish(request *r) {
-    pthread_mutex_lock(&r->server->lock);
+    pthread_mutex_lock(&r->loop->lock);
     r->handover.is_finished = true;
     post_and_unlock(r);
 }
 
-request *delivery_next_posted(http_server *server) {
-    pthread_mutex_lock(&server->lock);
-    request *r = STAILQ_FIRST(&server->posted);
+request *delivery_next_posted(http_loop *loop) {
+    pthread_mutex_lock(&loop->lock);
+    request *r = STAILQ_FIRST(&loop->posted);
     if (r) {
-        STAILQ_REMOVE_HEAD(&server->posted, handover.link);
+        STAILQ_REMOVE_HEAD(&loop->posted, handover.link);
         r->handover.is_posted = false;
         r->is_working = !r->handover.is_finished;
     }
-    pthread_mutex_unlock(&server->lock);
+    pthread_mutex_unlock(&loop->lock);
     return r;
 }
 
@@ -37,12 +37,12 @@ status delivery_send_chunk(request *r) {
     if (r->reply.bytes.size == 0) {
         return STATUS_OK;
     }
-    pthread_mutex_lock(&r->server->lock);
+    pthread_mutex_lock(&r->loop->lock);
     while (shared->has_chunk && !task_is_over(&r->task)) {
-        pthread_cond_wait(&shared->chunk_taken, &r->server->lock);
+        pthread_cond_wait(&shared->chunk_taken, &r->loop->lock);
     }
     if (shared->has_chunk) {
-        pthread_mutex_unlock(&r->server->lock);
+        pthread_mutex_unlock(&r->loop->lock);
         return task_check(&r->task);
     }
     buffer spent = shared->chunk;
@@ -54,10 +54,10 @@ status delivery_send_chunk(request *r) {
 }
 
 void delivery_cancel(request *r) {
-    pthread_mutex_lock(&r->server->lock);
+    pthread_mutex_lock(&r->loop->lock);
     task_cancel(&r->task);
     pthread_cond_signal(&r->handover.chunk_taken);
-    pthread_mutex_unlock(&r->server->lock);
+    pthread_mutex_unlock(&r->loop->lock);
 }
 
 static size_t copy_from_chunk(request *r, char *out, size_t room) {
@@ -67,9 +67,9 @@ static size_t copy_from_chunk(request *r, char *out, size_t room) {
     r->chunk_sent += size;
     if (r->chunk_sent == shared->chunk.size) {
         r->chunk_sent = 0;
-        pthread_mutex_lock(&r->server->lock);
+        pthread_mutex_lock(&r->loop->lock);
         shared->has_chunk = false;
-        pthread_mutex_unlock(&r->server->lock);
+        pthread_mutex_unlock(&r->loop->lock);
         pthread_cond_signal(&shared->chunk_taken);
     }
     return size;
@@ -78,10 +78,10 @@ static size_t copy_from_chunk(request *r, char *out, size_t room) {
 static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room) {
     (void)position;
     request *r = context;
-    pthread_mutex_lock(&r->server->lock);
+    pthread_mutex_lock(&r->loop->lock);
     bool has_chunk = r->handover.has_chunk;
     bool is_broken = r->handover.is_broken;
-    pthread_mutex_unlock(&r->server->lock);
+    pthread_mutex_unlock(&r->loop->lock);
     if (is_broken) {
         return MHD_CONTENT_READER_END_WITH_ERROR;
     }
@@ -149,7 +149,7 @@ enum MHD_Result delivery_start(request *r) {
         at += strlen(name) + strlen(value) + 2;
     }
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (r->client->is_spare || r->server->stop_deadline > 0) {
+    if (r->client->is_spare || r->loop->stop_deadline > 0) {
         MHD_add_response_header(response, "Connection", "close");
     }
     return send_response(connection, reply->code, response);

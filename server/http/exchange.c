@@ -16,20 +16,21 @@ enum {
     SHORT_BODY_BYTES = 256 << 10
 };
 
-static request *request_create(http_server *server, client *c) {
+static request *request_create(http_loop *loop, client *c) {
     request *r = memory_allocate(1, sizeof *r);
     if (!r) {
         return NULL;
     }
-    *r = (request){.server = server,
+    *r = (request){.server = loop->server,
+                   .loop = loop,
                    .client = c,
                    .started = clock_seconds(),
                    .body = {.file = -1, .announced = SIZE_MAX},
                    .reply.file = -1,
                    .handover.chunk_taken = PTHREAD_COND_INITIALIZER};
-    task_start(&r->task, server->runtime);
+    task_start(&r->task, loop->server->runtime);
     c->request = r;
-    server->open_requests++;
+    loop->open_requests++;
     return r;
 }
 
@@ -50,7 +51,7 @@ static void free_if_unheld(request *r) {
         close(r->reply.file);
     }
     pthread_cond_destroy(&r->handover.chunk_taken);
-    r->server->open_requests--;
+    r->loop->open_requests--;
     memory_free(r);
 }
 
@@ -105,7 +106,7 @@ static enum MHD_Result begin(request *r, const char *method, const char *path) {
         return MHD_YES;
     }
     /* An answer at this stage closes the connection. */
-    linger_begin(r->server, r->client->socket);
+    linger_begin(r->loop, r->client->socket);
     reply_complete(r, r->refusal);
     return delivery_start(r);
 }
@@ -162,7 +163,7 @@ static enum MHD_Result dispatch(request *r) {
 }
 
 /* NOLINTNEXTLINE(readability-function-size): libmicrohttpd sets the parameters. */
-enum MHD_Result exchange_advance(void *server, struct MHD_Connection *connection, const char *path,
+enum MHD_Result exchange_advance(void *loop, struct MHD_Connection *connection, const char *path,
                                  const char *method, const char *version, const char *upload,
                                  size_t *upload_size, void **state) {
     (void)version;
@@ -170,11 +171,11 @@ enum MHD_Result exchange_advance(void *server, struct MHD_Connection *connection
     memory_set_overdraft(OVERDRAFT_BYTES);
     if (!r) {
         client *c = client_of(connection);
-        *state = r = c ? request_create(server, c) : NULL;
+        *state = r = c ? request_create(loop, c) : NULL;
         if (r) {
             return begin(r, method, path);
         }
-        ((http_server *)server)->traffic.replies[MHD_HTTP_SERVICE_UNAVAILABLE]++;
+        ((http_loop *)loop)->server->traffic.replies[MHD_HTTP_SERVICE_UNAVAILABLE]++;
         return delivery_refuse_for_memory(connection);
     }
     if (*upload_size > 0) {
@@ -216,7 +217,7 @@ static void count(const request *r, bool delivered) {
     }
 }
 
-void exchange_end(void *server, struct MHD_Connection *connection, void **state,
+void exchange_end(void *loop, struct MHD_Connection *connection, void **state,
                   enum MHD_RequestTerminationCode why) {
     (void)connection;
     request *r = *state;
@@ -228,14 +229,14 @@ void exchange_end(void *server, struct MHD_Connection *connection, void **state,
     if (r->is_working) {
         delivery_cancel(r);
     }
-    client_await_request(server, r->client);
+    client_await_request(loop, r->client);
     r->client = NULL;
     free_if_unheld(r);
 }
 
-void exchange_take_news(http_server *server) {
-    for (request *r; (r = delivery_next_posted(server));) {
-        server->traffic.queue_depth -= !r->is_working;
+void exchange_take_news(http_loop *loop) {
+    for (request *r; (r = delivery_next_posted(loop));) {
+        loop->server->traffic.queue_depth -= !r->is_working;
         if (r->client) {
             client_resume(r->client);
         }

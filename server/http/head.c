@@ -145,11 +145,7 @@ static status read_parameters(task *t, request *r) {
 
 static status read_path_parts(task *t, request *r, const char *path) {
     span part;
-    size_t count = 0;
-    for (const char *rest = path; router_next_part(&rest, &part);) {
-        count++;
-    }
-    TRY(TASK_RESERVE(t, r->path_parts, count));
+    TRY(TASK_RESERVE(t, r->path_parts, router_count_parts(path)));
     for (size_t i = 0; router_next_part(&path, &part); i++) {
         TRY(decode(t, part, &r->path_parts[i]));
     }

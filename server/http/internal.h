@@ -1,6 +1,6 @@
 /* What the files of the HTTP server share.
  *
- * A request has two holders, its connection and its worker, and the loop frees it when both have
+ * A request has two holders, its connection and its worker, and its loop frees it when both have
  * let go. The worker never calls libmicrohttpd: it posts the request to the loop, which does. */
 #pragma once
 
@@ -30,15 +30,14 @@ typedef struct client {
     bool is_spare, is_suspended;
 } client;
 
-struct http_server {
-    http_options options;
-    const runtime *runtime;
-    traffic traffic;
-    workers *workers;
-    struct MHD_Daemon *daemon;
+/* A thread that owns a listening socket and the connections that come to it. */
+typedef struct http_loop {
+    http_server *server;
+    pthread_t thread;
 
-    /* Only the loop touches these. */
-    uv_loop_t loop;
+    /* Only that thread touches these. */
+    struct MHD_Daemon *daemon;
+    uv_loop_t events;
     uv_poll_t sockets;
     uv_idle_t again;
     uv_timer_t sweep;
@@ -52,6 +51,16 @@ struct http_server {
     uv_async_t news;
     pthread_mutex_t lock; /* guards `posted` and every request's `handover` */
     STAILQ_HEAD(, request) posted;
+} http_loop;
+
+struct http_server {
+    http_options options;
+    const runtime *runtime;
+    traffic traffic;
+    workers *workers;
+    http_loop *loops;
+    size_t loop_count;
+    atomic_size_t listening_loops;
 };
 
 typedef struct {
@@ -93,6 +102,7 @@ typedef struct {
 
 struct request {
     http_server *server;
+    http_loop *loop;
     endpoint *endpoint; /* NULL if no route matched */
     const route *route;
     double started;
@@ -115,6 +125,11 @@ struct request {
     size_t chunk_sent;
 };
 
+/* loop.c. The loop lives in the task, and takes the socket. */
+status loop_open(task *t, http_loop *loop, int listener);
+/* Until a signal has come, and the loop's requests have ended or been given up. */
+void loop_run(http_loop *loop);
+
 /* head.c: reads and checks all that comes before the body. */
 status head_read(request *r, const char *method, const char *path);
 /* Whether `word` is among words parted by spaces. The list may be NULL. */
@@ -135,29 +150,30 @@ enum MHD_Result delivery_refuse_for_memory(struct MHD_Connection *connection);
 /* Cancels the handler's task, and wakes it if it waits for the client. */
 void delivery_cancel(request *r);
 /* The next posted request, or NULL. Clears its `is_working` if the worker has let go. */
-request *delivery_next_posted(http_server *server);
+request *delivery_next_posted(http_loop *loop);
 /* For the handler: hands over what it has written, once the last chunk has gone. */
 status delivery_send_chunk(request *r);
 
 /* exchange.c: libmicrohttpd's callbacks for a request, and the loop's answer to the workers. */
-enum MHD_Result exchange_advance(void *server, struct MHD_Connection *connection, const char *path,
+enum MHD_Result exchange_advance(void *loop, struct MHD_Connection *connection, const char *path,
                                  const char *method, const char *version, const char *upload,
                                  size_t *upload_size, void **state);
-void exchange_end(void *server, struct MHD_Connection *connection, void **state,
+void exchange_end(void *loop, struct MHD_Connection *connection, void **state,
                   enum MHD_RequestTerminationCode why);
-void exchange_take_news(http_server *server);
+void exchange_take_news(http_loop *loop);
 
 /* client.c */
-void client_notify(void *server, struct MHD_Connection *connection, void **state,
+void client_notify(void *loop, struct MHD_Connection *connection, void **state,
                    enum MHD_ConnectionNotificationCode what);
 client *client_of(struct MHD_Connection *connection);
-void client_await_request(http_server *server, client *c);
+void client_await_request(http_loop *loop, client *c);
 void client_suspend(client *c);
 void client_resume(client *c);
 /* Drops the work of clients that have gone, and cuts those that are too slow. */
-void clients_sweep(http_server *server);
+void clients_sweep(http_loop *loop);
+void clients_cut_all(http_loop *loop);
 
 /* linger.c: reads on from a connection that is being closed with its body unread. */
-void linger_begin(http_server *server, int socket);
+void linger_begin(http_loop *loop, int socket);
 /* Closes those whose deadline is before `now`. */
-void linger_sweep(http_server *server, double now);
+void linger_sweep(http_loop *loop, double now);

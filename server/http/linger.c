@@ -14,7 +14,7 @@ enum { MOST_LINGERERS = 256, SKIP_BYTES = 4 << 20 };
 typedef struct lingerer {
     uv_poll_t watch;
     LIST_ENTRY(lingerer) link;
-    http_server *server;
+    http_loop *loop;
     int socket;
     double deadline;
 } lingerer;
@@ -27,7 +27,7 @@ static void release(uv_handle_t *watch) {
 
 static void end(lingerer *l) {
     LIST_REMOVE(l, link);
-    l->server->lingerer_count--;
+    l->loop->lingerer_count--;
     uv_close((uv_handle_t *)&l->watch, release);
 }
 
@@ -44,31 +44,31 @@ static void skip_input(uv_poll_t *watch, int error, int events) {
     }
 }
 
-void linger_begin(http_server *server, int socket) {
-    lingerer *l = server->lingerer_count < MOST_LINGERERS ? memory_allocate(1, sizeof *l) : NULL;
+void linger_begin(http_loop *loop, int socket) {
+    lingerer *l = loop->lingerer_count < MOST_LINGERERS ? memory_allocate(1, sizeof *l) : NULL;
     if (!l) {
         return;
     }
-    *l = (lingerer){.server = server,
+    *l = (lingerer){.loop = loop,
                     .socket = fcntl(socket, F_DUPFD_CLOEXEC, 0),
                     .deadline = clock_seconds() + DISCARD_SECONDS};
     if (l->socket < 0) {
         memory_free(l);
         return;
     }
-    bool is_watched = uv_poll_init(&server->loop, &l->watch, l->socket) == 0;
+    bool is_watched = uv_poll_init(&loop->events, &l->watch, l->socket) == 0;
     l->watch.data = l;
     if (!is_watched) {
         release((uv_handle_t *)&l->watch);
         return;
     }
     uv_poll_start(&l->watch, UV_READABLE, skip_input);
-    LIST_INSERT_HEAD(&server->lingerers, l, link);
-    server->lingerer_count++;
+    LIST_INSERT_HEAD(&loop->lingerers, l, link);
+    loop->lingerer_count++;
 }
 
-void linger_sweep(http_server *server, double now) {
-    for (lingerer *l = LIST_FIRST(&server->lingerers), *next; l; l = next) {
+void linger_sweep(http_loop *loop, double now) {
+    for (lingerer *l = LIST_FIRST(&loop->lingerers), *next; l; l = next) {
         next = LIST_NEXT(l, link);
         if (l->deadline < now) {
             end(l);

@@ -69,21 +69,46 @@ static void describe(listener *l) {
     snprintf(l->local_address, sizeof l->local_address, is_v6 ? "[%s]:%u" : "%s:%u", local, port);
 }
 
+static bool switch_on(int socket, int option) {
+    int on = 1;
+    return setsockopt(socket, SOL_SOCKET, option, &on, sizeof on) == 0;
+}
+
+/* On failure -1, with errno set. */
+static int listen_on(const struct sockaddr *address, socklen_t size, bool is_shared) {
+    int made = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (made < 0 ||
+        (switch_on(made, SO_REUSEADDR) && (!is_shared || switch_on(made, SO_REUSEPORT)) &&
+         bind(made, address, size) == 0 && listen(made, BACKLOG) == 0)) {
+        return made;
+    }
+    int error = errno;
+    close(made);
+    errno = error;
+    return -1;
+}
+
 status listener_open(task *t, const char *address, listener *out) {
     struct addrinfo *addresses = NULL;
     TRY(resolve(t, address, &addresses));
     const struct addrinfo *chosen = prefer_ipv4(addresses);
-    int on = 1;
-    out->socket = socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (out->socket < 0 || setsockopt(out->socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        bind(out->socket, chosen->ai_addr, chosen->ai_addrlen) != 0 ||
-        listen(out->socket, BACKLOG) != 0) {
-        task_describe(t, "cannot listen on %s: %s", address, strerror(errno));
-        if (out->socket >= 0) {
-            close(out->socket);
-        }
-        return STATUS_IO;
+    /* Not shared yet, so that a second daemon on the port is refused. */
+    out->socket = listen_on(chosen->ai_addr, chosen->ai_addrlen, false);
+    if (out->socket < 0) {
+        return fail(t, STATUS_IO, "cannot listen on %s: %s", address, strerror(errno));
     }
     describe(out);
+    return STATUS_OK;
+}
+
+status listener_share(task *t, int first, int *out) {
+    struct sockaddr_storage bound = {0};
+    socklen_t size = sizeof bound;
+    if (getsockname(first, (struct sockaddr *)&bound, &size) != 0 ||
+        !switch_on(first, SO_REUSEPORT) ||
+        (*out = listen_on((struct sockaddr *)&bound, size, true)) < 0) {
+        return fail(t, STATUS_IO, "cannot share the port among threads (%s): set http-threads to 1",
+                    strerror(errno));
+    }
     return STATUS_OK;
 }

@@ -12,3 +12,5 @@ typedef struct {
 
 /* `address` is HOST:PORT, or [HOST]:PORT for IPv6. The caller owns the socket. */
 status listener_open(task *t, const char *address, listener *out);
+/* Another socket on the address of `first`. The kernel spreads new connections over them. */
+status listener_share(task *t, int first, int *out);

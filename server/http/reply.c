@@ -172,9 +172,9 @@ void reply_complete(request *r, status outcome) {
     bool is_ours = code_of(outcome) >= 500 && outcome != STATUS_BUSY && outcome != STATUS_CANCELLED;
     log_write(is_ours ? LOG_WARNING : LOG_DEBUG, "%s failed: %s", r->label, t->message);
     if (r->reply.is_streamed) {
-        pthread_mutex_lock(&r->server->lock);
+        pthread_mutex_lock(&r->loop->lock);
         r->handover.is_broken = true;
-        pthread_mutex_unlock(&r->server->lock);
+        pthread_mutex_unlock(&r->loop->lock);
     } else {
         complete_failure(t, r, outcome);
     }

@@ -13,7 +13,9 @@ status router_build(task *t, const route *const *tables, traffic *out) {
     TRY(TASK_NEW(t, out->endpoints, count));
     for (const route *const *table = tables; *table; table++) {
         for (const route *entry = *table; entry->path; entry++) {
-            out->endpoints[out->endpoint_count++].route = entry;
+            endpoint *added = &out->endpoints[out->endpoint_count++];
+            added->route = entry;
+            added->parts = router_count_parts(entry->path);
         }
     }
     return STATUS_OK;
@@ -26,7 +28,15 @@ bool router_next_part(const char **path, span *part) {
     return *start != '\0';
 }
 
-/* Zero for no match. */
+size_t router_count_parts(const char *path) {
+    size_t count = 0;
+    for (span part; router_next_part(&path, &part);) {
+        count++;
+    }
+    return count;
+}
+
+/* Of a path with as many parts as the pattern. Zero for no match. */
 static uint32_t rank_match(const char *pattern, const char *path) {
     uint32_t rank = 1;
     span wanted;
@@ -38,16 +48,18 @@ static uint32_t rank_match(const char *pattern, const char *path) {
         }
         rank = rank * 2 + literal;
     }
-    return router_next_part(&path, &given) ? 0 : rank;
+    return rank;
 }
 
 endpoint *router_find(const traffic *routes, const char *method, const char *path) {
     endpoint *best = NULL;
     uint32_t best_rank = 0;
+    size_t parts = router_count_parts(path);
     method = strcmp(method, "HEAD") == 0 ? "GET" : method;
     for (size_t i = 0; i < routes->endpoint_count; i++) {
         const route *entry = routes->endpoints[i].route;
-        uint32_t rank = strcmp(entry->method, method) == 0 ? rank_match(entry->path, path) : 0;
+        bool may_match = routes->endpoints[i].parts == parts && strcmp(entry->method, method) == 0;
+        uint32_t rank = may_match ? rank_match(entry->path, path) : 0;
         if (rank > best_rank) {
             best = &routes->endpoints[i];
             best_rank = rank;

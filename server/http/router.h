@@ -13,5 +13,6 @@ void router_list_methods(const traffic *routes, const char *path, char *out, siz
 
 /* Which part of the pattern is {name}; SIZE_MAX if none. */
 size_t router_part_index(const char *pattern, const char *name);
+size_t router_count_parts(const char *path);
 /* Takes the next part off a path. False at the end. */
 bool router_next_part(const char **path, span *part);

@@ -1,4 +1,4 @@
-/* The HTTP server: one loop owns the sockets, and worker threads run the handlers. */
+/* The HTTP server: loops own the sockets, and worker threads run the handlers. */
 #pragma once
 
 #include "server/http/access.h"
@@ -9,6 +9,7 @@ typedef struct http_server http_server;
 typedef struct {
     const route *const *tables; /* ended by NULL */
     const services *services;
+    size_t loops;
     access_rules access;
     const char *tls_certificate, *tls_key; /* PEM text; NULL for plain HTTP */
     double client_seconds;                 /* a client may be silent, or take over its headers */
@@ -18,7 +19,7 @@ typedef struct {
 
 /* Takes the listening socket. The server lives in the task, and borrows what the options point to.
  * From here on SIGTERM and SIGINT ask it to stop. */
-status http_server_start(task *t, const http_options *options, int listener, http_server **out);
+status http_server_start(task *t, const http_options *options, int socket, http_server **out);
 
 /* Serves until a signal has come and the last request has ended. It fails if a handler will not
  * return: the process must then end without finishing the task. */

@@ -8,6 +8,7 @@ enum { HTTP_CODES = 600 };
 
 typedef struct {
     const route *route;
+    size_t parts;
     histogram seconds; /* from the headers' arrival to the reply's end */
 } endpoint;
 

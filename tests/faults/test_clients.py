@@ -23,7 +23,7 @@ UPSERT = "/collections/c/points"
 @pytest.fixture
 def loaded(start_akin):
     def start(*flags):
-        akin = start_akin("--backend", "cpu", *flags)
+        akin = start_akin("--backend", "cpu", "--http-threads", 3, *flags)
         akin.load("c", ROWS, "Dot")
         return akin
 
@@ -89,9 +89,11 @@ def test_a_full_queue_answers_503_while_monitoring_goes_on(loaded):
     akin.get("/collections")
 
 
-def test_connections_past_the_limit_are_told_so_and_accepting_resumes(start_akin):
-    akin = start_akin("--backend", "cpu", "--max-connections", 3)
-    held = [connect(akin) for _ in range(3)]
+@pytest.mark.parametrize("threads", [1, 3])
+def test_connections_past_the_limit_are_told_so_and_accepting_resumes(start_akin, threads):
+    akin = start_akin("--backend", "cpu", "--max-connections", 3, "--http-threads", threads)
+    held = [connect(akin, head("GET", "/collections")) for _ in range(3)]
+    assert [response(connection).status for connection in held] == [200] * 3
     assert "max-connections" in akin.refused(503, "GET", "/collections")
     assert akin.send("GET", "/healthz").status_code == 200
     held += [connect(akin) for _ in range(100)]
@@ -188,6 +190,22 @@ def test_many_large_requests_stay_under_the_memory_limit(loaded):
         assert "max-memory" in reply.text
     assert memory_bytes(akin) < (100 + 96) << 20
     assert akin.post(f"{UPSERT}/count")["count"] == len(ROWS)
+
+
+@pytest.mark.heavy
+def test_freed_memory_goes_back_to_the_kernel(loaded):
+    akin = loaded("--max-memory", "100M")
+    before = memory_bytes(akin, "VmRSS")
+    padded = whole("POST", f"{UPSERT}/count", b"{}".ljust(200_000))
+    uploads = [connect(akin, padded[:-1]) for _ in range(400)]
+    eventually(lambda: memory_bytes(akin, "VmRSS") > before + (80 << 20))
+    # Those that stay open lie among the others, and keep the heap from shrinking by itself.
+    for number, upload in enumerate(uploads, 1):
+        if number % 20:
+            upload.close()
+    eventually(lambda: memory_bytes(akin, "VmRSS") < before + (35 << 20))
+    for upload in uploads:
+        upload.close()
 
 
 def test_with_memory_full_it_can_be_watched_and_relieved(loaded):

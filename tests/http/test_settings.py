@@ -82,8 +82,9 @@ def test_a_bad_variable_is_named():
     assert "AKIN_THREADS: expected" in run("selftest", AKIN_THREADS="x").stderr
 
 
-def test_a_port_in_use_is_reported(akin, tmp_path):
-    ended = run("serve", "--listen", akin.url.removeprefix("http://"), cwd=tmp_path)
+def test_a_port_in_use_is_reported(start_akin, tmp_path):
+    address = start_akin("--http-threads", 2).url.removeprefix("http://")
+    ended = run("serve", "--listen", address, "--http-threads", 2, cwd=tmp_path)
     assert ended.returncode == 1
     assert "already in use" in ended.stderr
 

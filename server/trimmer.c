@@ -1,0 +1,78 @@
+/* malloc keeps what is freed, in each of its arenas. The memory limit no longer counts that, but
+ * the kernel does. So a thread hands it back: at once near the limit, and else now and then. */
+#include "server/trimmer.h"
+
+#include <malloc.h>
+#include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "config/machine.h"
+#include "core/base/clock.h"
+#include "core/base/memory.h"
+
+enum {
+    /* Larger blocks go straight back to the kernel. They are huge pages, so cheap to get again. */
+    MAPPED_FROM = 4 << 20,
+    MOST_ARENAS = 32,
+    WORTHWHILE_BYTES = 16 << 20,
+    LOOK_NANOSECONDS = 50000000,
+    CALM_SECONDS = 10
+};
+
+typedef struct {
+    pthread_t thread;
+    sem_t stop;
+} trimmer;
+
+/* Memory that is allocated but not yet touched would make it negative. */
+static double uncounted_bytes(void) {
+    return fmax(0, (double)machine_resident_bytes() - (double)memory_in_use());
+}
+
+/* False once it is told to stop. */
+static bool await_next_look(trimmer *self) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    long nanoseconds = until.tv_nsec + LOOK_NANOSECONDS;
+    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    return sem_timedwait(&self->stop, &until) != 0;
+}
+
+static void *keep_trimming(void *self) {
+    double unavoidable = uncounted_bytes();
+    double trimmed_at = clock_seconds();
+    while (await_next_look(self)) {
+        double uncounted = uncounted_bytes();
+        bool is_tight = uncounted + (double)memory_in_use() > 0.75 * (double)memory_limit();
+        bool is_due = is_tight || clock_seconds() > trimmed_at + CALM_SECONDS;
+        unavoidable = fmin(unavoidable, uncounted);
+        if (is_due && uncounted > unavoidable + WORTHWHILE_BYTES) {
+            malloc_trim(0);
+            trimmed_at = clock_seconds();
+            unavoidable = uncounted_bytes();
+        }
+    }
+    return NULL;
+}
+
+static void stop(void *object) {
+    trimmer *self = object;
+    sem_post(&self->stop);
+    pthread_join(self->thread, NULL);
+}
+
+status trimmer_start(task *t) {
+    mallopt(M_MMAP_THRESHOLD, MAPPED_FROM);
+    mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_FROM);
+    /* Each arena may keep up to that threshold at its top, where no trim reaches. */
+    mallopt(M_ARENA_MAX, (int)min_size(2 * machine_processors(), MOST_ARENAS));
+    trimmer *self = NULL;
+    TRY(TASK_NEW(t, self, 1));
+    sem_init(&self->stop, 0, 0);
+    int error = pthread_create(&self->thread, NULL, keep_trimming, self);
+    if (error != 0) {
+        return fail(t, STATUS_NO_MEMORY, "cannot start a thread: %s", strerror(error));
+    }
+    return task_defer(t, stop, self);
+}
