@@ -87,10 +87,12 @@ static void share_chunks(const dense_view *old, size_t count, shelf *s) {
         s->chunks[s->count] = old->chunks[s->count];
         atomic_fetch_add(&s->chunks[s->count]->references, 1);
     }
-    size_t size = old->layout.size;
-    s->frame = *old->frame;
-    s->frame.centre = memcpy(s->frame_room, old->shelf->frame_room, 2 * size * sizeof(float));
-    s->frame.direction = s->frame_room + size;
+    if (is_coded(&old->layout, s->capacity)) {
+        size_t size = old->layout.size;
+        s->frame = *old->frame;
+        s->frame.centre = memcpy(s->frame_room, old->frame->centre, 2 * size * sizeof(float));
+        s->frame.direction = s->frame_room + size;
+    }
 }
 
 /* It begins with the first `kept` chunks of the old view. */
@@ -103,7 +105,7 @@ static shelf *create_shelf(const task *t, const dense_view *old, size_t kept, si
     }
     s->references = 1;
     s->capacity = capacity;
-    size_t frame_floats = kept > 0 || is_coded(layout, capacity) ? 2 * layout->size : 0;
+    size_t frame_floats = is_coded(layout, capacity) ? 2 * layout->size : 0;
     s->frame_room = memory_allocate(frame_floats, sizeof(float));
     bool complete = s->frame_room != NULL;
     if (complete && kept > 0) {

@@ -75,7 +75,8 @@ def check_search(akin, cpu, rows, queries, distance, limit=10):
 def test_odd_sizes(any_backend, akin, distance, count, size):
     rows, queries = normal(1, count, size), normal(2, 27, size)
     path, scores = check_search(any_backend, akin, rows, queries, distance)
-    assert all_scores(any_backend, path, queries[:2]).tobytes() == scores[:2].tobytes()
+    every = any_backend.arrays(f"{path}/points/scores", queries[:3])
+    assert every["scores"].tobytes() == scores[:3].tobytes()
 
 
 def test_8192_dimensions_in_two_chunks(any_backend, akin):

@@ -111,6 +111,23 @@ START_TEST(memory_stays_within_half_again_the_raw_rows) {
     dense_vectors.destroy(table);
 }
 
+START_TEST(rows_too_wide_for_codes_are_searched_in_full) {
+    enum { ROWS = 258, SIZE = DENSE_MOST_CODED_SIZE + 1 };
+    const float *shifting = random_rows(1, SIZE + 1, 5);
+    vector_table *table = NULL;
+    assert_ok(dense_vectors.create(t, &(vector_spec){"", DISTANCE_EUCLID, SIZE}, &table));
+    float *zeros = NULL;
+    assert_ok(TASK_NEW(t, zeros, (size_t)(ROWS - 2) * SIZE));
+    assert_ok(dense_vectors.append(t, table, zeros, ROWS - 2));
+    assert_ok(dense_vectors.append(t, table, shifting, 1));
+    assert_ok(dense_vectors.append(t, table, shifting + 1, 1));
+    hit nearest = {0};
+    top_query query = {shifting, {.count = ROWS}, 1, &nearest};
+    assert_ok(dense_vectors.top(t, view_of(table), &query, 1));
+    ck_assert_uint_eq(nearest.row, ROWS - 2);
+    dense_vectors.destroy(table);
+}
+
 static float ceiling_of(const dense_view *view, size_t row, const int8_t *codes,
                         const dense_terms *terms) {
     const dense_panel *panel =
@@ -209,6 +226,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, views_outlive_growth_truncation_and_the_table);
     tcase_add_test(tests, an_append_without_memory_changes_nothing);
     tcase_add_test(tests, memory_stays_within_half_again_the_raw_rows);
+    tcase_add_test(tests, rows_too_wide_for_codes_are_searched_in_full);
     tcase_add_test(tests, query_codes_cannot_overflow_sixteen_bits);
     tcase_add_loop_test(tests, the_bound_holds_at_every_magnitude, 0, 8);
 }
