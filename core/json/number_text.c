@@ -37,7 +37,7 @@ static inline decimal shortest(uint64_t significand, int exponent, bool narrow_b
     bool past_half = exact + (whole & 1) > 4 * whole + 2;
     bool goes_up = (4 * (whole + 1) <= most) & ((least > 4 * whole) | past_half);
     uint64_t shorter = round + 10 * (uint64_t)next_round_fits;
-    return (decimal){round_fits | next_round_fits ? shorter : whole + goes_up, tens};
+    return (decimal){(round_fits | next_round_fits) ? shorter : whole + goes_up, tens};
 }
 
 /* Eight digits as bytes from 0 to 9, the first in the lowest byte. */

@@ -287,7 +287,7 @@ status json_parse(task *t, span text, const json **out) {
 
 status json_children(task *t, const json *container, const json **first) {
     *first = container ? (const json *)container->item.child : NULL;
-    if (*first || json_count(container) == 0) {
+    if (!container || *first || json_count(container) == 0) {
         return STATUS_OK;
     }
     /* The document is left as it is: it may be shared, or outlive the caller's task_rewind(). */

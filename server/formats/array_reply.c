@@ -88,7 +88,7 @@ static status put_piece(task *t, const sink *s, array_type type, const void *val
 
 static status send_values(task *t, const sink *s, array_type type, const char *values,
                           size_t count) {
-    size_t piece = divide_up(PIECE_BYTES, s->json ? value_bytes[type] : s->header.item_bytes);
+    size_t piece = divide_up(PIECE_BYTES, max_size(s->header.item_bytes, sizeof(double)));
     for (size_t done = 0; done < count; done += piece) {
         TRY(put_piece(t, s, type, values + done * value_bytes[type],
                       min_size(count - done, piece)));

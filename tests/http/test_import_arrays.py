@@ -32,10 +32,10 @@ def to_fvecs(rows):
     return np.hstack([lengths, rows.astype("<f4")]).tobytes()
 
 
-@pytest.mark.parametrize("dtype", "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 g".split())
+@pytest.mark.parametrize("dtype", list("?bhiqBHIQefdg"))
 def test_every_type_in_every_order(akin, dtype):
     random = np.random.default_rng(1)
-    values = random.uniform(0 if dtype[0] == "u" else -100, 100, (5, 2, 3, 4)).astype(dtype)
+    values = random.uniform(0 if dtype.isupper() else -100, 100, (5, 2, 3, 4)).astype(dtype)
     path = create(akin, 24)
     for byte_order, memory_order in itertools.product("<>", "CF"):
         rows = np.array(values, values.dtype.newbyteorder(byte_order), order=memory_order)

@@ -80,7 +80,8 @@ START_TEST(matrices_flatten_and_name_their_faults) {
     assert_ok(json_as_matrix(t, parse("[1,2,3]"), "m", NUMBERS_LEAF, &m));
     ck_assert(m.rows == 3 && m.columns == 1 && ((uint32_t *)m.data)[2] == 3);
     assert_ok(json_as_row(t, parse("[0, 1234567,12345678,7.0,5]"), "m", NUMBERS_LEAF, &m));
-    ck_assert_mem_eq(m.data, ((uint32_t[]){0, 1234567, 12345678, 7, 5}), 5 * sizeof(uint32_t));
+    static const uint32_t leaves[] = {0, 1234567, 12345678, 7, 5};
+    ck_assert(m.columns == COUNT_OF(leaves) && memcmp(m.data, leaves, sizeof leaves) == 0);
     assert_ok(json_as_matrix(t, parse("[]"), "m", NUMBERS_LEAF, &m));
     ck_assert(m.rows == 0 && m.columns == 0);
     assert_fails(json_as_matrix(t, parse("[[1,2],[3]]"), "m", NUMBERS_FLOAT, &m), STATUS_INVALID,

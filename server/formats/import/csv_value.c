@@ -14,12 +14,12 @@
 #define MINUS_SIGN "\xe2\x88\x92"
 
 bool csv_is_one_of(span text, const char *words) {
-    while (*words) {
-        size_t size = (size_t)(strchrnul(words, ' ') - words);
+    for (const char *end = words + strlen(words); words < end;) {
+        size_t size = strcspn(words, " ");
         if (size == text.size && strncasecmp(words, text.data, size) == 0) {
             return true;
         }
-        words += size + (words[size] == ' ');
+        words += size + 1;
     }
     return false;
 }
