@@ -60,7 +60,7 @@ def is_compacting(akin):
 def test_kill_during_writes_and_compaction(start_akin):
     akin = start_akin()
     akin.load("c", rows_of(8000), "Dot")
-    acknowledged = {first_id: 0 for first_id in range(10_000, 10_012, 3)}
+    acknowledged = dict.fromkeys(range(10_000, 10_012, 3), 0)
     for attempt in range(5):
         before = dict(acknowledged)
         with ThreadPoolExecutor(len(before)) as pool:
