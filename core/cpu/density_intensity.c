@@ -8,15 +8,12 @@
 
 enum { BLOCK_BYTES = 8 << 20 };
 
-typedef enum { STRIP_UNTOUCHED, STRIP_SUMMED, STRIP_UNSETTLED } strip_state;
-
 /* One worker's memory for a block of queries. */
 typedef struct {
     double *peaks;     /* [query][tile]: no mark exponent in the tile is higher */
     double *exponents; /* [query][sample], where all are found beforehand */
     double *bases;     /* [query][strip] */
-    double *sums;      /* [query][strip][bin] */
-    uint8_t *states;   /* [query][strip] */
+    double *sums;      /* [query][strip][bin]; a NaN in the first bin unsettles the strip */
     double lowest_base[INTENSITY_BLOCK_QUERIES];
     /* The queries that the present tile matters to. */
     size_t live_count;
@@ -38,6 +35,7 @@ typedef struct {
     bool clamped;
     bool eager; /* every mark exponent is needed, so boxes save nothing */
     size_t block_queries, parts;
+    size_t peak_stride; /* an odd number of cache lines, so that the rows do not collide */
     workspace *workspaces;
     float *out;
 } intensity_job;
@@ -58,7 +56,7 @@ static void find_peaks(const part *p) {
     }
     for (size_t q = 0; q < p->query_count; q++) {
         const double *query = p->queries + q * marks->axes;
-        double *peaks = p->work->peaks + q * marks->box_stride;
+        double *peaks = p->work->peaks + q * job->peak_stride;
         if (!job->eager) {
             job->loops->bound_tiles(marks, query, peaks);
             continue;
@@ -81,14 +79,15 @@ static void find_bases(const part *p, size_t q) {
     double at_floor = intensity_floor_exponent(job->arguments);
     for (size_t s = p->first_strip; s < p->end_strip; s++) {
         bases[s] = at_floor;
-        p->work->states[q * strips + s] = STRIP_UNTOUCHED;
     }
+    memset(p->work->sums + (q * strips + p->first_strip) * STRIP_BINS, 0,
+           (p->end_strip - p->first_strip) * STRIP_BINS * sizeof(double));
     p->work->lowest_base[q] = at_floor;
     if (job->clamped) {
         return;
     }
     for (size_t tile = 0; tile < job->marks.tiles; tile++) {
-        double peak = p->work->peaks[q * job->marks.box_stride + tile];
+        double peak = p->work->peaks[q * job->peak_stride + tile];
         for (size_t s = p->first_strip; s < p->end_strip; s++) {
             bases[s] = larger(bases[s], peak + job->patches[tile * strips + s].least);
         }
@@ -107,9 +106,10 @@ static double weigh_tile(const part *p, size_t tile) {
     double tile_most = job->patches[job->marks.tiles * job->arguments->strips + tile].most;
     double least_rise = -job->margin - tile_most;
     size_t count = 0;
-    for (size_t q = 0; q < p->query_count; q++) {
+    const double *peaks = work->peaks + tile;
+    for (size_t q = 0; q < p->query_count; q++, peaks += job->peak_stride) {
         work->live[count] = (uint32_t)q;
-        count += work->peaks[q * job->marks.box_stride + tile] - work->lowest_base[q] >= least_rise;
+        count += *peaks - work->lowest_base[q] >= least_rise;
     }
     double found[INTENSITY_BLOCK_QUERIES][TILE_SAMPLES];
     const double *exponents[INTENSITY_BLOCK_QUERIES];
@@ -120,7 +120,7 @@ static double weigh_tile(const part *p, size_t tile) {
         double peak = 0;
         if (job->eager) {
             exponents[kept] = work->exponents + q * job->marks.stride + tile * TILE_SAMPLES;
-            peak = work->peaks[q * job->marks.box_stride + tile];
+            peak = work->peaks[q * job->peak_stride + tile];
         } else {
             exponents[kept] = found[kept];
             peak = job->loops->exponents(&job->marks, tile, p->queries + q * job->marks.axes,
@@ -145,24 +145,21 @@ static void add_patch(const part *p, size_t tile, size_t s) {
     workspace *work = p->work;
     size_t strips = job->arguments->strips;
     const patch *bounds = &job->patches[tile * strips + s];
+    double most = bounds->most;
+    double least_rise = -job->margin;
+    double most_rise = FACTOR_RANGE - job->margin;
     patch_use uses[INTENSITY_BLOCK_QUERIES];
     size_t count = 0;
-    for (size_t i = 0; i < work->live_count; i++) {
+    for (size_t i = 0, live = work->live_count; i < live; i++) {
         size_t at = work->live[i] * strips + s;
-        double rise = work->tops[i] - work->bases[at] + bounds->most;
-        if (rise < -job->margin) {
+        double rise = work->tops[i] - work->bases[at] + most;
+        if (rise > most_rise) {
+            work->sums[at * STRIP_BINS] = NAN;
             continue;
         }
-        if (rise > FACTOR_RANGE - job->margin || work->states[at] == STRIP_UNSETTLED) {
-            work->states[at] = STRIP_UNSETTLED;
-            continue;
-        }
-        double *sums = work->sums + at * STRIP_BINS;
-        if (work->states[at] == STRIP_UNTOUCHED) {
-            work->states[at] = STRIP_SUMMED;
-            memset(sums, 0, STRIP_BINS * sizeof *sums);
-        }
-        uses[count++] = (patch_use){work->factors[i], power_of_two(rise - 2 * FACTOR_LIFT), sums};
+        uses[count] = (patch_use){work->factors[i], power_of_two(rise - 2 * FACTOR_LIFT),
+                                  work->sums + at * STRIP_BINS};
+        count += rise >= least_rise;
     }
     if (count == 0) {
         return;
@@ -189,28 +186,20 @@ static void write_strip(const part *p, size_t q, size_t s) {
     const intensity_arguments *arguments = p->job->arguments;
     size_t at = q * arguments->strips + s;
     const double *sums = p->work->sums + at * STRIP_BINS;
-    strip_state state = p->work->states[at];
-    if (!p->job->clamped && (state != STRIP_SUMMED || !reaches_base(sums))) {
-        state = STRIP_UNSETTLED;
+    float logs[STRIP_BINS];
+    if (p->job->clamped ? !isnan(sums[0]) : reaches_base(sums)) {
+        p->job->loops->logarithms(sums, (float)(arguments->log_scale + p->work->bases[at] * M_LN2),
+                                  (float)arguments->floor, logs);
+    } else {
+        __atomic_store_n(&arguments->unsettled[p->first_query + q], 1, __ATOMIC_RELAXED);
+        for (size_t bin = 0; bin < STRIP_BINS; bin++) {
+            logs[bin] = NAN;
+        }
     }
     float *row = p->job->out + (p->first_query + q) * arguments->columns;
     const uint32_t *columns = p->job->strips[s].column;
-    float lowest = (float)arguments->floor;
-    if (state == STRIP_SUMMED) {
-        float logs[STRIP_BINS];
-        p->job->loops->logarithms(sums, (float)(arguments->log_scale + p->work->bases[at] * M_LN2),
-                                  logs);
-        for (size_t bin = 0; bin < STRIP_BINS; bin++) {
-            row[columns[bin]] = logs[bin] > lowest ? logs[bin] : lowest;
-        }
-        return;
-    }
-    if (state == STRIP_UNSETTLED) {
-        __atomic_store_n(&arguments->unsettled[p->first_query + q], 1, __ATOMIC_RELAXED);
-        lowest = NAN;
-    }
     for (size_t bin = 0; bin < STRIP_BINS; bin++) {
-        row[columns[bin]] = lowest;
+        row[columns[bin]] = logs[bin];
     }
 }
 
@@ -254,11 +243,10 @@ static status make_workspaces(task *t, intensity_job *job, size_t count) {
     size_t strips = job->arguments->strips;
     TRY(TASK_RESERVE(t, job->workspaces, count));
     for (workspace *work = job->workspaces; work < job->workspaces + count; work++) {
-        TRY(TASK_RESERVE(t, work->peaks, queries * job->marks.box_stride));
+        TRY(TASK_RESERVE(t, work->peaks, queries * job->peak_stride));
         TRY(TASK_RESERVE(t, work->exponents, job->eager ? queries * job->marks.stride : 0));
         TRY(TASK_RESERVE(t, work->bases, queries * strips));
         TRY(TASK_RESERVE(t, work->sums, queries * strips * STRIP_BINS));
-        TRY(TASK_RESERVE(t, work->states, queries * strips));
     }
     return STATUS_OK;
 }
@@ -266,7 +254,7 @@ static status make_workspaces(task *t, intensity_job *job, size_t count) {
 /* Returns the number of steps. */
 static size_t divide_work(intensity_job *job, size_t width) {
     const intensity_arguments *arguments = job->arguments;
-    size_t query_doubles = job->marks.box_stride + arguments->strips * (STRIP_BINS + 1) +
+    size_t query_doubles = job->peak_stride + arguments->strips * (STRIP_BINS + 1) +
                            (job->eager ? job->marks.stride : 0);
     size_t most =
         min_size(divide_up(BLOCK_BYTES, query_doubles * sizeof(double)), INTENSITY_BLOCK_QUERIES);
@@ -295,6 +283,7 @@ status cpu_intensity(task *t, const kernel_call *call) {
         .margin = negligible_below(spikes.tiles, INTENSITY_BITS),
         .clamped = isfinite(arguments->floor),
         .eager = arguments->expand || !isfinite(arguments->floor),
+        .peak_stride = spikes.box_stride + 8,
         .out = call->output,
     };
     memset(arguments->unsettled, 0, arguments->query_count);

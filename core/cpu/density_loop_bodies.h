@@ -195,7 +195,7 @@ static void apply_patch(const float *values, const patch_use *uses, size_t count
     }
 }
 
-static void logarithms(const double *sums, float shift, float *out) {
+static void logarithms(const double *sums, float shift, float lowest, float *out) {
     enum { ROOT_OF_HALF = 0x3f3504f3, FRACTION = 0x7fffff };
     UNROLLED for (size_t bin = 0; bin < STRIP_BINS; bin += LANES) {
         floats value = narrow(load_doubles(sums + bin), load_doubles(sums + bin + HALF));
@@ -208,7 +208,9 @@ static void logarithms(const double *sums, float shift, float *out) {
         series = floats_fma(series, square, all_floats(2.0F / 3));
         series = floats_fma(series, square, all_floats(2));
         floats whole = floats_fma(twos, all_floats((float)M_LN2), all_floats(shift));
-        store_floats(out + bin, floats_fma(series, ratio, whole));
+        floats logs = floats_fma(series, ratio, whole);
+        integers above = (integers)(logs > all_floats(lowest));
+        store_floats(out + bin, (floats)(((integers)logs & above) | ((integers)all_floats(lowest) & ~above)));
     }
 }
 

@@ -25,8 +25,8 @@ typedef struct {
     void (*fill_patch)(const cloud_view *positions, size_t tile, const strip *bins, double most,
                        float *values);
     void (*apply_patch)(const float *values, const patch_use *uses, size_t count);
-    /* shift + log(sum) for a strip. */
-    void (*logarithms)(const double *sums, float shift, float *out);
+    /* max(lowest, shift + log(sum)) for a strip. */
+    void (*logarithms)(const double *sums, float shift, float lowest, float *out);
 } density_loops;
 
 extern const density_loops density_loops_portable, density_loops_avx2, density_loops_avx512,
@@ -34,15 +34,15 @@ extern const density_loops density_loops_portable, density_loops_avx2, density_l
 
 const density_loops *density_loops_for(instruction_set isa);
 
-/* 2^exponent for a whole number; 0 below the normal doubles. The exponent is at most 1023. */
-static inline double power_of_two(double exponent) {
-    uint64_t bits = exponent >= -1022 ? (uint64_t)((int64_t)exponent + 1023) << 52 : 0;
-    double power = 0;
-    memcpy(&power, &bits, sizeof power);
-    return power;
-}
-
 /* fmax() is a library call unless NaN is ruled out. */
 static inline double larger(double a, double b) {
     return a > b ? a : b;
+}
+
+/* 2^exponent for a whole number; 0 below the normal doubles. The exponent is at most 1023. */
+static inline double power_of_two(double exponent) {
+    uint64_t bits = (uint64_t)((int64_t)larger(exponent, -1023) + 1023) << 52;
+    double power = 0;
+    memcpy(&power, &bits, sizeof power);
+    return power;
 }

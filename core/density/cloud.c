@@ -2,7 +2,7 @@
 
 #include "core/density/select.h"
 
-enum { SPREAD_SAMPLES = 64, SUM_CALL_TILES = 1 << 26 };
+enum { SPREAD_SAMPLES = 64, MEANS_ROUNDS = 3, SUM_CALL_TILES = 1 << 26 };
 
 static double coordinate(const sample_set *samples, size_t sample, size_t axis) {
     return samples->coordinates[sample * samples->axes + axis];
@@ -30,6 +30,31 @@ static size_t widest_axis(const sample_set *samples, const keyed *items, size_t 
     return best;
 }
 
+/* How many keys lie below the point between their two means. Splitting there, not at the median,
+ * keeps clusters whole and so boxes small. */
+static size_t count_lower_cluster(const keyed *items, size_t count) {
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += items[i].key;
+    }
+    double middle = total / (double)count;
+    size_t lower = 0;
+    for (size_t round = 0; round < MEANS_ROUNDS; round++) {
+        double sum = 0;
+        lower = 0;
+        for (size_t i = 0; i < count; i++) {
+            bool is_lower = items[i].key < middle;
+            lower += is_lower;
+            sum += is_lower * items[i].key;
+        }
+        if (lower == 0 || lower == count) {
+            return count / 2;
+        }
+        middle = (sum / (double)lower + (total - sum) / (double)(count - lower)) / 2;
+    }
+    return lower;
+}
+
 static void split_into_runs(const sample_set *samples, keyed *items, size_t count, size_t run) {
     if (count <= run) {
         return;
@@ -38,7 +63,14 @@ static void split_into_runs(const sample_set *samples, keyed *items, size_t coun
     for (size_t i = 0; i < count; i++) {
         items[i].key = coordinate(samples, items[i].index, axis);
     }
-    size_t lower = divide_up(count, run) / 2 * run;
+    size_t runs = divide_up(count, run);
+    size_t lower = runs / 2;
+    /* Positions alone have no clusters. Each side keeps an eighth, which bounds the depth. */
+    if (samples->axes > samples->position_axes) {
+        lower = (count_lower_cluster(items, count) + run / 2) / run;
+        lower = min_size(max_size(lower, divide_up(runs, 8)), runs - divide_up(runs, 8));
+    }
+    lower *= run;
     select_rank(items, count, lower);
     split_into_runs(samples, items, lower, run);
     split_into_runs(samples, items + lower, count - lower, run);

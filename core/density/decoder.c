@@ -95,7 +95,7 @@ static status fit_bins(task *t, const fitting *f) {
 }
 
 /* Returns the spike's weight: zero if it is left out. */
-static double locate_spike(const electrode_recording *input, track *path, size_t spike,
+static double locate_spike(const electrode_recording *input, const track *path, size_t spike,
                            double *position) {
     if (input->positions.rows > 0) {
         track given = {.positions = input->positions};

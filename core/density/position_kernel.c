@@ -6,7 +6,7 @@
 status position_bins_cut(task *t, keeper *home, position_bins *bins) {
     size_t axes = bins->axes;
     task_mark mark = task_take_mark(t);
-    sample_set occupied = {.axes = axes};
+    sample_set occupied = {.axes = axes, .position_axes = axes};
     uint32_t *columns = NULL;
     TRY(TASK_RESERVE(t, occupied.coordinates, bins->count * axes));
     TRY(TASK_RESERVE(t, columns, bins->count));

@@ -21,25 +21,10 @@ static status check_rate_scale(task *t, const decoder *d, const decoding_request
                 step, d->sample_interval, step / d->sample_interval);
 }
 
-/* False if the time is in no row. The search begins at *row, since spikes mostly come in order. */
-static bool find_row(const decoding_request *request, double time, size_t *row) {
+static bool is_in_a_row(const decoding_request *request, double time) {
     const double *edges = request->time_bin_edges.data;
-    size_t last = request->time_bin_edges.rows - 1;
-    if (time < edges[0] || time > edges[last] || (request->half_open && time == edges[last])) {
-        return false;
-    }
-    size_t low = edges[*row] <= time ? *row : 0;
-    size_t width = 1;
-    while (low + width < last && edges[low + width] <= time) {
-        low += width;
-        width *= 2;
-    }
-    for (size_t end = min_size(low + width, last); end - low > 1;) {
-        size_t middle = low + (end - low) / 2;
-        *(edges[middle] <= time ? &low : &end) = middle;
-    }
-    *row = low;
-    return true;
+    double last = edges[request->time_bin_edges.rows - 1];
+    return time >= edges[0] && (request->half_open ? time < last : time <= last);
 }
 
 static int compare_u64(const void *a, const void *b) {
@@ -58,12 +43,11 @@ static status schedule_electrode(task *t, const decoding_request *request, const
     uint64_t *keys = NULL; /* the row, then the spike */
     TRY(TASK_RESERVE(t, keys, count));
     bool is_sorted = true;
-    size_t row = 0;
     for (size_t i = 0; i < count; i++) {
-        size_t previous = row;
-        if (find_row(request, times[i], &row)) {
-            keys[out->count++] = (uint64_t)row << 32 | i;
-            is_sorted &= row >= previous;
+        if (is_in_a_row(request, times[i])) {
+            uint64_t key = (uint64_t)times_find_interval(&request->time_bin_edges, times[i]) << 32 | i;
+            is_sorted &= out->count == 0 || key > keys[out->count - 1];
+            keys[out->count++] = key;
         }
     }
     if (!is_sorted) {

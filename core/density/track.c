@@ -65,26 +65,34 @@ double track_weight(const track *path, size_t sample) {
     return path->weights.rows > 0 ? ((const double *)path->weights.data)[sample] : 1;
 }
 
-/* The last segment that starts at or before `time`, or else the first. */
-static size_t find_segment(const track *path, double time) {
-    const double *times = path->times.data;
-    size_t low = 0;
-    size_t end = path->times.rows - 1;
-    if (path->segment + 2 < end && times[path->segment] <= time &&
-        time < times[path->segment + 2]) {
-        low = path->segment;
-        end = low + 2;
+/* Times are mostly even, so the search gallops from where even ones would put it. */
+size_t times_find_interval(const matrix *times, double time) {
+    const double *values = times->data;
+    size_t last = times->rows - 1;
+    if (last < 2 || time < values[1] || time >= values[last - 1]) {
+        return last < 2 || time < values[1] ? 0 : last - 1;
+    }
+    double share = (time - values[0]) / (values[last] - values[0]);
+    size_t low = share > 0 && share < 1 ? (size_t)(share * (double)(last - 1)) : 0;
+    size_t end = low + 1;
+    for (size_t step = 1; values[low] > time; step *= 2) {
+        end = low;
+        low -= min_size(step, low);
+    }
+    for (size_t step = 1; values[end] <= time; step *= 2) {
+        low = end;
+        end = min_size(end + step, last);
     }
     while (end - low > 1) {
         size_t middle = low + (end - low) / 2;
-        *(times[middle] <= time ? &low : &end) = middle;
+        *(values[middle] <= time ? &low : &end) = middle;
     }
     return low;
 }
 
-bool track_locate(track *path, double time, double *position, double *weight) {
+bool track_locate(const track *path, double time, double *position, double *weight) {
     const double *times = path->times.data;
-    size_t before = path->segment = find_segment(path, time);
+    size_t before = times_find_interval(&path->times, time);
     size_t after = min_size(before + 1, path->times.rows - 1);
     /* A time on a sample needs neither neighbour. */
     before = time == times[after] ? after : before;

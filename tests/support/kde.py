@@ -160,11 +160,13 @@ class PlaceCells:
         """Spikes while following a path. Outside its field a cell fires at 1% of its peak."""
         moments, cells = np.empty(0), np.empty(0, int)
         while len(moments) < count:
-            tried = self.rng.uniform(times[0], times[-1], 8 * count + 64)
-            who = self.rng.integers(len(self.fields), size=len(tried))
-            away = (position[np.searchsorted(times, tried)] - self.fields[who]) / self.field_width
-            fired = self.rng.random(len(tried)) < 0.01 + np.exp(-(away**2).sum(1) / 2)
-            moments, cells = np.append(moments, tried[fired]), np.append(cells, who[fired])
+            sample = np.sort(self.rng.integers(len(times) - 1, size=count + 64))
+            who = self.rng.integers(len(self.fields), size=len(sample))
+            away = (position[sample] - self.fields[who]) / self.field_width
+            fired = self.rng.random(len(sample)) < 0.01 + np.exp(-(away**2).sum(1) / 2)
+            fired = self.rng.permutation(np.flatnonzero(fired))
+            start, end = times[sample[fired]], times[sample[fired] + 1]
+            moments, cells = np.append(moments, self.rng.uniform(start, end)), np.append(cells, who[fired])
         order = np.argsort(moments[:count])
         marks = self.rng.normal(self.amplitudes[cells[order]], 15)
         return {"spike_times": moments[order], "marks": marks}
