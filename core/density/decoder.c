@@ -16,6 +16,7 @@ typedef struct {
 static status make_frame(task *t, keeper *home, const matrix *bandwidth, const matrix *rows,
                          const char *what, frame *out) {
     out->axes = rows->columns;
+    out->reach = REACH_OF_FLOATS;
     TRY(KEEPER_NEW(t, home, out->origin, out->axes));
     TRY(KEEPER_NEW(t, home, out->scale, out->axes));
     frame_set_bandwidth(out, bandwidth);

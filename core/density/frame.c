@@ -7,7 +7,6 @@
 
 static const double LEAST_BANDWIDTH = 1e-30;
 static const double MOST_BANDWIDTH = 1e30;
-static const double MOST_BANDWIDTHS_AWAY = 1e15;
 
 status bandwidth_check(task *t, const matrix *bandwidth, const char *what, size_t axes) {
     size_t count = bandwidth->rows * bandwidth->columns;
@@ -58,7 +57,7 @@ void frame_place(const frame *f, const double *values, double *out) {
 }
 
 status frame_check(task *t, const frame *f, const matrix *rows, const char *what) {
-    double most = MOST_BANDWIDTHS_AWAY * sqrt(M_LOG2E / 2);
+    double most = f->reach * sqrt(M_LOG2E / 2);
     for (size_t row = 0; row < rows->rows; row++) {
         const double *values = matrix_row(rows, row);
         for (size_t axis = 0; axis < f->axes; axis++) {
@@ -66,7 +65,7 @@ status frame_check(task *t, const frame *f, const matrix *rows, const char *what
                 return fail(t, STATUS_INVALID,
                             "%s[%zu][%zu]: expected a number within %g bandwidths of zero, "
                             "received %g",
-                            what, row, axis, MOST_BANDWIDTHS_AWAY, values[axis]);
+                            what, row, axis, f->reach, values[axis]);
             }
         }
     }

@@ -28,7 +28,7 @@ static status add_point(task *t, local_work *w, double time, size_t row, size_t 
     double *placed = w->positions + w->count * f->axes;
     frame_place(f, position, placed);
     for (size_t axis = 0; axis < f->axes; axis++) {
-        if (!(fabs(placed[axis]) < 1e15 * 2)) {
+        if (!(fabs(placed[axis]) < 2 * f->reach)) {
             return fail(t, STATUS_INVALID,
                         "position: extended to the time %.17g it is %g, which is out of range",
                         time, position[axis]);

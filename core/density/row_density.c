@@ -54,6 +54,7 @@ status row_samples_choose(task *t, const snapshot *s, const vector_field *field,
     for (size_t i = 0, row = 0; i < mask.count; i++, row++) {
         row = mask.bits ? bitmap_next(mask.bits, field->view->rows, row) : row;
         double weight = 1;
+        TRY(i % 4096 == 0 ? task_check(t) : STATUS_OK);
         if (weight_key) {
             point p = snapshot_point(s, snapshot_slot_of_row(s, field, (uint32_t)row));
             status result = read_weight(t, p, weight_key, &weight);
@@ -78,6 +79,7 @@ status row_samples_choose(task *t, const snapshot *s, const vector_field *field,
 status row_samples_frame(task *t, const matrix *bandwidth, row_samples *samples) {
     frame *f = &samples->frame;
     f->axes = samples->view->size;
+    f->reach = REACH_OF_DOUBLES;
     TRY(bandwidth_check(t, bandwidth, "bandwidth", f->axes));
     TRY(TASK_NEW(t, f->origin, f->axes));
     TRY(TASK_NEW(t, f->scale, f->axes));

@@ -118,13 +118,29 @@ static status take_arrays(task *t, reader *r, matrix *arrays, size_t count) {
     return STATUS_OK;
 }
 
+/* A checksum does not vouch for a file from elsewhere. Only positions may have gaps. */
+static status check_finite(task *t, const matrix *arrays, size_t count, const matrix *positions) {
+    for (const matrix *m = arrays; m < arrays + count; m++) {
+        const double *values = m->data;
+        for (size_t i = 0; m != positions && i < m->rows * m->columns; i++) {
+            if (!isfinite(values[i])) {
+                return fail(t, STATUS_DAMAGED, "the stored recording holds %g", values[i]);
+            }
+        }
+    }
+    return STATUS_OK;
+}
+
 static status take_part(task *t, reader *r, recording *out) {
     TRY(take_word(t, r, &out->electrode_count));
     TRY(take_arrays(t, r, out->arrays, RECORDING_ARRAYS));
+    TRY(check_finite(t, out->arrays, RECORDING_ARRAYS, &out->position));
     TRY(check_room(t, r, out->electrode_count, ELECTRODE_ARRAYS * LEAST_ARRAY_BYTES));
     TRY(TASK_NEW(t, out->electrodes, out->electrode_count));
     for (size_t e = 0; e < out->electrode_count; e++) {
-        TRY(take_arrays(t, r, out->electrodes[e].arrays, ELECTRODE_ARRAYS));
+        electrode_recording *one = &out->electrodes[e];
+        TRY(take_arrays(t, r, one->arrays, ELECTRODE_ARRAYS));
+        TRY(check_finite(t, one->arrays, ELECTRODE_ARRAYS, &one->positions));
     }
     return STATUS_OK;
 }

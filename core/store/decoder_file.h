@@ -8,5 +8,5 @@
 status decoder_file_draft(task *t, const char *folder, database **out);
 /* In one transaction. */
 status decoder_file_add(task *t, database *db, const recording *part);
-/* One or more parts, oldest first. Their shapes and values are not checked here. */
+/* One or more parts, oldest first. recording_join() checks their shapes. */
 status decoder_file_read(task *t, database *db, recording **parts, size_t *count);

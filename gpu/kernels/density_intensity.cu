@@ -99,13 +99,13 @@ __device__ float dot_tile(const float *factors, const float (&column)[TILE_SAMPL
 /* A sum that floats cannot hold becomes NaN. */
 __device__ void add_patch(const intensity_round &r, size_t tile, const double *bases,
                           double (&sums)[GROUP_QUERIES]) {
-    size_t s = blockIdx.y;
+    size_t s = blockIdx.x;
     patch bounds = r.patches[tile * r.strip_count + s];
     float column[TILE_SAMPLES];
     bool is_read = false;
 #pragma unroll
     for (unsigned i = 0; i < GROUP_QUERIES; i++) {
-        size_t q = static_cast<size_t>(blockIdx.x) * GROUP_QUERIES + i;
+        size_t q = static_cast<size_t>(blockIdx.y) * GROUP_QUERIES + i;
         if (q >= r.query_count) {
             continue;
         }
@@ -127,8 +127,8 @@ __global__ void sum_strips(intensity_round r) {
     static_assert(TILE_LANES * STRIP_BINS == GROUP_QUERIES * WARP, "a warp finds a query's base");
     __shared__ double bases[GROUP_QUERIES];
     __shared__ double partial[TILE_LANES][GROUP_QUERIES][STRIP_BINS];
-    size_t s = blockIdx.y;
-    size_t first_query = static_cast<size_t>(blockIdx.x) * GROUP_QUERIES;
+    size_t s = blockIdx.x;
+    size_t first_query = static_cast<size_t>(blockIdx.y) * GROUP_QUERIES;
     unsigned warp = threadIdx.x / WARP;
     if (first_query + warp < r.query_count) {
         double base = find_base(r, first_query + warp, s);
@@ -189,7 +189,7 @@ status run_round(task *t, const kernel_call *call, intensity_round r, size_t fir
     TRY(launch(t, l, weigh_tiles,
                dim3(divide_up(r.marks.tiles, WEIGH_THREADS / WARP), r.query_count),
                dim3(WEIGH_THREADS), r));
-    TRY(launch(t, l, sum_strips, dim3(divide_up(r.query_count, GROUP_QUERIES), r.strip_count),
+    TRY(launch(t, l, sum_strips, dim3(r.strip_count, divide_up(r.query_count, GROUP_QUERIES)),
                dim3(TILE_LANES * STRIP_BINS), r));
     TRY(lane_download(t, l, static_cast<float *>(call->output) + first * r.columns, r.out,
                       out_bytes));

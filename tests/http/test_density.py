@@ -22,6 +22,12 @@ def test_nothing_to_sum_is_minus_infinity(akin, points):
     assert akin.post(points, ASK | {"queries": []}) == {"log_density": []}
 
 
+@pytest.mark.parametrize("method", ["gemm", "loop"])
+def test_a_density_is_finite_beyond_float32(akin, points, method):
+    reply = akin.post(points, ASK | {"queries": [[1e38, 0]], "method": method})
+    assert reply["log_density"] == [pytest.approx(-0.5e76)]
+
+
 def test_bandwidths_in_the_query_string(akin, points):
     reply = akin.arrays(points, np.array([[1.0, 2.0]]), bandwidth="2,3")
     assert reply["log_density"] == pytest.approx(-np.log(2 * np.pi * 6))
