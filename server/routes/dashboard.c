@@ -1,4 +1,4 @@
-/* The dashboard's own files. They hold no data, so they need no key: the page asks for it. */
+/* The dashboard's files and the API's description. They hold no data, so they need no key. */
 #include "core/json/text.h"
 #include "server/http/request.h"
 #include "server/web/web_files.h"
@@ -7,6 +7,7 @@ static const char *media_type_of(const char *name) {
     static const char *const types[][2] = {{".html", "text/html; charset=utf-8"},
                                            {".css", "text/css; charset=utf-8"},
                                            {".js", "text/javascript; charset=utf-8"},
+                                           {".json", "application/json"},
                                            {".svg", "image/svg+xml"}};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (strcmp(strrchr(name, '.'), types[i][0]) == 0) {
@@ -41,8 +42,13 @@ static status send_part(task *t, request *r) {
     return send_file(t, r, request_path_part(r, "file"));
 }
 
+static status send_description(task *t, request *r) {
+    return send_file(t, r, "openapi.json");
+}
+
 const route dashboard_routes[] = {
     {"GET", "/dashboard", send_page, ROUTE_PUBLIC | ROUTE_INSTANT, NULL},
     {"GET", "/dashboard/{file}", send_part, ROUTE_PUBLIC | ROUTE_INSTANT, NULL},
+    {"GET", "/openapi.json", send_description, ROUTE_PUBLIC | ROUTE_INSTANT, NULL},
     {0},
 };

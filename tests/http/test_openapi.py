@@ -1,0 +1,114 @@
+"""/openapi.json against the router, and against real requests and replies."""
+
+import re
+import subprocess
+
+import jsonschema
+import pytest
+from openapi_spec_validator import validate
+
+from tests.support.daemon import BUILD
+
+C, V, D = "/collections/c", "/voicings/v", "/decoders/d"
+QUERIES = {"queries": [[1, 0]]}
+RECORDING = {
+    "position": [[0.5], [2.5], [4.5]],
+    "position_time": [0, 1, 2],
+    "electrodes": [{"mark_std": 24, "marks": [[80, 95]], "spike_times": [0.5]}],
+}
+SPIKES = {"time_bin_edges": [0, 1, 2], "electrodes": [{"marks": [[80, 90]], "spike_times": [1]}]}
+TOUR = [
+    ("PUT", C, {"vectors": {"size": 2, "distance": "Euclid"}}),
+    (
+        "PUT",
+        f"{C}/points",
+        {"points": [{"id": n, "vector": [n, 1], "payload": {"a": n}} for n in range(5)]},
+    ),
+    ("PUT", f"{C}/index", {"field_name": "a", "field_schema": "integer"}),
+    ("PUT", f"{C}/points/vectors", {"points": [{"id": 1, "vector": [1, 2]}]}),
+    ("POST", f"{C}/points/payload", {"points": [1], "payload": {"b": 1}}),
+    ("POST", f"{C}/points/batch", {"operations": [{"delete": {"points": [4]}}]}),
+    ("POST", f"{C}/points", {"ids": [1], "with_vector": True}),
+    ("POST", f"{C}/points/scroll", {"limit": 1}),
+    ("POST", f"{C}/points/count", {"filter": {"must": [{"key": "a", "range": {"gt": 0}}]}}),
+    ("POST", f"{C}/points/query", {"query": [1, 0], "with_payload": True}),
+    ("POST", f"{C}/points/query/batch", {"searches": [{"query": 1}]}),
+    ("POST", f"{C}/points/search", {"vector": [1, 0], "limit": 1}),
+    ("POST", f"{C}/points/query/matrix", QUERIES),
+    ("POST", f"{C}/points/scores", QUERIES),
+    ("POST", f"{C}/points/classes", QUERIES | {"key": "a", "limit": 1}),
+    ("POST", f"{C}/density", QUERIES | {"bandwidth": 1}),
+    ("POST", f"{C}/density/kernel", QUERIES | {"bandwidth": [1, 2]}),
+    ("POST", f"{C}/kmeans", {"k": 2}),
+    ("PUT", f"{C}/vector-index?wait=true", {"type": "pq"}),
+    ("POST", f"{C}/snapshots", None),
+    ("PUT", V, {"instrument": "ukulele", "max_fret": 4}),
+    ("POST", f"{V}/search", {"q": "easy C"}),
+    ("PUT", D, RECORDING | {"position_bin_centers": [[1], [3]], "position_std": 6}),
+    ("POST", f"{D}/intensity", {"queries": [[80, 90]]}),
+    ("POST", f"{D}/likelihood", SPIKES),
+    ("POST", f"{D}/likelihood/local", RECORDING | SPIKES),
+    *(
+        ("GET", path, None)
+        for path in [
+            *["/", "/collections", "/voicings", "/decoders", "/health", "/stats", C, V, D],
+            *[f"{C}/exists", f"{C}/points/1", f"{C}/snapshots", f"{C}/vector-index/codebooks"],
+            *[f"{V}/search?like=0003", f"{V}/describe?diagram=0003"],
+        ]
+    ),
+    ("DELETE", C, None),
+]
+
+
+@pytest.fixture(scope="module")
+def description(akin):
+    return akin.get("/openapi.json")
+
+
+@pytest.mark.heavy
+def test_it_is_valid_openapi(description):
+    validate(description)
+
+
+def test_it_agrees_with_the_router(akin, description):
+    listing = subprocess.check_output([BUILD / "akin", "routes"], text=True)
+    routed = {
+        (method, path): (access == "public", set(parameters.split()))
+        for method, path, access, parameters in (line.split("\t") for line in listing.splitlines())
+    }
+    shared = description["components"]["parameters"]
+    described = {}
+    for path, methods in description["paths"].items():
+        for method, operation in methods.items():
+            parameters = [shared[p["$ref"].split("/")[-1]] for p in operation.get("parameters", [])]
+            own = {p["name"] for p in parameters if p["in"] == "query"} - {"backend", "wait"}
+            described[method.upper(), path] = (operation.get("security") == [], own)
+    assert described == routed
+    assert description["info"]["version"] == akin.get("/")["akin_version"]
+
+
+def operation_for(description, method, url):
+    matches = [
+        path
+        for path, methods in description["paths"].items()
+        if method.lower() in methods
+        and re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", path), url.split("?")[0])
+    ]
+    return description["paths"][min(matches, key=lambda path: path.count("{"))][method.lower()]
+
+
+def test_requests_and_replies_fit_their_schemas(akin, description):
+    def check(value, part):
+        schema = part["content"]["application/json"]["schema"]
+        jsonschema.Draft202012Validator(
+            schema | {"components": description["components"]}
+        ).validate(value)
+
+    for method, url, body in TOUR:
+        operation = operation_for(description, method, url)
+        if body:
+            check(body, operation["requestBody"])
+        reply = akin.send(method, url, body)
+        assert reply.status_code == 200, reply.text
+        check(reply.json(), operation["responses"]["200"])
+    check(akin.send("GET", C).json(), description["components"]["responses"]["Failure"])
