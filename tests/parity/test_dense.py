@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
+from tests.support.datasets import exact_ids, exact_scores, read_vecs
+
 DISTANCES = ["Cosine", "Dot", "Euclid"]
 names = (f"dense-{n}" for n in itertools.count())
 
@@ -13,20 +15,8 @@ def normal(seed, *shape):
     return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
 
 
-def unit(vectors):
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)
-
-
-def reference(rows, queries, distance):
-    rows, queries = rows.astype(np.float64), queries.astype(np.float64)
-    if distance == "Euclid":
-        return np.array([np.linalg.norm(rows - query, axis=1) for query in queries])
-    return unit(queries) @ unit(rows).T if distance == "Cosine" else queries @ rows.T
-
-
 def assert_near_reference(scores, rows, queries, distance):
-    expected = reference(rows, queries, distance)
+    expected = exact_scores(rows, queries, distance)
     if distance == "Cosine":
         np.testing.assert_allclose(scores, expected, rtol=0, atol=2e-7)
     else:
@@ -191,7 +181,7 @@ def test_each_query_of_a_batch_keeps_its_filter_and_limit(any_backend, distance)
         for q, cut, limit in zip(queries, cuts, limits, strict=True)
     ]
     replies = any_backend.post(f"{path}/points/query/batch", {"searches": searches})
-    orders = ranking(reference(rows, queries, distance), distance)
+    orders = exact_ids(rows, queries, distance, len(rows))
     for search, reply, order, cut in zip(searches, replies, orders, cuts, strict=True):
         expected = order[(live & (lots < cut))[order]][: search["limit"]]
         assert [point["id"] for point in reply["points"]] == expected.tolist()
@@ -205,31 +195,26 @@ def test_answers_follow_a_growing_collection(any_backend):
     for first, end in itertools.pairwise([200, 255, 256, 257, 271, 272, 273, 290, 700]):
         any_backend.post(f"{path}/points/import", rows[first:end])
         asked = np.vstack([queries, rows[end - 1]])
-        expected = ranking(reference(rows[:end], asked, "Euclid"), "Euclid")[:, :5]
+        expected = exact_ids(rows[:end], asked, "Euclid", 5)
         np.testing.assert_array_equal(top(any_backend, path, asked, 5)["ids"], expected)
-
-
-def read_vecs(path, dtype):
-    cells = np.fromfile(path, dtype=np.int32)
-    return np.ascontiguousarray(cells.reshape(-1, cells[0] + 1)[:, 1:]).view(dtype)
 
 
 def test_sift_euclid(any_backend, reference_data):
     folder = reference_data / "sift5k"
-    path = any_backend.load(next(names), read_vecs(folder / "base.fvecs", np.float32), "Euclid")
-    found = top(any_backend, path, read_vecs(folder / "query.fvecs", np.float32), 100)
+    path = any_backend.load(next(names), read_vecs(folder / "base.fvecs"), "Euclid")
+    found = top(any_backend, path, read_vecs(folder / "query.fvecs"), 100)
     np.testing.assert_array_equal(found["ids"], read_vecs(folder / "truth_l2.ivecs", np.int32))
 
 
 def test_sift_cosine(any_backend, reference_data):
     folder = reference_data / "sift5k"
-    rows = read_vecs(folder / "base.fvecs", np.float32)
-    queries = read_vecs(folder / "query.fvecs", np.float32)
+    rows = read_vecs(folder / "base.fvecs")
+    queries = read_vecs(folder / "query.fvecs")
     scaled = rows * np.exp(3 * normal(22, len(rows), 1))
     found = top(any_backend, any_backend.load(next(names), scaled, "Cosine"), queries, 100)
-    truth = read_vecs(folder / "truth_cosine_scores.fvecs", np.float32)
+    truth = read_vecs(folder / "truth_cosine_scores.fvecs")
     np.testing.assert_allclose(found["scores"], truth, rtol=0, atol=3e-7)
     # Ids may swap only where float32 cannot tell their scores apart.
-    of_ids = np.take_along_axis(reference(rows, queries, "Cosine"), found["ids"].astype(int), 1)
+    of_ids = np.take_along_axis(exact_scores(rows, queries, "Cosine"), found["ids"].astype(int), 1)
     np.testing.assert_allclose(of_ids, truth, rtol=0, atol=3e-7)
     assert (found["ids"] == read_vecs(folder / "truth_cosine.ivecs", np.int32)).mean() > 0.995
