@@ -4,6 +4,8 @@
  * noticed. */
 #include "core/store/decoder_file.h"
 
+#include <math.h>
+
 #include "core/base/buffer.h"
 
 enum { PIECE_BYTES = 4 << 20, WORD_BYTES = 8, LEAST_ARRAY_BYTES = 2 * WORD_BYTES };
