@@ -1,12 +1,13 @@
 #include "server/formats/import/importer.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/forest/features.h"
 
-enum { REPORT_SECONDS = 5 };
+enum { REPORT_SECONDS = 5, READ_AHEAD_FROM_BYTES = 1 << 20 };
 
 /* Gives ids to the rows that have none. */
 typedef struct {
@@ -26,6 +27,15 @@ typedef struct {
     id_counter ids;
     size_t rows, most_rows;
 } importer;
+
+/* Reading a slice takes about as long as storing one, so the next is read on another thread, which
+ * needs a task of its own. */
+typedef struct {
+    task task;
+    const importer *owner;
+    import_slice slice;
+    status outcome;
+} slice_reading;
 
 static status plan_vectors(task *t, importer *im) {
     const import_request *asked = im->asked;
@@ -140,18 +150,59 @@ static status add_slice(task *t, importer *im, const import_slice *slice) {
     return import_add(t, im->running, points, slice->count);
 }
 
+static void *read_slice(void *context) {
+    slice_reading *reading = context;
+    const importer *im = reading->owner;
+    task_rewind(&reading->task, (task_mark){0});
+    slice_clear(&im->plan, &reading->slice);
+    reading->outcome = im->asked->format->read(&reading->task, im->reader, &reading->slice);
+    return NULL;
+}
+
+static void finish_reading(void *reading) {
+    task_finish(&((slice_reading *)reading)->task);
+}
+
+static status start_reading(task *t, const importer *im, slice_reading **out) {
+    TRY(TASK_NEW(t, *out, 1));
+    (*out)->owner = im;
+    task_start(&(*out)->task, t->runtime);
+    TRY(task_defer(t, finish_reading, *out));
+    return slice_create(t, &im->plan, im->most_rows, &(*out)->slice);
+}
+
+static status add_while_reading(task *t, importer *im, const import_slice *slice,
+                                slice_reading *next) {
+    pthread_t thread;
+    bool is_ahead = im->plan.source.size >= READ_AHEAD_FROM_BYTES &&
+                    pthread_create(&thread, NULL, read_slice, next) == 0;
+    status added = add_slice(t, im, slice);
+    if (is_ahead) {
+        pthread_join(thread, NULL);
+    } else if (added == STATUS_OK) {
+        read_slice(next);
+    }
+    return added;
+}
+
 static status add_all_slices(task *t, importer *im) {
-    import_slice slice;
-    TRY(slice_create(t, &im->plan, im->most_rows, &slice));
+    slice_reading *readings[2];
+    TRY(start_reading(t, im, &readings[0]));
+    TRY(start_reading(t, im, &readings[1]));
+    read_slice(readings[0]);
+    task_mark mark = task_take_mark(t);
     double reported = clock_seconds();
-    for (task_mark mark = task_take_mark(t);; task_rewind(t, mark)) {
+    for (size_t turn = 0;; turn = 1 - turn) {
+        const slice_reading *ready = readings[turn];
+        if (ready->outcome != STATUS_OK) {
+            return fail(t, ready->outcome, "%s", ready->task.message);
+        }
         TRY(task_check(t));
-        slice_clear(&im->plan, &slice);
-        TRY(im->asked->format->read(t, im->reader, &slice));
-        if (slice.count == 0) {
+        if (ready->slice.count == 0) {
             return STATUS_OK;
         }
-        TRY(add_slice(t, im, &slice));
+        TRY(add_while_reading(t, im, &ready->slice, readings[1 - turn]));
+        task_rewind(t, mark);
         if (clock_seconds() - reported >= REPORT_SECONDS) {
             reported = clock_seconds();
             log_write(LOG_INFO, "importing into %s: %zu rows, %zu%%", im->collection_name, im->rows,
@@ -166,7 +217,8 @@ status import_file(task *t, collection *c, const import_request *asked, import_o
     TRY(collection_snapshot(t, c, &im.snapshot));
     TRY(plan_vectors(t, &im));
     if (asked->source.size == 0) {
-        return fail(t, STATUS_INVALID, "the body is empty: send the file, as with --data-binary @FILE");
+        return fail(t, STATUS_INVALID,
+                    "the body is empty: send the file, as with --data-binary @FILE");
     }
     TRY(asked->format->open(t, &im.plan, &im.reader, &im.most_rows));
     TRY(import_begin(t, c, asked->mode, &im.running));

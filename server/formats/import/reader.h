@@ -74,8 +74,8 @@ typedef struct {
     bool has_payloads, names_vectors;
     /* The reader lives in the task and borrows the plan. *most_rows may be an overestimate. */
     status (*open)(task *t, const import_plan *plan, void **reader, size_t *most_rows);
-    /* Fills a cleared slice, and leaves it empty at the end of the file. What it takes from the
-     * task may be freed before the next call. */
+    /* Fills a cleared slice, and leaves it empty at the end of the file. Each call may come on
+     * another thread, with another task. The slice may not borrow from the reader. */
     status (*read)(task *t, void *reader, import_slice *slice);
 } import_format;
 
