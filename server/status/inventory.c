@@ -2,6 +2,37 @@
 #include "server/status/inventory.h"
 
 #include "core/collection/catalog.h"
+#include "core/index/index.h"
+#include "core/index/trainer.h"
+
+static status list_indexes(task *t, const services *served, collection *c,
+                           collection_stock *stock) {
+    const snapshot *now = NULL;
+    TRY(collection_snapshot(t, c, &now));
+    TRY(TASK_NEW(t, stock->indexes, snapshot_field_count(now)));
+    for (size_t i = 0; i < snapshot_field_count(now); i++) {
+        const vector_field *field = snapshot_field_at(now, i);
+        const vector_index *index = field->attachments[ATTACHMENT_INDEX];
+        training_report training;
+        trainer_report(served->trainer, (index_place){c, i}, &training);
+        index_stock found = {.vector = field->spec.name, .state = "ready", .progress = 1};
+        if (training.state != TRAINING_NONE) {
+            found.type = index_type_name(training.plan.type);
+            found.state = training.state == TRAINING_FAILED ? "failed" : "training";
+            found.progress = training.share_done;
+        } else if (index) {
+            found.type = index_type_name(index->model.facts.type);
+        } else {
+            continue;
+        }
+        if (training.state == TRAINING_FAILED) {
+            found.error = task_copy_text(t, span_of(training.failure));
+            TRY(found.error ? STATUS_OK : STATUS_NO_MEMORY);
+        }
+        stock->indexes[stock->index_count++] = found;
+    }
+    return STATUS_OK;
+}
 
 static status measure_collection(task *t, const services *served, collection_stock *stock) {
     collection *c = NULL;
@@ -10,7 +41,7 @@ static status measure_collection(task *t, const services *served, collection_sto
     TRY(collection_read_usage(t, c, &stock->usage));
     stock->host_bytes = usage->vector_bytes + usage->point_bytes + usage->payload_bytes +
                         usage->column_bytes + usage->attachment_bytes;
-    return STATUS_OK;
+    return list_indexes(t, served, c, stock);
 }
 
 static status take_collections(task *t, const services *served, inventory *out) {

@@ -5,11 +5,20 @@
 #include "core/density/decoder_catalog.h"
 #include "server/services.h"
 
+/* As the vector-index route reports it. */
+typedef struct {
+    const char *vector, *type, *state;
+    const char *error; /* why its training failed; else NULL */
+    double progress;
+} index_stock;
+
 typedef struct {
     const char *name;
     const char *damage; /* why it did not load; else NULL */
     collection_usage usage;
     size_t host_bytes;
+    index_stock *indexes;
+    size_t index_count;
 } collection_stock;
 
 typedef struct {

@@ -112,6 +112,17 @@ static void put_memory(json_writer *w, compute *c, const services *served) {
     json_end_object(w);
 }
 
+static void put_index(json_writer *w, const index_stock *index) {
+    json_begin_object(w);
+    json_put_string(json_name(w, "type"), index->type);
+    json_put_string(json_name(w, "state"), index->state);
+    json_put_float(json_name(w, "progress"), (float)index->progress);
+    if (index->error) {
+        json_put_string(json_name(w, "error"), index->error);
+    }
+    json_end_object(w);
+}
+
 static void put_collection(json_writer *w, const collection_stock *stock) {
     const collection_usage *usage = &stock->usage;
     json_begin_object(w);
@@ -130,6 +141,11 @@ static void put_collection(json_writer *w, const collection_stock *stock) {
     json_put_u64(json_name(w, "dead_rows"), usage->dead_rows);
     json_put_u64(json_name(w, "held_snapshots"), usage->held_snapshots);
     json_put_u64(json_name(w, "importing_rows"), usage->importing_rows);
+    json_begin_object(json_name(w, "indexes"));
+    for (size_t i = 0; i < stock->index_count; i++) {
+        put_index(json_name(w, stock->indexes[i].vector), &stock->indexes[i]);
+    }
+    json_end_object(w);
     json_end_object(w);
 }
 

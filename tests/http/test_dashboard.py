@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
 from tests.support.browser import ENTER, is_installed, start_browser
@@ -115,3 +116,22 @@ def test_it_asks_for_the_key_and_then_charts_the_load(start_akin, browser):
     browser.wait_for("#health", "^ok$")
     akin.stop()
     browser.wait_for("#health", "no answer")
+
+
+@pytest.mark.heavy
+def test_collections_show_their_indexes(akin, browser):
+    path = akin.load("rows", np.random.default_rng(0).normal(size=(300, 8)), "Euclid")
+    akin.put(f"{path}/vector-index?wait=true", {"type": "ivf_flat"})
+    browser.open(akin.url + "/dashboard")
+    browser.wait_for("#collections td", "^ivf_flat, ready$")
+
+    # A real training may end between two readings, so this hands the table one that has not.
+    script = """const [collections] = arguments;
+        return import("/dashboard/collections.js").then(table => {
+            table.showCollections(collections);
+            const bar = document.querySelector("#collections progress");
+            return [bar.value, bar.parentElement.textContent];
+        })"""
+    rows = akin.get("/stats")["collections"]["rows"]
+    rows["indexes"][""] |= {"state": "training", "progress": 0.25}
+    assert browser.run(script, {"rows": rows}) == [0.25, "ivf_flat, training 25%"]
