@@ -141,12 +141,11 @@ status lists_extend(task *t, const encoder *e, const vector_view *view,
     *lists = (inverted_lists){
         .references = 1, .table_id = view->table_id, .rows = view->rows, .segment_count = kept + 1};
     lists->segments[kept] = last;
+    lists->bytes = last->rows.bytes + last->codes.bytes;
     for (size_t i = 0; i < kept; i++) {
-        lists->segments[i] = before->segments[i];
-        lists->segments[i]->references++;
-    }
-    for (size_t i = 0; i <= kept; i++) {
-        lists->bytes += lists->segments[i]->rows.bytes + lists->segments[i]->codes.bytes;
+        list_segment *shared = lists->segments[i] = before->segments[i];
+        shared->references++;
+        lists->bytes += shared->rows.bytes + shared->codes.bytes;
     }
     *out = lists;
     return STATUS_OK;

@@ -1,4 +1,4 @@
-"""The self-test holds each kernel against plain double precision, wherever it can be made to run."""
+"""Each kernel against plain double precision, wherever it can be made to run."""
 
 import shutil
 import subprocess

@@ -1,5 +1,5 @@
 """IVF-PQ at recall@10 of 0.95, beside FAISS's fast scan with refinement, or on a GPU beside akin's
-exact search. Each side takes its fastest setting that reaches the recall. Draws build/recall.png."""
+exact search. Each side takes its fastest setting that reaches it. Draws build/recall.png."""
 
 import functools
 import itertools
