@@ -168,6 +168,13 @@ def test_options_settle_doubt(table, text, options, expected):
     assert table.load(text, **options) == expected
 
 
+@pytest.mark.parametrize("names", ["x,y,z,w", "length,width,height,mass"])
+def test_a_label_is_no_part_of_the_vector(akin, names):
+    four = Collection(akin, {"size": 4, "distance": "Dot"})
+    assert four.load(f"{names},label\n1,2,3,4,5") == [(0, [1, 2, 3, 4], {"label": 5})]
+    assert "vector_columns" in four.refusal("a,b,c,label\n1,2,3,4")
+
+
 def test_payload_types(table):
     text = (
         "x,y,z,zip,hash,big,flag,score,tags,note,payload\n"

@@ -7,6 +7,9 @@
 
 #define ADVICE "name the vector with vector_columns=NAME or vector_columns=FIRST:LAST"
 
+/* Numbers under these names describe a row, and are no part of its vector. */
+#define LABEL_NAMES "label target class category cluster index"
+
 typedef struct {
     span stem;
     uint64_t number;
@@ -63,11 +66,15 @@ static status take_asked(task *t, const char *asked, csv_layout *layout) {
     return STATUS_OK;
 }
 
+static bool may_be_value(const csv_column *column) {
+    return csv_column_is_free(column) && !csv_is_one_of(column->name, LABEL_NAMES);
+}
+
 static bool is_numeric(const csv_column *column) {
     size_t numbers = column->counts[CELL_INTEGER] + column->counts[CELL_REAL];
     size_t others = column->counts[CELL_TEXT] + column->counts[CELL_BOOLEAN] +
                     column->counts[CELL_LIST] + column->counts[CELL_UUID];
-    return csv_column_is_free(column) && numbers > 0 && numbers >= others;
+    return may_be_value(column) && numbers > 0 && numbers >= others;
 }
 
 /* How strongly a column claims to hold whole vectors; zero if it does not. */
@@ -118,15 +125,16 @@ static status take_list(task *t, const import_plan *plan, const csv_sample *samp
     return STATUS_OK;
 }
 
-/* v12, dim_12, v[12] and 12 are numbered, and so are x, y and z. */
-static numbered_name split_name(const csv_column *column) {
+/* v12, dim_12, v[12] and 12 are numbered, and so are x, y, z and, in four dimensions, w. */
+static numbered_name split_name(const csv_column *column, size_t vector_size) {
     span name = column->name;
     numbered_name split = {0};
     if (!csv_column_is_free(column) || name.size == 0) {
         return split;
     }
-    if (csv_is_one_of(name, "x y z")) {
-        return (numbered_name){span_of("xyz"), (uint64_t)(name.data[0] | 0x20), true};
+    if (csv_is_one_of(name, vector_size == 4 ? "x y z w" : "x y z")) {
+        uint64_t axis = (uint64_t)((name.data[0] | 0x20) - 'x') % 4;
+        return (numbered_name){span_of("xyz"), axis, true};
     }
     name.size -= name.data[name.size - 1] == ']';
     split.stem = name;
@@ -157,7 +165,7 @@ static status take_family(task *t, const csv_sample *sample, const family *f, cs
     TRY(TASK_NEW(t, is_taken, f->size));
     for (size_t at = 0, taken = 0; at < layout->width; at++) {
         csv_column *column = &layout->columns[at];
-        numbered_name name = split_name(column);
+        numbered_name name = split_name(column, layout->vector_size);
         if (!name.is_numbered || !span_equals(name.stem, f->stem)) {
             continue;
         }
@@ -179,7 +187,7 @@ static status find_family(task *t, const csv_sample *sample, csv_layout *layout,
     numbered_name *names = NULL;
     TRY(TASK_RESERVE(t, names, layout->width));
     for (size_t at = 0; at < layout->width; at++) {
-        names[at] = split_name(&layout->columns[at]);
+        names[at] = split_name(&layout->columns[at], layout->vector_size);
     }
     family found = {0};
     for (size_t at = 0; at < layout->width; at++) {
@@ -209,7 +217,7 @@ static status take_numbers(task *t, const csv_sample *sample, size_t largest_fam
     size_t free_count = 0;
     size_t numeric = 0;
     for (size_t at = 0; at < layout->width; at++) {
-        free_count += csv_column_is_free(&layout->columns[at]);
+        free_count += may_be_value(&layout->columns[at]);
         numeric += is_numeric(&layout->columns[at]);
     }
     if (largest_family > 1 && 2 * largest_family > size) {
@@ -227,7 +235,7 @@ static status take_numbers(task *t, const csv_sample *sample, size_t largest_fam
     }
     for (size_t at = 0, taken = 0; at < layout->width; at++) {
         csv_column *column = &layout->columns[at];
-        if (takes_all ? csv_column_is_free(column) : is_numeric(column)) {
+        if (takes_all ? may_be_value(column) : is_numeric(column)) {
             column->role = COLUMN_VALUE;
             column->position = taken++;
         }
