@@ -132,6 +132,7 @@ def test_tables_without_payloads(table, text, expected):
         ("1.500;2;3\n4;5;6", "decimal=point"),
         ("0,1,2\n4,5,6", "header=true"),
         ("1,2\n4,5,6\n7,8,9", "line 1: expected 3 cells"),
+        ("NA,NA,NA\n4,5,6", "line 1, column 1"),
         ("oops,2,3\n4,5,6", "line 1, column 1"),
         ("1,2,3,4\n5,6,7,8", "id_column"),
         ("0.5,1,2,cat\n0.5,1,2,dog", "column 4"),
@@ -197,6 +198,7 @@ def test_merging_payloads(table):
         (7, A, FULL[0][2] | {"family": "elk", "label": "big one", "seen": True}),
         (9, B, {"name": "b c", "price": 21, "year": 2020, "rank": 1}),
     ]
+    assert "line 2: empty cells" in table.refusal("a,b\n,\n1,2", mode="merge", first_id=7)
     assert table.send("id,year\n7,1\n8,2", mode="merge").status_code in (400, 404)
     assert table.points() == merged
 

@@ -100,11 +100,29 @@ static status read_row(task *t, csv_reader *reader, import_slice *slice) {
     return row_payload_end(t, &reader->payload, row);
 }
 
+/* Where a row may lack every value and only its place gives its id, skipping a row of empty cells
+ * would shift all the rest. */
+static status check_empty_row(task *t, const csv_reader *reader) {
+    const import_plan *plan = reader->plan;
+    const csv_record *record = &reader->record;
+    bool has_features = reader->layout.has_vector && plan->chosen->kind == NUMBERS_FLOAT_OR_GAP;
+    bool matters = record->used > 0 ? has_features || plan->is_merge
+                                    : has_features && reader->layout.width > 1;
+    if (record->empty_row_line == 0 || reader->layout.has_id || !matters) {
+        return STATUS_OK;
+    }
+    return fail(t, STATUS_INVALID,
+                "line %zu: empty cells could be a spacer or a row of missing values: remove the "
+                "line, write NA in its cells, or add an id column",
+                record->empty_row_line);
+}
+
 static status read_csv(task *t, void *state, import_slice *slice) {
     csv_reader *reader = state;
     size_t start = reader->stream.offset;
     while (slice_wants_text(slice, reader->stream.offset - start)) {
         TRY(csv_next_record(t, &reader->stream, reader->sample.delimiter, &reader->record));
+        TRY(check_empty_row(t, reader));
         if (reader->record.used == 0) {
             break;
         }

@@ -117,6 +117,7 @@ csv_outcome csv_split(text_stream *stream, char delimiter, csv_record *record) {
 }
 
 status csv_next_record(task *t, text_stream *stream, char delimiter, csv_record *record) {
+    record->empty_row_line = 0;
     for (;;) {
         csv_outcome outcome = csv_split(stream, delimiter, record);
         if (outcome == CSV_OPEN_QUOTE) {
@@ -132,6 +133,8 @@ status csv_next_record(task *t, text_stream *stream, char delimiter, csv_record 
             TRY(text_stream_extend(t, stream));
         } else if (outcome == CSV_END || record->used > 0) {
             return STATUS_OK;
+        } else if (record->count >= record->capacity && record->empty_row_line == 0) {
+            record->empty_row_line = record->line;
         }
     }
 }

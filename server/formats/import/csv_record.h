@@ -14,6 +14,8 @@ typedef struct {
     size_t count;
     size_t used; /* up to the last cell that is not empty; zero for a blank record */
     size_t line;
+    size_t
+        empty_row_line; /* where csv_next_record() passed a blank record of full width; or zero */
 } csv_record;
 
 typedef enum { CSV_RECORD, CSV_END, CSV_NEEDS_MORE, CSV_OPEN_QUOTE, CSV_STRAY_QUOTE } csv_outcome;

@@ -18,6 +18,7 @@ enum {
 typedef struct {
     csv_record record;
     size_t filled, values; /* cells that are not empty; numbers, lists and UUIDs among them */
+    bool has_only_gaps;    /* which makes it a row of data */
 } line;
 
 typedef struct {
@@ -37,7 +38,7 @@ static bool is_value(cell_kind kind) {
 }
 
 static status keep_line(task *t, const csv_record *record, line *out) {
-    *out = (line){.record = *record};
+    *out = (line){.record = *record, .has_only_gaps = true};
     TRY(TASK_RESERVE(t, out->record.cells, record->count));
     memcpy(out->record.cells, record->cells, record->count * sizeof *record->cells);
     for (size_t i = 0; i < record->used; i++) {
@@ -45,6 +46,7 @@ static status keep_line(task *t, const csv_record *record, line *out) {
         cell_kind kind = record->count > 1 ? csv_classify_loosely(text) : csv_classify(text, '.');
         out->filled += text.size > 0;
         out->values += is_value(kind);
+        out->has_only_gaps &= kind == CELL_GAP;
     }
     return STATUS_OK;
 }
@@ -253,7 +255,7 @@ static bool is_title(const reading *r, size_t at, size_t used) {
     bool is_last = at + 1 == r->count;
     bool fits = l->record.used >= used && l->record.used <= r->width;
     bool starts_with_text = csv_classify_loosely(l->record.cells[0].text) == CELL_TEXT;
-    if (is_last || (has_cell_named(l, ID_NAMES) && (fits || l[1].values > 0))) {
+    if (is_last || l->has_only_gaps || (has_cell_named(l, ID_NAMES) && (fits || l[1].values > 0))) {
         return false;
     }
     if (l[1].values < l[1].filled && l[1].record.used > 1 && has_cell_named(l + 1, ID_NAMES)) {
@@ -284,7 +286,7 @@ static status find_table(task *t, const import_plan *plan, const reading *r, siz
     if (l->values > 0) {
         return is_numbered_header(t, r, *top, vector_size_of(plan), has_header);
     }
-    *has_header = true;
+    *has_header = !l->has_only_gaps;
     for (size_t i = 0; i < l->record.used; i++) {
         /* A vector without brackets is no column's name. */
         *has_header &= csv_list_length(l->record.cells[i].text, '.') == 0;
