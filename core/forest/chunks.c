@@ -79,7 +79,7 @@ status chunk_store_create(task *t, size_t trees, uint64_t owner, chunk_store **o
 
 static void *take_planes(chunk_store *store, size_t count) {
     if (!store->slab || store->slab->used + count > store->slab->capacity) {
-        size_t chunks = divide_up(SLAB_BYTES, count * sizeof(leaf_plane));
+        size_t chunks = 1 + SLAB_BYTES / ((count + 1) * sizeof(leaf_plane));
         /* Later chunks are a little larger, as they meet new leaves. */
         size_t capacity = store->bytes < SLABS_FROM_BYTES ? count : chunks * (count + count / 64);
         slab *added = memory_allocate(1, sizeof *added);

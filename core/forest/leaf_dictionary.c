@@ -21,7 +21,8 @@ static const struct {
 enum { DIRECT_FROM = 2, DIRECT_UP_TO = 7, LARGEST = DICTIONARY_SIZES - 1 };
 
 struct leaf_dictionary {
-    size_t size; /* index into `sizes` */
+    size_t size;   /* index into `sizes` */
+    size_t earned; /* the size that the count of leaves called for; large numbers may need more */
     const uint32_t *patterns;
     uint32_t slot_bits; /* zero where a leaf is its own number */
     uint32_t count;     /* the writer's */
@@ -180,11 +181,15 @@ static size_t direct_size(const uint32_t *leaves, size_t count) {
 leaf_dictionary *leaf_dictionary_start(pattern_book *book, const leaf_dictionary *outgrown,
                                        const uint32_t *leaves, size_t count, uint32_t *patterns) {
     size_t as_they_are = direct_size(leaves, count);
-    for (size_t size = outgrown ? min_size(outgrown->size + 1, LARGEST) : 0;; size++) {
+    for (size_t size = outgrown ? min_size(outgrown->earned + 1, LARGEST) : 0;; size++) {
         bool direct = size >= DIRECT_FROM &&
                       as_they_are <= min_size(max_size(size + 1, DIRECT_UP_TO), LARGEST);
         leaf_dictionary *d = create(book, direct ? max_size(size, as_they_are) : size, direct);
-        if (!d || leaf_dictionary_learn(d, leaves, count, patterns)) {
+        if (!d) {
+            return NULL;
+        }
+        d->earned = size;
+        if (leaf_dictionary_learn(d, leaves, count, patterns)) {
             return d;
         }
         memory_free(d);

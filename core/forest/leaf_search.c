@@ -56,9 +56,10 @@ static status plan_scan(task *t, const leaf_view *view, size_t first_row, size_t
     call->blocks = *blocks;
     call->block_count = end - first;
     call->queries = scan->query_count;
-    call->cpu_seconds = (double)(scan->query_count * scan->trees) *
-                        ((double)scan->chunk_count * LEAF_CHUNK_ROWS * LEAF_SEALED_CELL_SECONDS +
-                         (double)scan->tail_rows * LEAF_PLAIN_CELL_SECONDS);
+    double sealed = (double)scan->chunk_count * LEAF_CHUNK_ROWS * LEAF_SEALED_CELL_SECONDS;
+    double plain = (double)scan->tail_rows * LEAF_PLAIN_CELL_SECONDS;
+    call->cpu_seconds =
+        (double)(scan->trees * (scan->query_count + LEAF_FETCH_COST_IN_QUERIES)) * (sealed + plain);
     return STATUS_OK;
 }
 

@@ -98,7 +98,7 @@ static void destroy(vector_table *base) {
 static status open_tail(task *t, leaf_table *table, size_t more) {
     size_t used = table->base.rows % LEAF_CHUNK_ROWS;
     size_t capacity = table->tail ? table->tail->capacity : 0;
-    if (used + more <= capacity) {
+    if (table->tail && used + more <= capacity) {
         return STATUS_OK;
     }
     /* Beside several chunks, a whole tail is small, and saves the copying. */
@@ -170,7 +170,9 @@ static status append(task *t, vector_table *base, const void *cells, size_t rows
 
 static status take_view(task *t, vector_table *base, vector_view **out) {
     leaf_table *table = (leaf_table *)base;
-    TRY(open_tail(t, table, 0));
+    if (base->rows % LEAF_CHUNK_ROWS != 0) {
+        TRY(open_tail(t, table, 0));
+    }
     held_view *held = memory_allocate_zeroed(1, sizeof *held);
     if (!held) {
         return fail_memory(t);

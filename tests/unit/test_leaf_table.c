@@ -161,11 +161,25 @@ START_TEST(a_cell_takes_under_two_and_a_half_bytes) {
     }
 }
 
+START_TEST(large_leaf_numbers_do_not_make_large_dictionaries) {
+    uint32_t *cells = random_cells(CHUNK, 1000, 4);
+    vector_table *table = new_table(1);
+    static const uint32_t outliers[] = {90000, 2000000, 4000000000};
+    size_t before = memory_in_use();
+    for (size_t i = 0; i < COUNT_OF(outliers); i++) {
+        cells[0] = outliers[i];
+        assert_ok(leaf_vectors.append(t, table, cells, CHUNK));
+    }
+    ck_assert_uint_lt(memory_in_use() - before, 1 << 20);
+    leaf_vectors.destroy(table);
+}
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, kernels_match_the_reference_on_every_instruction_set);
     tcase_add_test(tests, later_rows_bring_ever_more_leaves);
     tcase_add_test(tests, a_truncation_may_end_anywhere);
     tcase_add_test(tests, a_large_table_is_truncated_where_chunks_share_memory);
     tcase_add_test(tests, an_append_without_memory_adds_nothing);
+    tcase_add_test(tests, large_leaf_numbers_do_not_make_large_dictionaries);
     tcase_add_test(tests, a_cell_takes_under_two_and_a_half_bytes);
 }

@@ -5,7 +5,7 @@ import http.client
 import statistics
 from typing import Any
 
-from tests.bench.forests import K, CpuScan, Forest, GpuScan, plain_scan, unpack
+from tests.bench.forests import CpuScan, Forest, GpuScan, K, plain_scan, unpack
 from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
 from tests.support.daemon import NPY, Daemon, to_npy
 
@@ -38,7 +38,7 @@ def run(bench: Bench) -> None:
     on_gpu = bench.backend == "gpu"
     rows, trees = bench.size((800_000, 2048) if on_gpu else (200_000, 512), (40_000, 128))
     needed = {1: 100, 1024: 8} if on_gpu else {1: 4, 32: 4}
-    forest = Forest(trees, bench.size(20_000, 5000))
+    forest = Forest(trees, bench.size(20_000, 2000))
     leaves = forest.leaves(forest.samples(rows)[0])
     peer = plain_scan(bench.backend, leaves)
     with bench.daemon() as akin:
