@@ -19,7 +19,9 @@ typedef struct {
     size_t live_count;
     uint32_t live[INTENSITY_BLOCK_QUERIES];
     double tops[INTENSITY_BLOCK_QUERIES];
-    _Alignas(64) float factors[INTENSITY_BLOCK_QUERIES][TILE_SAMPLES];
+    const double *live_exponents[INTENSITY_BLOCK_QUERIES];
+    _Alignas(64) double found[INTENSITY_BLOCK_QUERIES][TILE_SAMPLES]; /* where not beforehand */
+    float factors[INTENSITY_BLOCK_QUERIES][TILE_SAMPLES];
     float values[PATCH_VALUES];
 } workspace;
 
@@ -111,20 +113,19 @@ static double weigh_tile(const part *p, size_t tile) {
         work->live[count] = (uint32_t)q;
         count += *peaks - work->lowest_base[q] >= least_rise;
     }
-    double found[INTENSITY_BLOCK_QUERIES][TILE_SAMPLES];
-    const double *exponents[INTENSITY_BLOCK_QUERIES];
     double highest_rise = -INFINITY;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         size_t q = work->live[i];
         double peak = 0;
         if (job->eager) {
-            exponents[kept] = work->exponents + q * job->marks.stride + tile * TILE_SAMPLES;
+            work->live_exponents[kept] =
+                work->exponents + q * job->marks.stride + tile * TILE_SAMPLES;
             peak = work->peaks[q * job->peak_stride + tile];
         } else {
-            exponents[kept] = found[kept];
+            work->live_exponents[kept] = work->found[kept];
             peak = job->loops->exponents(&job->marks, tile, p->queries + q * job->marks.axes,
-                                         found[kept]);
+                                         work->found[kept]);
         }
         double rise = peak - work->lowest_base[q];
         highest_rise = larger(highest_rise, rise);
@@ -134,7 +135,7 @@ static double weigh_tile(const part *p, size_t tile) {
     }
     for (size_t i = 0; i < kept; i++) {
         work->tops[i] = ceil(work->tops[i]);
-        job->loops->factors(exponents[i], work->tops[i], work->factors[i]);
+        job->loops->factors(work->live_exponents[i], work->tops[i], work->factors[i]);
     }
     work->live_count = kept;
     return -job->margin - highest_rise - 1;

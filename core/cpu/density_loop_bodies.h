@@ -210,7 +210,8 @@ static void logarithms(const double *sums, float shift, float lowest, float *out
         floats whole = floats_fma(twos, all_floats((float)M_LN2), all_floats(shift));
         floats logs = floats_fma(series, ratio, whole);
         integers above = (integers)(logs > all_floats(lowest));
-        store_floats(out + bin, (floats)(((integers)logs & above) | ((integers)all_floats(lowest) & ~above)));
+        store_floats(out + bin,
+                     (floats)(((integers)logs & above) | ((integers)all_floats(lowest) & ~above)));
     }
 }
 

@@ -16,12 +16,14 @@ static size_t widest_axis(const sample_set *samples, const keyed *items, size_t 
         double first = coordinate(samples, items[0].index, axis);
         double sum = 0;
         double squares = 0;
+        double seen = 0;
         for (size_t i = 0; i < count; i += step) {
             double offset = coordinate(samples, items[i].index, axis) - first;
             sum += offset;
             squares += offset * offset;
+            seen++;
         }
-        double spread = squares - sum * sum / (double)divide_up(count, step);
+        double spread = squares - sum * sum / seen;
         if (spread > widest) {
             widest = spread;
             best = axis;

@@ -45,7 +45,8 @@ static status schedule_electrode(task *t, const decoding_request *request, const
     bool is_sorted = true;
     for (size_t i = 0; i < count; i++) {
         if (is_in_a_row(request, times[i])) {
-            uint64_t key = (uint64_t)times_find_interval(&request->time_bin_edges, times[i]) << 32 | i;
+            uint64_t key =
+                (uint64_t)times_find_interval(&request->time_bin_edges, times[i]) << 32 | i;
             is_sorted &= out->count == 0 || key > keys[out->count - 1];
             keys[out->count++] = key;
         }

@@ -166,7 +166,10 @@ class PlaceCells:
             fired = self.rng.random(len(sample)) < 0.01 + np.exp(-(away**2).sum(1) / 2)
             fired = self.rng.permutation(np.flatnonzero(fired))
             start, end = times[sample[fired]], times[sample[fired] + 1]
-            moments, cells = np.append(moments, self.rng.uniform(start, end)), np.append(cells, who[fired])
+            moments, cells = (
+                np.append(moments, self.rng.uniform(start, end)),
+                np.append(cells, who[fired]),
+            )
         order = np.argsort(moments[:count])
         marks = self.rng.normal(self.amplitudes[cells[order]], 15)
         return {"spike_times": moments[order], "marks": marks}

@@ -27,7 +27,7 @@ class Peer:
         self.marks = jax_kde.on_device(spikes["marks"].T)
 
     def fastest(self, batches: Any, replies: list[bytes]) -> tuple[str, float]:
-        """Times each form on the batches that gave `replies`, and checks those against the exact one."""
+        """Times each form on the batches that gave `replies`. The exact form checks them."""
 
         def measure(form: str) -> float:
             intensity = self.kde.INTENSITIES[form]

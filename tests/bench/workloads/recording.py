@@ -159,14 +159,30 @@ def run(bench: Bench) -> None:
         peer_seconds, (total, _), note = peer.measure(peer.everywhere, bench.size(30_000, 3000))
         chosen = total[np.arange(len(total)), best[: len(total)]]
         np.testing.assert_allclose(chosen, total.max(1), atol=2e-4, rtol=1e-6)
-        row = Row(f"{label}, non-local", engine, "JAX FP32", peer_seconds, bench.size(3, None), http, note=note)
+        row = Row(
+            f"{label}, non-local",
+            engine,
+            "JAX FP32",
+            peer_seconds,
+            bench.size(3, None),
+            http,
+            note=note,
+        )
         row.peak_bytes = memory_bytes(akin)
         bench.record(row)
 
         engine, http, values = ask(akin, "likelihood/local", track + request)
         peer_seconds, total, note = peer.measure(peer.local, 400)
         np.testing.assert_allclose(values[: len(total)], total, atol=2e-4, rtol=1e-6)
-        row = Row(f"{label}, local", engine, "JAX FP32", peer_seconds, bench.size(50, None), http, note=note)
+        row = Row(
+            f"{label}, local",
+            engine,
+            "JAX FP32",
+            peer_seconds,
+            bench.size(50, None),
+            http,
+            note=note,
+        )
         row.peak_bytes = memory_bytes(akin)
         bench.record(row)
 
