@@ -49,9 +49,8 @@ static void leave_at_once(int number) {
     _exit(EXIT_SUCCESS);
 }
 
-static status open_listener(task *t, const settings *s, listener *out) {
-    TRY(listener_open(t, s->listen, out));
-    if (out->is_loopback || s->api_key || s->read_only_key) {
+static status check_exposure(task *t, const settings *s, const listener *entrance) {
+    if (entrance->is_loopback || s->api_key || s->read_only_key) {
         return STATUS_OK;
     }
     if (!s->allow_no_key) {
@@ -109,7 +108,9 @@ static status serve(task *t, const settings *s, runtime *shared) {
     services *served = NULL;
     TRY(TASK_NEW(t, served, 1));
     TRY(read_http_options(t, s, &options));
-    TRY(open_listener(t, s, &entrance));
+    TRY(listener_resolve(t, s->listen, &entrance));
+    TRY(check_exposure(t, s, &entrance));
+    TRY(listener_open(t, &entrance));
     TRY(startup_runtime(t, s, shared));
     selftest_gpu(t);
     startup_log_runtime(t);

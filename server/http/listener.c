@@ -3,7 +3,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -48,14 +47,13 @@ static const struct addrinfo *prefer_ipv4(const struct addrinfo *addresses) {
     return addresses;
 }
 
-static void describe(listener *l) {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } bound = {.v6 = {0}};
-    socklen_t size = sizeof bound;
-    getsockname(l->socket, &bound.any, &size);
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} socket_address;
+
+static void describe(listener *l, socket_address bound) {
     char host[INET6_ADDRSTRLEN] = "";
     bool is_v6 = bound.any.sa_family == AF_INET6;
     inet_ntop(bound.any.sa_family, is_v6 ? (void *)&bound.v6.sin6_addr : &bound.v4.sin_addr, host,
@@ -88,25 +86,33 @@ static int listen_on(const struct sockaddr *address, socklen_t size, bool is_sha
     return -1;
 }
 
-status listener_open(task *t, const char *address, listener *out) {
+status listener_resolve(task *t, const char *address, listener *out) {
     struct addrinfo *addresses = NULL;
+    socket_address wanted = {.v6 = {0}};
     TRY(resolve(t, address, &addresses));
-    const struct addrinfo *chosen = prefer_ipv4(addresses);
+    out->place = prefer_ipv4(addresses);
+    memcpy(&wanted, out->place->ai_addr, min_size(out->place->ai_addrlen, sizeof wanted));
+    describe(out, wanted);
+    return STATUS_OK;
+}
+
+status listener_open(task *t, listener *l) {
+    socket_address bound = {.v6 = {0}};
+    socklen_t size = sizeof bound;
     /* Not shared yet, so that a second daemon on the port is refused. */
-    out->socket = listen_on(chosen->ai_addr, chosen->ai_addrlen, false);
-    if (out->socket < 0) {
-        return fail(t, STATUS_IO, "cannot listen on %s: %s", address, strerror(errno));
+    l->socket = listen_on(l->place->ai_addr, l->place->ai_addrlen, false);
+    if (l->socket < 0 || getsockname(l->socket, &bound.any, &size) != 0) {
+        return fail(t, STATUS_IO, "cannot listen on %s: %s", l->address, strerror(errno));
     }
-    describe(out);
+    describe(l, bound);
     return STATUS_OK;
 }
 
 status listener_share(task *t, int first, int *out) {
-    struct sockaddr_storage bound = {0};
+    socket_address bound = {.v6 = {0}};
     socklen_t size = sizeof bound;
-    if (getsockname(first, (struct sockaddr *)&bound, &size) != 0 ||
-        !switch_on(first, SO_REUSEPORT) ||
-        (*out = listen_on((struct sockaddr *)&bound, size, true)) < 0) {
+    if (getsockname(first, &bound.any, &size) != 0 || !switch_on(first, SO_REUSEPORT) ||
+        (*out = listen_on(&bound.any, size, true)) < 0) {
         return fail(t, STATUS_IO, "cannot share the port among threads (%s): set http-threads to 1",
                     strerror(errno));
     }

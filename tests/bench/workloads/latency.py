@@ -7,6 +7,7 @@ import subprocess
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,22 @@ end
 """
 
 
+def under_load(bench: Bench, akin: Daemon, path: str, asks: list[Any], connections: int) -> Row:
+    script, bodies = akin.data.with_name("ask.lua"), akin.data.with_name("bodies")
+    script.write_text(SCRIPT)
+    bodies.write_bytes(b"\n".join(map(to_json, asks)))
+    command = f"wrk -t 1 -c {connections} -d {bench.size(2, 1)} --timeout 60 -s".split()
+    printed = subprocess.check_output([*command, script, akin.url + path, "--", bodies], text=True)
+    found = json.loads(printed.splitlines()[-1])
+    assert found["errors"] == 0 and found["rate"] > 0, printed
+    return Row(
+        f"p50 on {connections} connection{'' if connections == 1 else 's'}",
+        found["p50"],
+        peak_bytes=memory_bytes(akin),
+        note=f"p99 {found['p99'] * 1000:.3g} ms; {found['rate']:,.0f} queries/s",
+    )
+
+
 class Load:
     """Single JSON queries against a collection of random vectors."""
 
@@ -53,23 +70,9 @@ class Load:
             np.testing.assert_allclose([hit["score"] for hit in hits], best, atol=1e-5)
 
     def measure(self, connections: int, circumstance: str = "") -> None:
-        script, bodies = self.akin.data.with_name("ask.lua"), self.akin.data.with_name("bodies")
-        script.write_text(SCRIPT)
-        bodies.write_bytes(b"\n".join(to_json({"query": query}) for query in self.queries))
-        command = f"wrk -t 1 -c {connections} -d {self.bench.size(2, 1)} --timeout 60 -s"
-        url = f"{self.akin.url}{self.path}/points/query"
-        printed = subprocess.check_output([*command.split(), script, url, "--", bodies], text=True)
-        found = json.loads(printed.splitlines()[-1])
-        assert found["errors"] == 0 and found["rate"] > 0, printed
-        plural = "" if connections == 1 else "s"
-        self.bench.record(
-            Row(
-                f"{self.label}, p50 on {connections} connection{plural}{circumstance}",
-                found["p50"],
-                peak_bytes=memory_bytes(self.akin),
-                note=f"p99 {found['p99'] * 1000:.3g} ms; {found['rate']:,.0f} queries/s",
-            )
-        )
+        asks = [{"query": query} for query in self.queries]
+        row = under_load(self.bench, self.akin, f"{self.path}/points/query", asks, connections)
+        self.bench.record(replace(row, name=f"{self.label}, {row.name}{circumstance}"))
 
 
 @contextlib.contextmanager
@@ -89,6 +92,17 @@ def repeating(work: Callable[[int], Any]) -> Iterator[None]:
         finally:
             stop.set()
         running.result()
+
+
+def measure_voicings(bench: Bench, akin: Daemon) -> None:
+    path = "/voicings/guitar/search"
+    akin.put("/voicings/guitar", {"instrument": "guitar"})
+    symbols = [{"chord": root + kind} for root in "ABCDEFG" for kind in ["", "m", "7", "maj7"]]
+    shapes = [{"like": v["diagram"]} for ask in symbols for v in akin.post(path, ask)["voicings"]]
+    assert len(akin.post(path, shapes[0])["voicings"]) == 10
+    for name, asks in [("by symbol", symbols), ("like a shape", shapes)]:
+        row = under_load(bench, akin, path, asks, 256)
+        bench.record(replace(row, name=f"latency guitar voicings {name}, {row.name}"))
 
 
 def run(bench: Bench) -> None:
@@ -111,3 +125,5 @@ def run(bench: Bench) -> None:
         with repeating(overwrite):
             large.measure(1, ", during writes")
         large.check()
+        if not bench.quick:
+            measure_voicings(bench, akin)
