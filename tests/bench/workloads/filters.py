@@ -1,61 +1,87 @@
-"""One cosine query through HTTP, filtered to 50%, 1% and 0.01%, against the same unfiltered."""
+"""A filtered cosine query beside the unfiltered one, and filters by themselves.
 
+Times are the daemon's own for the whole request, since engine time leaves the filter out. The
+columns exist, but each filter is new, so that no cached mask answers it.
+"""
+
+import statistics
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tests.bench.harness import Bench, Row, timed
-from tests.bench.workloads.cosine import LIMIT, SIZE, check, unit_rows
-from tests.support.daemon import Daemon, to_json
+from tests.bench.harness import Bench, Row
+from tests.support.daemon import Daemon
 
 REPEATS = 21
-LOTS = 1_000_000
+LIMIT = 10
+SLOWEST_RATIO = 1.5
 
 
-def add_lots(akin: Daemon, path: str, lots: Any) -> None:
-    lines = "".join(
-        f'{{"id":{row},"payload":{{"lot":{lot}}}}}\n' for row, lot in enumerate(lots.tolist())
+def served(akin: Daemon, path: str, body: Callable[[int], Any]) -> tuple[float, list[Any]]:
+    akin.post(path, body(REPEATS))
+    replies = [akin.send("POST", path, body(index)).json() for index in range(REPEATS)]
+    return statistics.median(r["time"] for r in replies), [r["result"] for r in replies]
+
+
+def load(akin: Daemon, rows: Any, ranks: Any) -> str:
+    path = akin.load("filtered", rows, "Cosine")
+    lines = (
+        f'{{"id":{id},"payload":{{"rank":{rank},"colour":"c{rank % 100}",'
+        f'"tags":["t{rank % 100}","u{rank % 7}"]}}}}\n'
+        for id, rank in enumerate(ranks.tolist())
     )
     headers = {"Content-Type": "application/x-ndjson"}
-    akin.post(f"{path}/points/import?mode=merge", lines.encode(), headers=headers)
+    akin.post(f"{path}/points/import?mode=merge", "".join(lines).encode(), headers=headers)
+    return f"{path}/points"
 
 
-def searches_for(share: float) -> list[dict[str, Any]]:
-    """Each repeat has a range of its own, so that no cached bitmap can serve it."""
-    width = int(share * LOTS)
-    searches = [{"query": query, "limit": LIMIT} for query in unit_rows(width, REPEATS + 1)]
-    for first, search in enumerate(searches if share < 1 else []):
-        search["filter"] = {"must": {"key": "lot", "range": {"gte": first, "lt": first + width}}}
-    return searches
+def compare_queries(bench: Bench, akin: Daemon, points: str, rows: Any, ranks: Any) -> None:
+    queries = np.random.default_rng(1).standard_normal((REPEATS + 1, rows.shape[1]), np.float32)
+    scores = queries @ rows.T / np.linalg.norm(rows, axis=1)
+    for share in (0.5, 0.01, 0.0001):
+        width = max(int(len(rows) * share), LIMIT)
+
+        def body(index: int, width: int = width) -> Any:
+            wanted = {"must": {"key": "rank", "range": {"gte": index, "lt": index + width}}}
+            return {"query": queries[index], "limit": LIMIT, "filter": wanted}
+
+        plain, _ = served(akin, f"{points}/query", lambda i: {"query": queries[i], "limit": LIMIT})
+        seconds, answers = served(akin, f"{points}/query", body)
+        for index, answer in enumerate(answers):
+            allowed = np.where((ranks >= index) & (ranks < index + width), scores[index], -np.inf)
+            best = np.sort(np.partition(allowed, -LIMIT)[-LIMIT:])[::-1]
+            found = allowed[[hit["id"] for hit in answer["points"]]]
+            np.testing.assert_allclose(found, best, atol=1e-4)
+        name = f"cosine {len(rows):,} x {rows.shape[1]}, {share:.2%} pass a filter"
+        bench.record(Row(name, seconds, "akin, no filter", plain, needed=1 / SLOWEST_RATIO))
 
 
-def measure(akin: Daemon, path: str, searches: list[dict[str, Any]]) -> tuple[float, list[Any]]:
-    bodies = [to_json(search) for search in searches]
-    return timed(lambda i: akin.post(f"{path}/points/query", bodies[i]), REPEATS)
+def time_counts(bench: Bench, akin: Daemon, points: str, count: int) -> None:
+    kinds: dict[str, tuple[Callable[[int], Any], int]] = {
+        "range": (lambda i: {"key": "rank", "range": {"gte": i, "lt": i + 99}}, 99),
+        "keyword": (lambda i: {"key": "colour", "match": {"value": f"c{i}"}}, count // 100),
+        "any of two": (
+            lambda i: {"key": "colour", "match": {"any": [f"c{i}", "c99"]}},
+            count // 50,
+        ),
+        "array": (lambda i: {"key": "tags", "match": {"value": f"t{i}"}}, count // 100),
+    }
+    for name, (condition, expected) in kinds.items():
 
+        def body(index: int, condition: Callable[[int], Any] = condition) -> Any:
+            return {"filter": {"must": condition(index)}}
 
-def check_replies(rows: Any, lots: Any, searches: list[dict[str, Any]], replies: list[Any]) -> None:
-    every_score = np.array([search["query"] for search in searches]) @ rows.T
-    for search, scores, reply in zip(searches, every_score, replies, strict=False):
-        limits = search["filter"]["must"]["range"] if "filter" in search else {"gte": 0, "lt": LOTS}
-        passing = np.flatnonzero((lots >= limits["gte"]) & (lots < limits["lt"]))
-        best = passing[np.argpartition(-scores[passing], min(LIMIT, len(passing)) - 1)[:LIMIT]]
-        ids = [point["id"] for point in reply["points"]]
-        check(rows, search["query"][None], [ids], [best[np.argsort(-scores[best])]])
+        seconds, answers = served(akin, f"{points}/count", body)
+        assert answers == [{"count": expected}] * REPEATS
+        bench.record(Row(f"count among {count:,}, {name}", seconds))
 
 
 def run(bench: Bench) -> None:
-    count = bench.size(1_000_000, 30_000)
-    rows = unit_rows(0, count)
-    lots = np.random.default_rng(1).permutation(count) * LOTS // count
-    searches = {share: searches_for(share) for share in (1, 0.5, 0.01, 0.0001)}
+    count, size = bench.size((1_000_000, 128), (50_000, 128))
+    random = np.random.default_rng(0)
+    rows, ranks = random.standard_normal((count, size), np.float32), random.permutation(count)
     with bench.daemon() as akin:
-        path = akin.load("filters", rows, "Cosine")
-        add_lots(akin, path, lots)
-        # All are timed before any is checked: NumPy's threads spin for a while after a product.
-        measured = {share: measure(akin, path, asked) for share, asked in searches.items()}
-    for share, (seconds, replies) in measured.items():
-        check_replies(rows, lots, searches[share], replies)
-        if share < 1:
-            name = f"cosine {count:,} x {SIZE}, {share * 100:g}% pass a filter"
-            bench.record(Row(name, seconds, "akin, unfiltered", measured[1][0], needed=1 / 1.5))
+        points = load(akin, rows, ranks)
+        compare_queries(bench, akin, points, rows, ranks)
+        time_counts(bench, akin, points, count)
