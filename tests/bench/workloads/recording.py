@@ -92,7 +92,7 @@ class Peer:
         return total
 
     def measure(self, decode: Any, rows: int) -> tuple[float, Any, str]:
-        """Scaled to the whole recording. The padding is charged to nobody."""
+        """Scaled up by rows or by padded spikes, whichever favours the peer."""
         spikes = list(self.spikes_in(rows))
         seconds, (answer,) = timed(lambda _: decode(rows, spikes), 1)
         real, padded = (sum(len(each[i]) for each in spikes) for i in (0, 1))
