@@ -60,7 +60,7 @@ def run(bench: Bench) -> None:
     }
     peer = Peer(body)
     label = f"intensity {spikes:,} x {len(body['position_bin_centers']):,} bins"
-    needed = 3 if on_gpu else 8
+    needed = bench.size(3 if on_gpu else 8, None)
 
     def fresh(repeats: int, count: int) -> tuple[Any, list[bytes]]:
         marks = rng.permutation(cells.fire((repeats + 1) * count, times, position)["marks"])
@@ -86,17 +86,12 @@ def run(bench: Bench) -> None:
             lambda i: akin.send("POST", ROUTE, bodies[i], headers=headers), repeats
         )
         name, peer_seconds = peer.fastest(batches, [reply.content for reply in replies])
-        # The daemon's own figure stops at the first slice of a streamed reply.
-        is_whole = len(replies[0].content) < 32 << 20
-        seconds = float(np.median([engine_seconds(reply) for reply in replies]))
-        bench.record(
-            Row(
-                f"{label}, {batch:,} spikes",
-                seconds if is_whole else http_seconds,
-                name,
-                peer_seconds,
-                needed,
-                http_seconds=http_seconds if is_whole else None,
-                peak_bytes=memory_bytes(akin),
-            )
-        )
+        # A streamed reply times only its first slice; this field is sent after the last.
+        counts = [
+            akin.send("POST", f"{ROUTE}?field=spikes_at_floor", marks, headers=headers)
+            for marks in fresh(repeats, batch)[1]
+        ]
+        seconds = float(np.median([engine_seconds(reply) for reply in counts]))
+        row = Row(f"{label}, {batch:,} spikes", seconds, name, peer_seconds, needed, http_seconds)
+        row.peak_bytes = memory_bytes(akin)
+        bench.record(row)
