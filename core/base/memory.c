@@ -5,17 +5,29 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "core/base/reclaim.h"
+
 enum { CACHE_LINE = 64, ALIGNED_FROM = 4096, HUGE_PAGE = 2 << 20, HUGE_FROM = 2 * HUGE_PAGE };
 
 static atomic_size_t limit;
 static atomic_size_t in_use;
 static _Thread_local size_t overdraft;
+static reclaimer *_Atomic spare_memory;
+
+static void make_room(size_t bytes, size_t most) {
+    reclaimer *reclaim = atomic_load(&spare_memory);
+    while (reclaim && memory_in_use() + bytes > most && reclaim()) {
+    }
+}
 
 /* Charges first, so that threads cannot pass the limit together. */
 static bool charge(size_t bytes) {
     size_t most = atomic_load_explicit(&limit, memory_order_relaxed);
     if (bytes > (most != 0 ? most : (size_t)1 << 46)) {
         return false;
+    }
+    if (most != 0) {
+        make_room(bytes, most);
     }
     if (atomic_fetch_add(&in_use, bytes) + bytes > most + overdraft && most != 0) {
         atomic_fetch_sub(&in_use, bytes);
@@ -82,6 +94,10 @@ void memory_free(void *memory) {
 
 void memory_set_limit(size_t bytes) {
     atomic_store(&limit, bytes);
+}
+
+void memory_set_reclaimer(reclaimer *reclaim) {
+    atomic_store(&spare_memory, reclaim);
 }
 
 void memory_set_overdraft(size_t bytes) {

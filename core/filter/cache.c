@@ -1,10 +1,50 @@
 #include "core/filter/cache.h"
 
+#include "core/base/reclaim.h"
+
+static pthread_mutex_t all_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, cache) all_caches;
+
+static cache_entry *take_oldest_idle(cache *c) {
+    cache_entry *idle = NULL;
+    pthread_mutex_lock(&c->lock);
+    for (size_t i = c->count; i-- > 0 && !idle;) {
+        if (atomic_load(&c->entries[i]->holders) == 1) {
+            idle = c->entries[i];
+            memmove(c->entries + i, c->entries + i + 1, (--c->count - i) * sizeof *c->entries);
+        }
+    }
+    pthread_mutex_unlock(&c->lock);
+    return idle;
+}
+
+static bool reclaim_one(void) {
+    cache_entry *idle = NULL;
+    pthread_mutex_lock(&all_lock);
+    for (cache *c = LIST_FIRST(&all_caches); c && !idle; c = LIST_NEXT(c, link)) {
+        idle = take_oldest_idle(c);
+    }
+    pthread_mutex_unlock(&all_lock);
+    if (!idle) {
+        return false;
+    }
+    idle->is_reclaimed = true;
+    cache_release(idle);
+    return true;
+}
+
 void cache_start(cache *c, size_t capacity) {
     *c = (cache){.lock = PTHREAD_MUTEX_INITIALIZER, .capacity = capacity};
+    pthread_mutex_lock(&all_lock);
+    LIST_INSERT_HEAD(&all_caches, c, link);
+    pthread_mutex_unlock(&all_lock);
+    memory_set_reclaimer(reclaim_one);
 }
 
 void cache_finish(cache *c) {
+    pthread_mutex_lock(&all_lock);
+    LIST_REMOVE(c, link);
+    pthread_mutex_unlock(&all_lock);
     for (size_t i = 0; i < c->count; i++) {
         cache_release(c->entries[i]);
     }

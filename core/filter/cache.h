@@ -1,9 +1,11 @@
 /* A small table of shared objects, which drops the least recently used. Any thread may call. An
- * object lasts while the table or a task holds it. */
+ * object lasts while the table or a task holds it. When memory runs out, those that no task holds
+ * are dropped. */
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 #include <xxhash.h>
 
 #include "core/base/task.h"
@@ -15,9 +17,11 @@ typedef struct cache_entry {
     XXH128_hash_t name;
     void (*destroy)(struct cache_entry *entry);
     _Atomic size_t holders, bytes;
+    bool is_reclaimed; /* destroy() is then inside an allocation, and may take no lock */
 } cache_entry;
 
-typedef struct {
+typedef struct cache {
+    LIST_ENTRY(cache) link;
     pthread_mutex_t lock;
     size_t count, capacity;
     cache_entry *entries[CACHE_MOST_ENTRIES]; /* the most recently used first */

@@ -53,7 +53,8 @@ typedef struct {
 
 static void destroy_mask(cache_entry *entry) {
     cached_mask *cached = (cached_mask *)entry;
-    if (cached->compute) {
+    /* The GPU evicts the copy of a reclaimed mask in its own time. */
+    if (cached->compute && !entry->is_reclaimed) {
         compute_forget_block(cached->compute, cached->mask.id);
     }
     memory_free(cached);

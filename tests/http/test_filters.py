@@ -200,3 +200,25 @@ def test_a_column_of_small_keys_takes_a_large_one(akin):
     akin.put(points, {"points": [{"id": 0, "vector": {}, "payload": {"n": 2**32 + 1}}]})
     assert scrolled(akin, points, ones) == list(range(1, 128, 4))
     assert scrolled(akin, points, {"must": {"key": "n", "range": {"gt": 3}}}) == [0]
+
+
+@pytest.mark.concurrent
+def test_columns_and_masks_give_way_when_memory_is_short(start_akin):
+    akin = start_akin("--backend", "cpu", "--max-memory", "24M")
+    path = akin.load("c", np.ones((100_000, 1), np.float32), "Dot")
+
+    def search(key):
+        empty = {"must": {"is_empty": {"key": f"key{key}"}}}
+        return len(akin.post(f"{path}/points/query", {"query": [1], "filter": empty})["points"])
+
+    def column_bytes():
+        return akin.get("/stats")["collections"]["c"]["column_bytes"]
+
+    assert search(0) == 10
+    keys = (24 << 20) // column_bytes() + 1
+    assert keys < 128, "the table of columns must not be what drops them"
+    with ThreadPoolExecutor(2) as pool:
+        assert set(pool.map(search, range(keys))) == {10}
+    before = column_bytes()
+    akin.load("d", np.ones((1000, 256), np.float32), "Dot")
+    assert column_bytes() < before

@@ -112,9 +112,9 @@ START_TEST(a_column_resumes_after_memory_ran_out) {
     const snapshot *s = snapshot_of(filled_collection());
     const filter *f = filter_of_case(_i);
     size_t failures = 0;
-    for (size_t bytes = memory_in_use();; bytes += 128, failures++) {
+    for (size_t room = 0;; room += 64, failures++) {
         row_mask mask;
-        memory_set_limit(bytes);
+        memory_set_limit(memory_in_use() + room);
         status result = filter_rows(t, s, snapshot_field_at(s, 0), f, &mask);
         memory_set_limit(0);
         if (result != STATUS_NO_MEMORY) {
