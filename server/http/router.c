@@ -51,6 +51,18 @@ static uint32_t rank_match(const char *pattern, const char *path) {
     return rank;
 }
 
+bool router_begins_with(const char *path, const char *pattern) {
+    span wanted;
+    span given;
+    while (router_next_part(&pattern, &wanted)) {
+        if (!router_next_part(&path, &given) ||
+            (wanted.data[0] != '{' && !span_equals(wanted, given))) {
+            return false;
+        }
+    }
+    return true;
+}
+
 endpoint *router_find(const traffic *routes, const char *method, const char *path) {
     endpoint *best = NULL;
     uint32_t best_rank = 0;

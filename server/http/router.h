@@ -8,6 +8,8 @@ status router_build(task *t, const route *const *tables, traffic *out);
 
 /* NULL if there is none. */
 endpoint *router_find(const traffic *routes, const char *method, const char *path);
+/* Whether the path matches the pattern, with or without more parts. */
+bool router_begins_with(const char *path, const char *pattern);
 /* The methods that the path takes, as for an Allow header. */
 void router_list_methods(const traffic *routes, const char *path, char *out, size_t size);
 

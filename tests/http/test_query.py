@@ -153,3 +153,16 @@ def test_a_bad_query_is_named(akin, line, body, words):
     assert words in akin.refused(400, "POST", f"{line}/query", body)
     message = akin.refused(400, "POST", f"{line}/query/batch", {"searches": [{}, body]})
     assert words in message and "searches[1]" in message
+
+
+@pytest.mark.parametrize(
+    "route",
+    ["recommend", "recommend/batch", "discover", "query/groups", "search/matrix/pairs"],
+)
+def test_a_route_that_only_qdrant_has_is_not_supported(akin, line, route):
+    assert f"{route} is not supported" in akin.refused(400, "POST", f"{line}/{route}", {})
+
+
+def test_aliases_are_not_supported_and_remain_a_possible_name(akin):
+    assert "not supported" in akin.refused(400, "POST", "/collections/aliases", {"actions": []})
+    assert akin.put("/collections/aliases", {"vectors": {"size": 1, "distance": "Dot"}}) is True
