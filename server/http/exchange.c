@@ -125,6 +125,9 @@ static void receive(request *r, span bytes) {
 static void run_handler(request *r) {
     status outcome = task_check(&r->task);
     memory_set_overdraft(is_privileged(r->route) ? OVERDRAFT_BYTES : 0);
+    if (outcome == STATUS_OK && (r->route->flags & ROUTE_WRITES)) {
+        outcome = reply_reserve(&r->task, r, 0);
+    }
     if (outcome == STATUS_OK) {
         outcome = r->route->handle(&r->task, r);
     }

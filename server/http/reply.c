@@ -9,7 +9,7 @@
 #include "core/base/log.h"
 #include "server/http/internal.h"
 
-enum { FLUSH_BYTES = 1 << 20 };
+enum { FLUSH_BYTES = 1 << 20, SHORT_REPLY_BYTES = 2048, OWN_HEADER_BYTES = 256 };
 
 static const char json_type_header[] = "application/json";
 
@@ -28,6 +28,12 @@ json_writer *reply_result(request *r) {
     r->reply.is_wrapped = true;
     json_begin_object(w);
     return json_name(w, "result");
+}
+
+status reply_reserve(task *t, request *r, size_t bytes) {
+    bool has_room = buffer_room(&r->reply.bytes, SHORT_REPLY_BYTES + bytes) &&
+                    buffer_room(&r->reply.headers, OWN_HEADER_BYTES);
+    return has_room ? STATUS_OK : fail_memory(t);
 }
 
 void reply_header(request *r, const char *name, const char *value) {

@@ -52,6 +52,9 @@ status request_parameters_json(task *t, request *r, const json **out);
 json_writer *reply_result(request *r);
 json_writer *reply_json(request *r);
 buffer *reply_bytes(request *r, const char *content_type);
+/* A write must not be made and then fail to say so. Room for a short reply is set aside before its
+ * handler runs; one with more to say calls this first. */
+status reply_reserve(task *t, request *r, size_t bytes);
 /* Before the first flush. */
 void reply_header(request *r, const char *name, const char *value);
 /* Call it often while writing a long reply. Once enough has gathered it is sent, and the call waits

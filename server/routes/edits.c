@@ -4,6 +4,8 @@
 #include "server/routes/point_input.h"
 #include "server/routes/point_reply.h"
 
+enum { UPDATE_RESULT_BYTES = 64 }; /* at most */
+
 typedef status edit_reader(task *t, const json *body, const snapshot *s, edit *out);
 
 static status expect_one_of(task *t, const json *body, const char *one, const char *other) {
@@ -137,6 +139,7 @@ static status apply_batch(task *t, request *r) {
         }
     }
     uint64_t version = 0;
+    TRY(reply_reserve(t, r, count * UPDATE_RESULT_BYTES));
     TRY(collection_edit(t, aim.collection, edits, count, &version));
     json_writer *w = reply_result(r);
     json_begin_array(w);
