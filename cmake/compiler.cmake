@@ -10,7 +10,7 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Werror;-ffp-contract=off;-fno-math-errno>")
 
 if(AKIN_SANITIZE)
-  set(CMAKE_C_FLAGS_RELEASE "-O1 -g")
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
   add_compile_options(-fsanitize=${AKIN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${AKIN_SANITIZE})
 endif()

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.daemon import BUILD
 from tests.support.datasets import clustered, exact_ids
+from tests.support.kde import PlaceCells, grid, roam
 
 FAKE = ["--gpu-module", BUILD / "fake-gpu.so"]
 ROWS, QUERIES = clustered(3000, 40), clustered(3, 40, seed=1)
@@ -122,6 +123,56 @@ def test_each_gpu_call_of_a_training_may_run_out_of_memory(start_fake, orders):
         if orders.read_text():
             break
     assert nth > 20
+
+
+def leaf_work(akin, name):
+    leaves = np.random.default_rng(0).integers(0, 4, (300, 9))
+    path = akin.load(name, leaves, "Leaf")
+    akin.post(f"{path}/points/payload", {"points": [1, 5, 299], "payload": {"class": 1}})
+    asked = {"queries": leaves[:3], "filter": {"must_not": {"has_id": [1]}}}
+    return [
+        *akin.post(f"{path}/points/query/matrix", asked).values(),
+        *akin.post(f"{path}/points/scores", asked).values(),
+        *akin.post(f"{path}/points/classes", asked | {"key": "class"}).values(),
+    ]
+
+
+def density_work(akin, name):
+    times = np.arange(100) / 50
+    position = roam(times, [40])
+    spikes = PlaceCells(np.random.default_rng(0), [40]).fire(30, times, position)
+    track = {"position": position, "position_time": times}
+    fit = {"position_bin_centers": grid([40], 2), "position_std": 6}
+    path = f"/decoders/{name}"
+    akin.put(path, fit | track | {"electrodes": [spikes | {"mark_std": 24}]})
+    akin.post(f"{path}/append", {"position": [[3]], "position_time": [2]})
+    recording = {"time_bin_edges": times, "electrodes": [spikes]}
+    marks = {"queries": spikes["marks"]}
+    points = akin.load(name, spikes["marks"], "Euclid")
+    return [
+        akin.post(f"{path}/intensity", marks)["log_intensity"],
+        akin.post(f"{path}/likelihood", recording)["log_likelihood"],
+        akin.post(f"{path}/likelihood/local", recording | track)["log_likelihood"],
+        akin.post(f"{points}/density", marks | {"bandwidth": 24})["log_density"],
+    ]
+
+
+@pytest.mark.parametrize("mishap", ["full", pytest.param("fault", marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("work", [leaf_work, density_work])
+def test_each_gpu_call_of_leaf_and_density_work_may_fail(start_fake, orders, work, mishap):
+    akin = start_fake()
+    expected = work(akin, "undisturbed")
+    for nth in itertools.count(1):
+        orders.write_text(f"{mishap} {nth}")
+        assert work(akin, "c") == expected
+        if orders.read_text():
+            break
+        akin.delete("/collections/c")
+        akin.delete("/decoders/c")
+        if mishap == "fault":
+            assert akin.get("/health")["status"] == "degraded"
+            akin.restart()
+    assert nth > 5
 
 
 def test_data_over_the_budget_is_served_by_the_cpu(start_fake):

@@ -12,6 +12,9 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
+
+pytestmark = pytest.mark.concurrent
 
 ROUNDS = int(os.environ.get("AKIN_MODEL_ROUNDS", "3"))
 SEED = int(os.environ.get("AKIN_MODEL_SEED", "1"))

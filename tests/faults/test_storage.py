@@ -111,6 +111,7 @@ def test_kill_during_an_import_leaves_none_of_it(start_akin):
     assert file_of(akin, "c").stat().st_size < expected * SIZE * 5 + (1 << 20)
 
 
+@pytest.mark.concurrent
 def test_overwrites_keep_disk_and_memory_flat(start_akin):
     akin = start_akin()
     rows = rows_of(4000, size=128)
@@ -228,6 +229,7 @@ def test_a_full_disk_refuses_writes_until_there_is_room(start_akin):
     assert akin.post(f"{path}/points/query", query) == answer
 
 
+@pytest.mark.concurrent
 def test_dropping_under_writers_leaves_no_file(start_akin):
     akin = start_akin()
     finished = threading.Event()

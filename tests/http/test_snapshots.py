@@ -126,6 +126,7 @@ def test_the_official_client_lists_recovers_and_deletes(akin):
     assert "upload" in akin.refused(400, "PUT", f"{path}/snapshots/recover", {"location": "a/b"})
 
 
+@pytest.mark.concurrent
 def test_a_snapshot_taken_under_writes_is_of_one_moment(akin, other):
     path = akin.load("busy", ROWS, "Dot")
     finished = threading.Event()

@@ -34,6 +34,8 @@ def to_json(body: Any) -> bytes:
 class Daemon:
     """With `backend` set, every request names it and every computed reply must come from it."""
 
+    program = BUILD / "akin"
+
     def __init__(
         self,
         folder: Path,
@@ -54,7 +56,7 @@ class Daemon:
 
     def start(self) -> "Daemon":
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("AKIN_")}
-        command = [BUILD / "akin", "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
+        command = [self.program, "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
                 [*self.launcher, *map(str, command), *self.flags],

@@ -1,0 +1,48 @@
+"""Runs the daemon that is linked with injector.c, and gives it its orders."""
+
+import contextlib
+import enum
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tests.support.daemon import BUILD, Daemon
+
+KINDS, CALLS_LEFT, FAILURE, STRUCK = range(4)
+
+
+class Call(enum.IntFlag):
+    ALLOCATE = 1
+    THREAD = 2
+    WRITE = 4
+    SYNC = 8
+    SQLITE_ALLOCATE = 16
+
+
+class Failure(enum.IntEnum):
+    ONCE = 0  # a disk call gives EIO
+    FROM_THEN_ON = 1  # disk calls give ENOSPC
+    DIE = 2
+
+
+class FaultyDaemon(Daemon):
+    program = BUILD / "akin-faulty"
+
+    def __init__(self, folder: Path) -> None:
+        flags = ["--backend", "cpu", "--threads", "2", "--log-level", "debug"]
+        super().__init__(folder, flags, {"INJECTOR_ORDERS": str(folder / "orders")})
+        self.orders = np.memmap(folder / "orders", np.int32, "w+", shape=4)
+
+    @contextlib.contextmanager
+    def failing(self, kinds: Call, nth: int, failure: Failure) -> Iterator[None]:
+        self.orders[[CALLS_LEFT, FAILURE, STRUCK]] = nth, failure, 0
+        self.orders[KINDS] = kinds
+        try:
+            yield
+        finally:
+            self.orders[KINDS] = 0
+
+    def struck(self) -> Call:
+        """The kinds of call that failed under the last orders."""
+        return Call(int(self.orders[STRUCK]))

@@ -1,0 +1,304 @@
+"""Fails each allocation and each disk call of a request in turn, and kills the daemon at each.
+
+Every round works on a fresh copy of one collection or decoder. A request must give the answer and
+the state that it gives undisturbed, or a clean error and the state before it. AKIN_FAULT_STEPS=all
+tries every step; by default, the long runs of SQLite's own allocations are sampled.
+"""
+
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import requests
+
+from tests.faults.injector import Call, Failure, FaultyDaemon
+from tests.support.daemon import Daemon
+from tests.support.forests import DATA
+from tests.support.wire import eventually
+
+ROWS = np.random.default_rng(0).integers(0, 5, (12, 4)).astype(np.float32)
+QUERIES = ROWS[:2]
+TAGGED = {"must": {"key": "tag", "match": {"any": ["t0", "new"]}}}
+MIXED = {
+    "must": [{"key": "n", "range": {"gte": 1}}],
+    "should": [
+        {"key": "tag", "match": {"text": "t1"}},
+        {"nested": {"key": "parts", "filter": {"must": {"key": "k", "match": {"value": 2}}}}},
+    ],
+}
+DECODER = {
+    "position_bin_centers": [[1], [3], [5]],
+    "position_std": 6,
+    "position": [[0.5], [2.5], [4.5]],
+    "position_time": [0, 1, 2],
+    "electrodes": [{"mark_std": 24, "marks": [[80, 95]], "spike_times": [0.5]}],
+}
+SPIKES = {"time_bin_edges": [0, 1, 2], "electrodes": [{"spike_times": [1.5], "marks": [[80, 90]]}]}
+TRACK = {"position": [[3], [4]], "position_time": [3, 4]}
+INDEX = {"type": "ivf_pq", "lists": 2}
+
+
+def point(n, tag=None):
+    payload = {"n": n, "tag": tag or f"t{n % 3}", "parts": [{"k": n % 4}]}
+    return {"id": n, "vector": ROWS[n % len(ROWS)], "payload": payload}
+
+
+def filled(distance):
+    def build(akin, path):
+        akin.put(path, {"vectors": {"size": 4, "distance": distance}})
+        akin.put(f"{path}/points", {"points": [point(n) for n in range(len(ROWS))]})
+
+    return build
+
+
+dense, leaves = filled("Euclid"), filled("Leaf")
+
+
+def indexed(akin, path):
+    dense(akin, path)
+    akin.put(f"{path}/vector-index?wait=true", INDEX)
+
+
+def bloated(akin, path):
+    """Deleting point 99 starts a compaction."""
+    indexed(akin, path)
+    akin.put(f"{path}/points", {"points": [point(99) | {"payload": {"x": "x" * (1 << 20)}}]})
+
+
+def forest(akin, path):
+    akin.put(path, {"vectors": {"size": 2, "distance": "Leaf"}})
+
+
+def decoder(akin, path):
+    akin.put(path, DECODER)
+
+
+def two_trees():
+    model = json.loads((DATA / "xgb_model.json").read_text())
+    booster = model["learner"]["gradient_booster"]["model"]
+    booster.update(trees=booster["trees"][:2], tree_info=booster["tree_info"][:2])
+    booster["gbtree_model_param"]["num_trees"] = "2"
+    return model
+
+
+@dataclass
+class Case:
+    build: Callable | None
+    request: str
+    body: object = None
+    media_type: str | None = None
+    kind: str = "collections"
+    writes: bool = True
+    shown_by: str | None = None  # a route to GET, for state that a search does not show
+
+
+def reading(build, request, body, **options):
+    return Case(build, f"POST {request}", body, writes=False, **options)
+
+
+SNAPSHOT = object()
+EDITS = [
+    {"upsert": {"points": [point(20, "new")]}},
+    {"set_payload": {"filter": TAGGED, "payload": {"seen": True}}},
+    {"update_vectors": {"points": [{"id": 1, "vector": ROWS[7]}]}},
+    {"delete": {"filter": MIXED}},
+]
+LINES = "".join(json.dumps(point(n) | {"vector": [n, 1, 2, 3]}) + "\n" for n in (2, 30)).encode()
+CASES = {
+    "create": Case(None, "PUT ", {"vectors": {"size": 4, "distance": "Dot"}}),
+    "drop": Case(dense, "DELETE "),
+    "upsert": Case(indexed, "PUT /points", {"points": [point(3, "new"), point(21)]}),
+    "upsert-leaves": Case(leaves, "PUT /points", {"points": [{"id": 2, "vector": [999] * 4}]}),
+    "edits": Case(dense, "POST /points/batch", {"operations": EDITS}),
+    "payload-index": Case(
+        dense, "PUT /index", {"field_name": "tag", "field_schema": "keyword"}, shown_by=""
+    ),
+    "import-npy": Case(dense, "POST /points/import?first_id=10", ROWS),
+    "import-lines": Case(dense, "POST /points/import", LINES, "application/x-ndjson"),
+    "import-csv": Case(dense, "POST /points/import?mode=merge", b"id,tag\n1,new\n", "text/csv"),
+    "train": Case(dense, "PUT /vector-index?wait=true", INDEX, shown_by="/vector-index/codebooks"),
+    "model": Case(forest, "PUT /model", two_trees(), shown_by="/model"),
+    "snapshot": Case(dense, "POST /snapshots"),
+    "restore": Case(leaves, "POST /snapshots/upload", SNAPSHOT),
+    "compaction": Case(bloated, "POST /points/delete", {"points": [99]}),
+    "fit": Case(None, "PUT ", DECODER, kind="decoders"),
+    "append": Case(
+        decoder, "POST /append", TRACK | {"electrodes": SPIKES["electrodes"]}, kind="decoders"
+    ),
+    "search": reading(dense, "/points/query", {"query": 3, "filter": MIXED, "with_payload": True}),
+    "search-index": reading(
+        indexed, "/points/query/matrix", {"queries": QUERIES, "filter": TAGGED}
+    ),
+    "search-leaves": reading(leaves, "/points/query/matrix", QUERIES),
+    "scroll": reading(dense, "/points/scroll", {"filter": TAGGED, "with_vector": True}),
+    "classes": reading(leaves, "/points/classes", {"queries": QUERIES, "key": "tag"}),
+    "density": reading(dense, "/density", {"queries": QUERIES, "bandwidth": 2, "weight_key": "n"}),
+    "kmeans": reading(dense, "/kmeans", {"k": 2}),
+    "likelihood": reading(decoder, "/likelihood", SPIKES, kind="decoders"),
+    "local": reading(decoder, "/likelihood/local", SPIKES | TRACK, kind="decoders"),
+}
+WRITES = [name for name, case in CASES.items() if case.writes]
+HEAP_NOISE = 256  # malloc rounds the blocks of /stats itself differently from time to time
+MEMORY, DISK = Call.ALLOCATE | Call.THREAD, Call.WRITE | Call.SYNC
+
+
+def outcome(reply):
+    return reply.json()["result"] if reply.status_code == 200 else reply.status_code
+
+
+class Sweep:
+    def __init__(self, akin, name):
+        self.akin, self.name, self.case = akin, name, CASES[name]
+        self.error = ""
+        self.paths = (f"/{self.case.kind}/n{n}" for n in itertools.count())
+        self.body = self.snapshot_of(indexed) if self.case.body is SNAPSHOT else self.case.body
+        self.start = self.case.build and self.snapshot_of(self.case.build)
+        path = self.fresh()
+        self.before = self.state(path)
+        self.answer = self.perform(path)
+        self.after = self.state(path)
+        assert not isinstance(self.answer, int) or self.answer is True
+        assert (self.before != self.after) == self.case.writes
+        akin.delete(path)
+
+    def snapshot_of(self, build):
+        path = next(self.paths)
+        build(self.akin, path)
+        file = self.akin.post(f"{path}/snapshots")["name"]
+        contents = self.akin.send("GET", f"{path}/snapshots/{file}").content
+        self.akin.delete(path)
+        return contents
+
+    def fresh(self):
+        path = next(self.paths)
+        if self.start:
+            self.akin.post(f"{path}/snapshots/upload", self.start)
+        return path
+
+    def state(self, path, akin=None):
+        akin = akin or self.akin
+        if self.name == "snapshot":
+            return len(akin.get(f"{path}/snapshots"))
+        if self.case.shown_by is not None:
+            return outcome(akin.send("GET", path + self.case.shown_by))
+        if self.case.kind == "decoders":
+            return outcome(akin.send("POST", f"{path}/likelihood", SPIKES))
+        whole = {"query": ROWS[0], "limit": 99, "with_payload": {"exclude": ["x"]}}
+        searches = [whole | {"with_vector": True}, whole | {"filter": TAGGED}]
+        return outcome(akin.send("POST", f"{path}/points/query/batch", {"searches": searches}))
+
+    def perform(self, path):
+        """The answer, without what differs from run to run, or the code of an error."""
+        method, route = self.case.request.split(" ")
+        headers = {"Content-Type": self.case.media_type} if self.case.media_type else {}
+        try:
+            reply = self.akin.send(method, path + route, self.body, headers=headers)
+        except requests.RequestException:
+            return None
+        if reply.status_code != 200:
+            self.error = reply.json()["status"]["error"]
+            return reply.status_code
+        if self.name == "compaction":
+            eventually(lambda: self.has_compaction_ended(path))
+        return True if self.name in ("train", "snapshot") else outcome(reply)
+
+    def has_compaction_ended(self, path):
+        has_died = self.akin.process.poll() is not None
+        line = f'"{path.split("/")[-1]}": compact'
+        return has_died or Call.THREAD in self.akin.struck() or line in self.akin.log()
+
+    def rounds(self, kinds, failure, stride=1):
+        """Yields a path and an answer for each step, until one run has met no failure."""
+        for nth in itertools.count(1, stride):
+            path = self.fresh()
+            with self.akin.failing(kinds, nth, failure):
+                answer = self.perform(path)
+            if not self.akin.struck():
+                assert nth > 1 and answer == self.answer
+                self.akin.delete(path)
+                return
+            yield path, answer
+
+
+def holdings(akin):
+    files = [os.readlink(fd) for fd in Path(f"/proc/{akin.process.pid}/fd").iterdir()]
+    return [file for file in files if str(akin.data) in file], list((akin.data / "tmp").iterdir())
+
+
+def heap_bytes(akin):
+    return akin.get("/stats")["memory"]["host_bytes"]
+
+
+def check_each_step(akin, name, kinds, codes, stride=1):
+    sweep = Sweep(akin, name)
+    held, most_heap = holdings(akin), heap_bytes(akin) + HEAP_NOISE
+    allowed_after_a_crash = {}
+    for failure, code in zip([Failure.ONCE, Failure.FROM_THEN_ON], codes, strict=True):
+        for path, answer in sweep.rounds(kinds, failure, stride):
+            where = f"{path}, {failure.name}, {akin.struck()!r}"
+            assert answer in (sweep.answer, code), f"{where}: {answer} {sweep.error}"
+            if answer != sweep.answer:
+                assert sweep.state(path) == sweep.before, f"{where}: {sweep.error}"
+                if failure == Failure.FROM_THEN_ON and sweep.case.writes:
+                    in_doubt = [sweep.after] if Call.SYNC in akin.struck() else []
+                    allowed_after_a_crash[path] = [sweep.before, *in_doubt]
+                    continue
+                assert sweep.perform(path) == sweep.answer, f"{where}, again: {sweep.error}"
+            assert sweep.state(path) == sweep.after, where
+            allowed_after_a_crash[path] = [sweep.after]
+
+    # A copy of an idle daemon's folder is what kill -9 would leave.
+    survivor = Daemon(akin.data.parent / "survivor", ["--backend", "cpu"])
+    if sweep.case.writes:
+        shutil.copytree(akin.data, survivor.data)
+        with survivor:
+            for path, allowed in allowed_after_a_crash.items():
+                assert sweep.state(path, survivor) in allowed, path
+    for path in allowed_after_a_crash:
+        akin.delete(path)
+    if name == "train":
+        # A failed training holds its collection until the trainer's next round.
+        eventually(lambda: heap_bytes(akin) <= most_heap)
+    assert holdings(akin) == held
+    assert heap_bytes(akin) <= most_heap
+
+
+@pytest.fixture
+def faulty(tmp_path):
+    with FaultyDaemon(tmp_path) as akin:
+        yield akin
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_allocation(faulty, name):
+    check_each_step(faulty, name, MEMORY, [503, 503])
+
+
+@pytest.mark.parametrize("name", [name for name in WRITES if name != "drop"])
+def test_each_allocation_of_sqlite(faulty, name):
+    stride = 1 if os.environ.get("AKIN_FAULT_STEPS") == "all" else 37
+    check_each_step(faulty, name, Call.SQLITE_ALLOCATE, [503, 503], stride)
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_each_disk_call(faulty, name):
+    check_each_step(faulty, name, DISK, [500, 507])
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", WRITES)
+def test_death_at_each_disk_call(faulty, name):
+    sweep = Sweep(faulty, name)
+    for path, answer in sweep.rounds(DISK, Failure.DIE):
+        faulty.kill()
+        faulty.start()
+        allowed = [sweep.after] if answer == sweep.answer else [sweep.before, sweep.after]
+        assert sweep.state(path) in allowed
+        faulty.delete(path)
