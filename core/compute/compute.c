@@ -7,7 +7,7 @@
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/compute/batcher.h"
-#include "core/compute/crossovers/gpu.h"
+#include "core/compute/crossovers.h"
 #include "core/compute/device.h"
 #include "core/cpu/cpu.h"
 

@@ -3,7 +3,7 @@
 #include "core/cpu/dense_tile.h"
 
 #include "core/base/bitmap.h"
-#include "core/compute/crossovers/dense.h"
+#include "core/compute/crossovers.h"
 #include "core/cpu/dense_sums.h"
 
 enum { TILES_BETWEEN_TRIALS = 32 };

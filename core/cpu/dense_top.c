@@ -1,7 +1,7 @@
 /* Exact top-k on the CPU: shares the tiles among threads, then settles the rows that were put off.
  */
 #include "core/base/pool.h"
-#include "core/compute/crossovers/dense.h"
+#include "core/compute/crossovers.h"
 #include "core/cpu/cpu.h"
 #include "core/cpu/dense_tile.h"
 

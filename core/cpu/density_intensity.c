@@ -2,7 +2,7 @@
  * strip are kept relative to a base: the floor, or else a term known to be in every one of them.
  * A patch far below the base is skipped. docs/density.md has the bounds. */
 #include "core/base/pool.h"
-#include "core/compute/crossovers/density.h"
+#include "core/compute/crossovers.h"
 #include "core/cpu/cpu.h"
 #include "core/cpu/density_terms.h"
 

@@ -1,13 +1,11 @@
 /* The scan of inverted lists: a cost table for each probed list, then a sum for each row. */
 #include "core/base/bitmap.h"
 #include "core/base/pool.h"
+#include "core/compute/crossovers.h"
 #include "core/cpu/cpu.h"
 #include "core/cpu/dense_best.h"
 #include "core/cpu/dense_sums.h"
 #include "core/cpu/index_loops.h"
-
-/* A lone query is shared between threads once it costs this much. */
-static const double SHARED_FROM_SECONDS = 200e-6;
 
 typedef struct {
     float *target;  /* parts x part_size */
@@ -199,7 +197,7 @@ static void scan_step(void *context, size_t index, size_t worker) {
 
 status cpu_list_scan(task *t, const kernel_call *call) {
     const list_scan_arguments *a = call->list_scan;
-    bool shared = call->cpu_seconds >= SHARED_FROM_SECONDS * (double)a->query_count;
+    bool shared = call->cpu_seconds >= LIST_SCAN_SHARED_FROM_SECONDS * (double)a->query_count;
     scan s = {.task = t,
               .a = a,
               .blocks = call->blocks,

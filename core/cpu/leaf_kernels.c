@@ -2,7 +2,7 @@
  * the bit-sliced counts, or spell them out. */
 #include "core/base/bitmap.h"
 #include "core/base/pool.h"
-#include "core/compute/crossovers/leaf.h"
+#include "core/compute/crossovers.h"
 #include "core/cpu/cpu.h"
 #include "core/cpu/leaf_loops.h"
 

@@ -2,7 +2,7 @@
  * name of its table, and includes this. */
 #pragma once
 
-#include "core/compute/crossovers/leaf.h"
+#include "core/compute/crossovers.h"
 #include "core/cpu/leaf_loops.h"
 
 #define LEAF_VECTOR __attribute__((vector_size(LEAF_VECTOR_BYTES), aligned(4), may_alias))

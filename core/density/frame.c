@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/compute/crossovers/density.h"
+#include "core/compute/crossovers.h"
 #include "core/density/select.h"
 
 static const double LEAST_BANDWIDTH = 1e-30;

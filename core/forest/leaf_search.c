@@ -2,7 +2,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/pool.h"
 #include "core/compute/compute.h"
-#include "core/compute/crossovers/leaf.h"
+#include "core/compute/crossovers.h"
 #include "core/forest/leaf_view.h"
 
 /* One call's share of a long job, which bounds its scratch and lets other queries pass. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/compute/crossovers/index.h"
+#include "core/compute/crossovers.h"
 
 /* A call is short enough for queries to pass between two, and its labels fit the GPU's scratch. */
 static const size_t CALL_PRODUCTS = (size_t)1 << 34;

@@ -1,7 +1,7 @@
 #include "core/index/encoder.h"
 
 #include "core/base/pool.h"
-#include "core/compute/crossovers/index.h"
+#include "core/compute/crossovers.h"
 
 /* Small enough that a slice is still in the cache for its second pass. */
 enum { SLICE_CELLS = 1 << 19, STEP_ROWS = 256 };

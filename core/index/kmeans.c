@@ -1,6 +1,6 @@
 #include "core/index/kmeans.h"
 
-#include "core/compute/crossovers/index.h"
+#include "core/compute/crossovers.h"
 #include "core/index/seeding.h"
 
 /* Seeds drawn from more rows than this for each centroid are no better. */

@@ -4,7 +4,7 @@
 
 #include "core/base/bitmap.h"
 #include "core/base/pool.h"
-#include "core/compute/crossovers/index.h"
+#include "core/compute/crossovers.h"
 #include "core/cpu/dense_best.h"
 #include "core/vectors/dense_rows.h"
 

@@ -4,7 +4,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/pool.h"
 #include "core/compute/compute.h"
-#include "core/compute/crossovers/dense.h"
+#include "core/compute/crossovers.h"
 #include "core/vectors/dense_codes.h"
 
 /* What one call may hold, which bounds the scratch of a search. One query is always let in. */

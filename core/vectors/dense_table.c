@@ -8,7 +8,7 @@
 #include "core/base/memory.h"
 #include "core/base/pool.h"
 #include "core/compute/compute.h"
-#include "core/compute/crossovers/dense.h"
+#include "core/compute/crossovers.h"
 #include "core/vectors/dense_codes.h"
 
 enum { CHUNK_BYTES = 16 << 20, LEAST_SHIFT = 8, MOST_SHIFT = 16, STEP_PANELS = 8 };

@@ -1,5 +1,5 @@
 /* Exact top-k: queues every round, and waits only for the answer. */
-#include "core/compute/crossovers/dense.h"
+#include "core/compute/crossovers.h"
 #include "gpu/kernels/dense_round.cuh"
 
 /* Each round covers GROWTH times the rows before it, so about GROWTH x limit keys enter. */
