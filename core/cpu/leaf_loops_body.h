@@ -19,9 +19,15 @@ enum {
     CACHE_LINE = 64
 };
 
+/* What is carried out of the lowest bit by each pair of a group's trees. */
 typedef struct {
-    _Alignas(CACHE_LINE) bit_vector of_tree[GROUP_TREES][PLANE_VECTORS];
-} group_matches;
+    _Alignas(CACHE_LINE) bit_vector of_pair[GROUP_TREES / 2][PLANE_VECTORS];
+} group_carries;
+
+/* The rows that share a query's leaf are the AND of these. */
+typedef struct {
+    const bit_vector *a, *b, *c;
+} three_planes;
 
 static inline uint32_t pattern_in(const leaf_column *column, const uint32_t *patterns) {
     uint32_t pattern = patterns[column->dictionary];
@@ -32,25 +38,25 @@ static inline const bit_vector *lowest_plane(const leaf_plane *planes, uint64_t 
     return (const bit_vector *)(planes + __builtin_ctzll(pattern));
 }
 
-static inline void multiply_planes(const bit_vector *a, const bit_vector *b, const bit_vector *c,
-                                   bit_vector *out) {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < PLANE_VECTORS; i++) {
-        out[i] = a[i] & b[i] & c[i];
+/* A pattern has no bits, or two or more. One plane may stand in twice, which saves a branch; those
+ * beyond three are folded into `spare`. */
+static inline three_planes planes_of(const leaf_plane *planes, uint64_t pattern,
+                                     bit_vector *spare) {
+    static const _Alignas(CACHE_LINE) bit_vector no_rows[PLANE_VECTORS];
+    if (__builtin_expect(pattern == 0, 0)) {
+        return (three_planes){no_rows, no_rows, no_rows};
     }
-}
-
-/* A pattern has two bits or more. One plane may stand in twice, which saves a branch. */
-static inline void match_tree(const leaf_plane *planes, uint64_t pattern, bit_vector *out) {
-    const bit_vector *so_far = lowest_plane(planes, pattern);
-    pattern &= pattern - 1;
-    do {
-        uint64_t rest = pattern & (pattern - 1);
-        multiply_planes(so_far, lowest_plane(planes, pattern),
-                        lowest_plane(planes, rest ? rest : pattern), out);
-        so_far = out;
-        pattern = rest & (rest - 1);
-    } while (__builtin_expect(pattern != 0, 0));
+    uint64_t second = pattern & (pattern - 1);
+    uint64_t third = second & (second - 1);
+    three_planes found = {lowest_plane(planes, pattern), lowest_plane(planes, second),
+                          lowest_plane(planes, third ? third : second)};
+    for (uint64_t rest = third & (third - 1); __builtin_expect(rest != 0, 0); rest &= rest - 1) {
+        for (size_t i = 0; i < PLANE_VECTORS; i++) {
+            spare[i] = found.a[i] & lowest_plane(planes, rest)[i];
+        }
+        found.a = spare;
+    }
+    return found;
 }
 
 /* Adds a and b to a running bit, and leaves the carry in a. */
@@ -72,34 +78,39 @@ static inline void fetch(const char *from, const char *to) {
     }
 }
 
-static inline void add_group(const group_matches *matches, leaf_plane *counts, size_t stride,
-                             size_t bits, lookahead *ahead) {
+static inline void fetch_some(lookahead *ahead) {
+    const char *from = ahead->next;
+    ahead->next += min_size(ahead->bytes_a_time, ahead->end - from);
+    fetch(from, ahead->next);
+}
+
+/* Adds the pairs' carries into the counts' bits from 1 up. */
+static inline void add_carries(const group_carries *pairs, leaf_plane *counts, size_t stride,
+                               size_t bits) {
     bit_vector carries[PLANE_VECTORS];
+#pragma GCC unroll 16
     for (size_t i = 0; i < PLANE_VECTORS; i++) {
-        const char *from = ahead->next;
-        ahead->next += min_size(ahead->bytes_a_time, ahead->end - from);
-        fetch(from, ahead->next);
-        bit_vector waiting[GROUP_BITS + 1];
-        bit_vector sums[GROUP_BITS];
+        bit_vector waiting[GROUP_BITS];
+        bit_vector sums[GROUP_BITS - 1];
 #pragma GCC unroll 4
-        for (size_t bit = 0; bit < GROUP_BITS; bit++) {
-            sums[bit] = ((bit_vector *)&counts[bit * stride])[i];
+        for (size_t bit = 1; bit < GROUP_BITS; bit++) {
+            sums[bit - 1] = ((bit_vector *)&counts[bit * stride])[i];
         }
 #pragma GCC unroll 16
-        for (size_t tree = 0; tree < GROUP_TREES; tree++) {
-            bit_vector carry = matches->of_tree[tree][i];
-            size_t paired = __builtin_ctzll(~tree);
+        for (size_t pair = 0; pair < GROUP_TREES / 2; pair++) {
+            bit_vector carry = pairs->of_pair[pair][i];
+            size_t levels = __builtin_ctzll(~pair);
 #pragma GCC unroll 4
-            for (size_t bit = 0; bit < paired; bit++) {
-                carry_save(&sums[bit], &carry, &waiting[bit]);
+            for (size_t level = 0; level < levels; level++) {
+                carry_save(&sums[level], &carry, &waiting[level]);
             }
-            waiting[paired] = carry;
+            waiting[levels] = carry;
         }
 #pragma GCC unroll 4
-        for (size_t bit = 0; bit < GROUP_BITS; bit++) {
-            ((bit_vector *)&counts[bit * stride])[i] = sums[bit];
+        for (size_t bit = 1; bit < GROUP_BITS; bit++) {
+            ((bit_vector *)&counts[bit * stride])[i] = sums[bit - 1];
         }
-        carries[i] = waiting[GROUP_BITS];
+        carries[i] = waiting[GROUP_BITS - 1];
     }
     for (size_t bit = GROUP_BITS; bit < bits; bit++) {
         bit_vector *sums = (bit_vector *)&counts[bit * stride];
@@ -134,7 +145,7 @@ static inline lookahead plan_fetches(const leaf_pass *pass, const void *chunk, s
         LEAF_PLANE_BYTES * (size_t)(columns[end - 1].first_plane + columns[end - 1].plane_count -
                                     columns[first].first_plane);
     return (lookahead){from, from + bytes,
-                       round_up(divide_up(bytes, pass->count * PLANE_VECTORS), CACHE_LINE)};
+                       round_up(divide_up(bytes, pass->count * GROUP_TREES / 2), CACHE_LINE)};
 }
 
 static inline void clear_plane(bit_vector *plane) {
@@ -144,24 +155,51 @@ static inline void clear_plane(bit_vector *plane) {
     }
 }
 
-/* Trees before `fetching_end` fetch the planes of a later one. */
-static inline void match_group(const void *chunk, size_t first, size_t end, size_t fetching_end,
-                               const uint32_t *patterns, group_matches *out) {
-    const leaf_column *columns = chunk;
-    for (size_t tree = first; tree < end; tree++) {
-        if (__builtin_expect(tree < fetching_end, 0)) {
-            fetch_own(chunk, tree + LEAF_FETCH_AHEAD_TREES, patterns);
-        }
-        uint32_t pattern = pattern_in(&columns[tree], patterns);
-        if (__builtin_expect(pattern != 0, 1)) {
-            match_tree((const leaf_plane *)chunk + columns[tree].first_plane, pattern,
-                       out->of_tree[tree - first]);
-        } else {
-            clear_plane(out->of_tree[tree - first]);
+/* One query's walk over a chunk. Trees before `fetching_end` fetch the planes of a later one. */
+typedef struct {
+    const void *chunk;
+    const uint32_t *patterns;
+    size_t trees, fetching_end;
+} walk;
+
+__attribute__((always_inline)) static inline three_planes match_tree(walk w, size_t tree,
+                                                                     bit_vector *spare) {
+    if (__builtin_expect(tree >= w.trees, 0)) {
+        return planes_of(NULL, 0, spare);
+    }
+    if (__builtin_expect(tree < w.fetching_end, 0)) {
+        fetch_own(w.chunk, tree + LEAF_FETCH_AHEAD_TREES, w.patterns);
+    }
+    const leaf_column *column = (const leaf_column *)w.chunk + tree;
+    return planes_of((const leaf_plane *)w.chunk + column->first_plane,
+                     pattern_in(column, w.patterns), spare);
+}
+
+/* Adds a group's trees, two at a time, into the counts' lowest bit. That stays in registers, and
+ * its additions fill the wait for the planes. */
+static inline void add_pairs(walk w, size_t first, bit_vector *lowest, lookahead *ahead,
+                             group_carries *out) {
+    bit_vector spares[2][PLANE_VECTORS];
+    bit_vector sums[PLANE_VECTORS];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < PLANE_VECTORS; i++) {
+        sums[i] = lowest[i];
+    }
+    for (size_t pair = 0; pair < GROUP_TREES / 2; pair++) {
+        three_planes one = match_tree(w, first + 2 * pair, spares[0]);
+        three_planes other = match_tree(w, first + 2 * pair + 1, spares[1]);
+        fetch_some(ahead);
+#pragma GCC unroll 16
+        for (size_t i = 0; i < PLANE_VECTORS; i++) {
+            bit_vector carry = one.a[i] & one.b[i] & one.c[i];
+            bit_vector rows = other.a[i] & other.b[i] & other.c[i];
+            carry_save(&sums[i], &carry, &rows);
+            out->of_pair[pair][i] = carry;
         }
     }
-    for (size_t tree = end; tree < first + GROUP_TREES; tree++) {
-        clear_plane(out->of_tree[tree - first]);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < PLANE_VECTORS; i++) {
+        lowest[i] = sums[i];
     }
 }
 
@@ -174,7 +212,7 @@ static void count_chunk(const leaf_pass *pass, const void *chunk) {
     }
     bool few = pass->count < LEAF_STREAM_FROM_QUERIES;
     size_t fetching_end = few ? scan->trees - min_size(scan->trees, LEAF_FETCH_AHEAD_TREES) : 0;
-    group_matches matches;
+    group_carries carries;
     for (size_t first = 0; first < scan->trees; first += GROUP_TREES) {
         size_t end = min_size(first + GROUP_TREES, scan->trees);
         lookahead ahead = plan_fetches(pass, chunk, end);
@@ -182,8 +220,9 @@ static void count_chunk(const leaf_pass *pass, const void *chunk) {
         size_t bits = 64 - __builtin_clzll(end);
         for (size_t i = 0; i < pass->count; i++) {
             const uint32_t *patterns = scan->patterns + pass->queries[i] * scan->dictionary_count;
-            match_group(chunk, first, end, fetching_end, patterns, &matches);
-            add_group(&matches, pass->counts[i], pass->stride, bits, &ahead);
+            walk w = {chunk, patterns, scan->trees, fetching_end};
+            add_pairs(w, first, (bit_vector *)pass->counts[i], &ahead, &carries);
+            add_carries(&carries, pass->counts[i], pass->stride, bits);
         }
     }
 }
@@ -241,7 +280,7 @@ static void count_tail_word(const leaf_pass *pass, const uint32_t *tail, size_t 
 static size_t count_common(const leaf_plane *a, const leaf_plane *b, size_t planes) {
     size_t count = 0;
     for (size_t plane = 0; plane < planes; plane++) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
             count += __builtin_popcountll(a[plane].words[word] & b[plane].words[word]);
         }
