@@ -1,6 +1,8 @@
 #include "core/compute/compute.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 
 #include "core/base/clock.h"
@@ -11,6 +13,10 @@
 #include "core/compute/device.h"
 #include "core/cpu/cpu.h"
 
+/* More long CPU calls at once would only share the cores with the socket loop, and hold scratch. */
+enum { MOST_LONG_CALLS = 8 };
+static const double LONG_FROM_SECONDS = 1e-3;
+
 struct compute {
     device *device; /* NULL without a GPU */
     bool prefers_gpu;
@@ -18,6 +24,7 @@ struct compute {
     atomic_bool disabled[OP_COUNT + 1];
     pthread_mutex_t reason_lock;
     char reason[sizeof((compute_health *)0)->reason];
+    sem_t long_calls_left;
     batcher batches;
     compute_counters counters;
 };
@@ -47,6 +54,7 @@ status compute_open(task *t, const compute_options *options, compute **out) {
         return fail_memory(t);
     }
     pthread_mutex_init(&c->reason_lock, NULL);
+    sem_init(&c->long_calls_left, 0, MOST_LONG_CALLS);
     batcher_start(&c->batches);
     c->prefers_gpu = options->backend == BACKEND_GPU;
     if (options->backend == BACKEND_CPU) {
@@ -131,10 +139,16 @@ static status run_on_gpu(task *t, compute *c, const kernel_call *call) {
 }
 
 static status run_on_cpu(task *t, compute *c, const kernel_call *call) {
+    bool is_long = call->cpu_seconds >= LONG_FROM_SECONDS;
+    while (is_long && sem_wait(&c->long_calls_left) != 0 && errno == EINTR) {
+    }
     double start = clock_seconds();
     task_mark mark = task_take_mark(t);
-    status result = cpu_run(t, call);
+    status result = task_is_over(t) ? task_check(t) : cpu_run(t, call);
     task_rewind(t, mark);
+    if (is_long) {
+        sem_post(&c->long_calls_left);
+    }
     TRY(result);
     count_call(c->counters.cpu, call, start);
     t->used_cpu = true;
