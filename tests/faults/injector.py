@@ -43,6 +43,9 @@ class FaultyDaemon(Daemon):
         finally:
             self.orders[KINDS] = 0
 
+    def calls_left(self) -> int:
+        return int(self.orders[CALLS_LEFT])
+
     def struck(self) -> Call:
         """The kinds of call that failed under the last orders."""
         return Call(int(self.orders[STRUCK]))

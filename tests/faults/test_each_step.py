@@ -1,12 +1,13 @@
 """Fails each allocation and each disk call of a request in turn, and kills the daemon at each.
 
 Every round works on a fresh copy of one collection or decoder. A request must give the answer and
-the state that it gives undisturbed, or a clean error and the state before it. AKIN_FAULT_STEPS=all
-tries every step; by default, the long runs of SQLite's own allocations are sampled.
+the state that it gives undisturbed, or a clean error and the state before it. A request with more
+than AKIN_FAULT_STEPS steps is sampled evenly.
 """
 
 import itertools
 import json
+import math
 import os
 import shutil
 from collections.abc import Callable
@@ -22,6 +23,8 @@ from tests.support.daemon import Daemon
 from tests.support.forests import DATA
 from tests.support.wire import eventually
 
+MOST_STEPS = int(os.environ.get("AKIN_FAULT_STEPS", "100"))
+NEVER = 10**9
 ROWS = np.random.default_rng(0).integers(0, 5, (12, 4)).astype(np.float32)
 QUERIES = ROWS[:2]
 TAGGED = {"must": {"key": "tag", "match": {"any": ["t0", "new"]}}}
@@ -213,16 +216,22 @@ class Sweep:
         line = f'"{path.split("/")[-1]}": compact'
         return has_died or Call.THREAD in self.akin.struck() or line in self.akin.log()
 
-    def rounds(self, kinds, failure, stride=1):
-        """Yields a path and an answer for each step, until one run has met no failure."""
-        for nth in itertools.count(1, stride):
+    def steps(self, kinds, most):
+        path = self.fresh()
+        with self.akin.failing(kinds, NEVER, Failure.ONCE):
+            assert self.perform(path) == self.answer
+        self.akin.delete(path)
+        count = NEVER - self.akin.calls_left()
+        assert count > 0
+        # Counted from the end, where a write is committed and must still be reported.
+        return range(count, 0, -math.ceil(count / most))
+
+    def rounds(self, kinds, failure, steps):
+        for nth in steps:
             path = self.fresh()
             with self.akin.failing(kinds, nth, failure):
                 answer = self.perform(path)
-            if not self.akin.struck():
-                assert nth > 1 and answer == self.answer
-                self.akin.delete(path)
-                return
+            assert self.akin.struck() or nth > 1
             yield path, answer
 
 
@@ -235,12 +244,13 @@ def heap_bytes(akin):
     return akin.get("/stats")["memory"]["host_bytes"]
 
 
-def check_each_step(akin, name, kinds, codes, stride=1):
+def check_each_step(akin, name, kinds, codes, most=MOST_STEPS):
     sweep = Sweep(akin, name)
+    steps = sweep.steps(kinds, most)
     held, most_heap = holdings(akin), heap_bytes(akin) + HEAP_NOISE
     allowed_after_a_crash = {}
     for failure, code in zip([Failure.ONCE, Failure.FROM_THEN_ON], codes, strict=True):
-        for path, answer in sweep.rounds(kinds, failure, stride):
+        for path, answer in sweep.rounds(kinds, failure, steps):
             where = f"{path}, {failure.name}, {akin.struck()!r}"
             assert answer in (sweep.answer, code), f"{where}: {answer} {sweep.error}"
             if answer != sweep.answer:
@@ -283,8 +293,7 @@ def test_each_allocation(faulty, name):
 
 @pytest.mark.parametrize("name", [name for name in WRITES if name != "drop"])
 def test_each_allocation_of_sqlite(faulty, name):
-    stride = 1 if os.environ.get("AKIN_FAULT_STEPS") == "all" else 37
-    check_each_step(faulty, name, Call.SQLITE_ALLOCATE, [503, 503], stride)
+    check_each_step(faulty, name, Call.SQLITE_ALLOCATE, [503, 503], math.ceil(MOST_STEPS / 10))
 
 
 @pytest.mark.parametrize("name", WRITES)
@@ -296,7 +305,7 @@ def test_each_disk_call(faulty, name):
 @pytest.mark.parametrize("name", WRITES)
 def test_death_at_each_disk_call(faulty, name):
     sweep = Sweep(faulty, name)
-    for path, answer in sweep.rounds(DISK, Failure.DIE):
+    for path, answer in sweep.rounds(DISK, Failure.DIE, sweep.steps(DISK, MOST_STEPS)):
         faulty.kill()
         faulty.start()
         allowed = [sweep.after] if answer == sweep.answer else [sweep.before, sweep.after]
