@@ -29,9 +29,7 @@ akin_layer(akin_core
           core/selftest core/store core/vectors core/voicing
   USES akin_compute PkgConfig::libcjson PkgConfig::libxxhash PkgConfig::nettle
        PkgConfig::sqlite3)
-if(EXISTS ${PROJECT_SOURCE_DIR}/server/CMakeLists.txt)
-  add_subdirectory(server)
-endif()
+add_subdirectory(server)
 
 if(AKIN_GPU)
   add_subdirectory(gpu)
@@ -40,4 +38,4 @@ if(AKIN_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
-include(cmake/install.cmake OPTIONAL)
+include(cmake/install.cmake)

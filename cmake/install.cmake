@@ -8,7 +8,7 @@ install(FILES config/akin.conf DESTINATION share/akin)
 install(FILES deploy/akin.service DESTINATION lib/systemd/system)
 install(DIRECTORY deploy/prometheus DESTINATION share/akin)
 install(DIRECTORY docs DESTINATION share/doc/akin PATTERN __pycache__ EXCLUDE)
-install(FILES README.md DESTINATION share/doc/akin OPTIONAL)
+install(FILES README.md DESTINATION share/doc/akin)
 
 install(CODE "
   set(AKIN_EXECUTABLE \"$<TARGET_FILE:akin>\")

@@ -51,7 +51,7 @@ static status upload(task *t, lane *l, void *to, const void *from, size_t bytes)
 
 static status run(task *t, const kernel_call *call) {
 #define GPU_KERNEL_ENTRY(NAME, name) gpu_##name,
-    static kernel *const kernels[] = {OPERATIONS(GPU_KERNEL_ENTRY) nullptr};
+    static kernel *const kernels[] = {OPERATIONS(GPU_KERNEL_ENTRY)};
     call->lane->scratch_used = 0;
     status launched = kernels[call->op](t, call);
     TRY(lane_wait(t, call->lane));

@@ -2,7 +2,7 @@ pkg_check_modules(check REQUIRED IMPORTED_TARGET check)
 
 # Each unit/test_*.c is a program of its own.
 add_library(unit_main STATIC unit/unit.c)
-target_link_libraries(unit_main PUBLIC $<TARGET_NAME_IF_EXISTS:akin_server> akin_core PkgConfig::check)
+target_link_libraries(unit_main PUBLIC akin_server PkgConfig::check)
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
@@ -13,9 +13,6 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-# The folders that build more than unit tests.
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(part ${parts})
-  get_filename_component(folder ${part} DIRECTORY)
+foreach(folder cross emulator fake faults fuzz)
   add_subdirectory(${folder})
 endforeach()

@@ -21,7 +21,7 @@ struct compute {
     device *device; /* NULL without a GPU */
     bool prefers_gpu;
     atomic_bool faulted;
-    atomic_bool disabled[OP_COUNT + 1];
+    atomic_bool disabled[OP_COUNT];
     pthread_mutex_t reason_lock;
     char reason[sizeof((compute_health *)0)->reason];
     sem_t long_calls_left;
@@ -31,7 +31,7 @@ struct compute {
 
 const char *operation_name(operation op) {
 #define OPERATION_NAME(NAME, name) [OP_##NAME] = #name,
-    static const char *const names[OP_COUNT + 1] = {OPERATIONS(OPERATION_NAME) "none"};
+    static const char *const names[OP_COUNT] = {OPERATIONS(OPERATION_NAME)};
     return names[op];
 }
 
@@ -102,7 +102,7 @@ void compute_read_health(compute *c, compute_health *out) {
         snprintf(out->reason, sizeof out->reason, "a GPU call has been stuck for %.1f seconds",
                  stuck);
     }
-    for (int op = 0; op < (int)OP_COUNT; op++) {
+    for (operation op = 0; op < OP_COUNT; op++) {
         out->on_gpu |= !c->disabled[op] && !c->faulted && stuck == 0;
     }
     out->degraded = out->reason[0] != '\0';

@@ -54,7 +54,7 @@ typedef struct {
 } operation_counters;
 
 typedef struct {
-    operation_counters cpu[OP_COUNT + 1], gpu[OP_COUNT + 1];
+    operation_counters cpu[OP_COUNT], gpu[OP_COUNT];
     _Atomic uint64_t fallbacks[FALLBACK_REASONS];
     _Atomic uint64_t evictions, uploaded_bytes;
 } compute_counters;

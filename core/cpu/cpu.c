@@ -2,7 +2,7 @@
 
 status cpu_run(task *t, const kernel_call *call) {
 #define CPU_KERNEL_ENTRY(NAME, name) [OP_##NAME] = cpu_##name,
-    static kernel *const kernels[OP_COUNT + 1] = {OPERATIONS(CPU_KERNEL_ENTRY) NULL};
+    static kernel *const kernels[OP_COUNT] = {OPERATIONS(CPU_KERNEL_ENTRY)};
     return kernels[call->op](t, call);
 }
 

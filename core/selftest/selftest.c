@@ -6,7 +6,7 @@
 /* `result` keeps the message, and holds no memory. */
 static status run_one(const runtime *shared, backend_choice where, operation op, task *result) {
 #define SELFTEST_ENTRY(NAME, name) [OP_##NAME] = selftest_##name,
-    static status (*const tests[OP_COUNT + 1])(task *) = {OPERATIONS(SELFTEST_ENTRY) NULL};
+    static status (*const tests[OP_COUNT])(task *) = {OPERATIONS(SELFTEST_ENTRY)};
     task_start(result, shared);
     result->backend = where;
     status outcome = tests[op](result);
@@ -24,7 +24,7 @@ static compute_health health_of(const task *t) {
 }
 
 void selftest_gpu(task *t) {
-    for (int op = 0; op < (int)OP_COUNT && health_of(t).on_gpu; op++) {
+    for (operation op = 0; op < OP_COUNT && health_of(t).on_gpu; op++) {
         task test;
         if (run_one(t->runtime, BACKEND_GPU, op, &test) != STATUS_OK) {
             task_locate(&test, "its self-test failed");
@@ -36,7 +36,7 @@ void selftest_gpu(task *t) {
 static bool report_all(const runtime *shared, backend_choice where, const char *name,
                        FILE *report) {
     bool passed = true;
-    for (int op = 0; op < (int)OP_COUNT; op++) {
+    for (operation op = 0; op < OP_COUNT; op++) {
         task test;
         bool ok = run_one(shared, where, op, &test) == STATUS_OK;
         fprintf(report, "%-9s %-20s %s%s\n", name, operation_name(op),

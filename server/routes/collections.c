@@ -2,6 +2,7 @@
 #include "core/base/limit.h"
 #include "core/json/text.h"
 #include "server/routes/fields.h"
+#include "server/routes/listing.h"
 #include "server/routes/payload_index.h"
 #include "server/routes/target.h"
 
@@ -34,12 +35,7 @@ static status list_collections(task *t, request *r) {
     json_begin_object(w);
     json_begin_array(json_name(w, "collections"));
     for (size_t i = 0; i < count; i++) {
-        json_begin_object(w);
-        json_put_string(json_name(w, "name"), entries[i].name);
-        if (entries[i].damage) {
-            json_put_string(json_name(w, "damage"), entries[i].damage);
-        }
-        json_end_object(w);
+        put_listed(w, entries[i].name, entries[i].damage);
     }
     json_end_array(w);
     json_end_object(w);

@@ -2,6 +2,7 @@
 #include "core/density/decoder_catalog.h"
 #include "server/formats/array_reply.h"
 #include "server/routes/density_input.h"
+#include "server/routes/listing.h"
 
 static status list_decoders(task *t, request *r) {
     decoder_entry *entries = NULL;
@@ -11,12 +12,7 @@ static status list_decoders(task *t, request *r) {
     json_begin_object(w);
     json_begin_array(json_name(w, "decoders"));
     for (size_t i = 0; i < count; i++) {
-        json_begin_object(w);
-        json_put_string(json_name(w, "name"), entries[i].name);
-        if (entries[i].damage) {
-            json_put_string(json_name(w, "damage"), entries[i].damage);
-        }
-        json_end_object(w);
+        put_listed(w, entries[i].name, entries[i].damage);
     }
     json_end_array(w);
     json_end_object(w);

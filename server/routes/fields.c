@@ -5,7 +5,8 @@
 
 status read_positive(task *t, const json *object, const char *key, size_t *out) {
     TRY(json_option_size(t, object, key, out));
-    return *out > 0 ? STATUS_OK : json_refuse(t, json_get(object, key), key, "1 or more");
+    const json *given = json_get(object, key);
+    return given && *out == 0 ? json_refuse(t, given, key, "1 or more") : STATUS_OK;
 }
 
 status check_fields(task *t, const json *object, const char *what, const char *known) {

@@ -42,9 +42,7 @@ status target_queries(task *t, request *r, const target *aim, const json *option
 
 static status read_index_params(task *t, const json *object, search_params *out) {
     TRY(json_option_bool(t, object, "exact", &out->exact));
-    if (json_get(object, "probes")) {
-        TRY(read_positive(t, object, "probes", &out->probes));
-    }
+    TRY(read_positive(t, object, "probes", &out->probes));
     return json_option_size(t, object, "rescore", &out->rescore);
 }
 

@@ -3,6 +3,7 @@
 #include "core/index/index.h"
 #include "core/index/trainer.h"
 #include "server/formats/array_reply.h"
+#include "server/routes/fields.h"
 #include "server/routes/target.h"
 
 enum { DEFAULT_ITERATIONS = 25 };
@@ -17,14 +18,6 @@ static status check_dense(task *t, const vector_field *field) {
 }
 
 /* Absent leaves the default; zero is refused. */
-static status read_positive(task *t, const json *options, const char *key, size_t *out) {
-    TRY(json_option_size(t, options, key, out));
-    if (json_get(options, key) && *out == 0) {
-        return fail(t, STATUS_INVALID, "%s: expected 1 or more, got 0", key);
-    }
-    return STATUS_OK;
-}
-
 static status read_seed(task *t, const json *options, uint64_t *out) {
     const json *seed = json_get(options, "seed");
     return seed ? json_as_u64(t, seed, "seed", out) : STATUS_OK;

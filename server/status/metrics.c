@@ -24,12 +24,12 @@ static labels operation_labels(operation op, const char *side) {
 
 static void expose_operations(exposition *e, const compute_counters *counters) {
     expose_family(e, "akin_operation_seconds", "histogram", "Time of a kernel call.");
-    for (operation op = 0; op != OP_COUNT; op++) {
+    for (operation op = 0; op < OP_COUNT; op++) {
         expose_histogram(e, operation_labels(op, "gpu"), &counters->gpu[op].seconds, time_buckets);
         expose_histogram(e, operation_labels(op, "cpu"), &counters->cpu[op].seconds, time_buckets);
     }
     expose_family(e, "akin_operation_batch_size", "histogram", "Queries in a kernel call.");
-    for (operation op = 0; op != OP_COUNT; op++) {
+    for (operation op = 0; op < OP_COUNT; op++) {
         expose_histogram(e, operation_labels(op, "gpu"), &counters->gpu[op].batch, batch_buckets);
         expose_histogram(e, operation_labels(op, "cpu"), &counters->cpu[op].batch, batch_buckets);
     }

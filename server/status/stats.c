@@ -25,7 +25,7 @@ static void put_totals(json_writer *w, const operation_counters *operations, con
                        const char *average) {
     double queries = 0;
     double seconds = 0;
-    for (size_t op = 0; op != OP_COUNT; op++) {
+    for (size_t op = 0; op < OP_COUNT; op++) {
         queries += histogram_sum(&operations[op].batch);
         seconds += histogram_sum(&operations[op].seconds);
     }
@@ -59,7 +59,7 @@ static void put_compute(json_writer *w, const compute_counters *counters) {
     json_put_u64(json_name(w, "gpu_uploaded_bytes"), counters->uploaded_bytes);
 
     json_begin_object(json_name(w, "operations"));
-    for (operation op = 0; op != OP_COUNT; op++) {
+    for (operation op = 0; op < OP_COUNT; op++) {
         json_begin_object(json_name(w, operation_name(op)));
         put_operation(json_name(w, "gpu"), &counters->gpu[op]);
         put_operation(json_name(w, "cpu"), &counters->cpu[op]);
