@@ -28,7 +28,7 @@ typedef struct {
 
 /* Reads the first `trees` trees of an XGBoost JSON model. The caller owns the result. */
 status xgboost_read(task *t, span text, size_t trees, forest_model **out);
-status xgboost_count_trees(task *t, span text, size_t *out);
+status xgboost_read_size(task *t, span text, size_t *trees, size_t *features);
 
 void forest_model_destroy(forest_model *model);
 /* `leaves` has room for a row of model->trees for each row of model->features. */

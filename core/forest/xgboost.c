@@ -294,11 +294,12 @@ status xgboost_read(task *t, span text, size_t trees, forest_model **out) {
     return STATUS_OK;
 }
 
-status xgboost_count_trees(task *t, span text, size_t *out) {
+status xgboost_read_size(task *t, span text, size_t *trees, size_t *features) {
     outline file = {0};
     task_mark mark = task_take_mark(t);
     status outcome = read_outline(t, text, &file);
     task_rewind(t, mark);
-    *out = file.trees;
+    *trees = file.trees;
+    *features = file.features;
     return outcome == STATUS_OK ? STATUS_OK : fail_within(t, outcome, "model");
 }

@@ -15,6 +15,7 @@ typedef struct training {
     task input; /* holds the snapshot and the working memory, until the training ends */
     const snapshot *snapshot;
     index_facts plan;
+    index_facts result; /* set if it succeeds */
     _Atomic double share_done;
     pthread_t thread;
     bool ended, replaced; /* these and `waiters` are under the trainer's lock */
@@ -44,6 +45,7 @@ static status train_and_install(training *job) {
     trained_index trained;
     TRY(train_index(t, job->snapshot, snapshot_field_at(job->snapshot, job->place.field),
                     &job->plan, &job->share_done, &trained));
+    job->result = trained.facts;
     pthread_mutex_lock(&job->trainer->installing);
     status outcome = task_check(t);
     if (outcome == STATUS_OK) {
@@ -138,13 +140,14 @@ static status launch(task *t, index_trainer *trainer, training *job) {
 }
 
 /* The training goes on if the client leaves. */
-static status wait_for(task *t, index_trainer *trainer, training *job) {
+static status wait_for(task *t, index_trainer *trainer, training *job, training_report *out) {
     pthread_mutex_lock(&trainer->lock);
     while (!job->ended && !task_is_over(t)) {
         wait_a_second(&trainer->training_ended, &trainer->lock);
     }
     status outcome = job->ended ? job->outcome : task_check(t);
     if (job->ended) {
+        *out = (training_report){.state = TRAINING_NONE, .facts = job->result};
         t->used_cpu = job->input.used_cpu;
         t->used_gpu = job->input.used_gpu;
         task_describe(t, "training stopped: %s", job->input.message);
@@ -156,7 +159,7 @@ static status wait_for(task *t, index_trainer *trainer, training *job) {
 }
 
 status trainer_start(task *t, index_trainer *trainer, index_place place,
-                     const index_settings *settings, bool wait) {
+                     const index_settings *settings, bool wait, training_report *out) {
     training *job = memory_allocate(1, sizeof *job);
     if (!job) {
         return fail_memory(t);
@@ -166,13 +169,14 @@ status trainer_start(task *t, index_trainer *trainer, index_place place,
     task_start(&job->input, t->runtime);
     job->input.backend = t->backend;
     status started = prepare(trainer, job, settings);
+    *out = (training_report){.state = TRAINING_RUNNING, .facts = job->plan};
     started =
         started == STATUS_OK ? launch(t, trainer, job) : fail(t, started, "%s", job->task.message);
     if (started != STATUS_OK) {
         free_training(job);
         return started;
     }
-    return wait ? wait_for(t, trainer, job) : STATUS_OK;
+    return wait ? wait_for(t, trainer, job, out) : STATUS_OK;
 }
 
 static status detach(task *t, index_place place, bool *existed) {
@@ -203,7 +207,7 @@ void trainer_report(index_trainer *trainer, index_place place, training_report *
     const training *job = training_at(trainer, place);
     if (job && !(job->ended && job->outcome == STATUS_OK)) {
         out->state = job->ended ? TRAINING_FAILED : TRAINING_RUNNING;
-        out->plan = job->plan;
+        out->facts = job->plan;
         out->share_done = job->share_done;
         snprintf(out->failure, sizeof out->failure, "%s", job->ended ? job->input.message : "");
     }

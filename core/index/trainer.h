@@ -18,21 +18,22 @@ typedef struct {
     size_t field;
 } index_place;
 
-/* Replaces any training of the same place. The index that is there serves until this one is ready.
- * With `wait`, returns when the training has ended, with its outcome. */
-status trainer_start(task *t, index_trainer *trainer, index_place place,
-                     const index_settings *settings, bool wait);
-
-/* Cancels the place's training, and removes its index. */
-status trainer_remove(task *t, index_trainer *trainer, index_place place, bool *existed);
-
 typedef enum { TRAINING_NONE, TRAINING_RUNNING, TRAINING_FAILED } training_state;
 
 typedef struct {
     training_state state;
-    index_facts plan;
+    index_facts facts; /* the plan, until the index is ready */
     double share_done;
     char failure[TASK_MESSAGE_BYTES];
 } training_report;
+
+/* Replaces any training of the same place. The index that is there serves until this one is ready.
+ * With `wait`, returns when the training has ended, with its outcome. The report is of this
+ * training: as it begins, or with `wait` as it ended. */
+status trainer_start(task *t, index_trainer *trainer, index_place place,
+                     const index_settings *settings, bool wait, training_report *out);
+
+/* Cancels the place's training, and removes its index. */
+status trainer_remove(task *t, index_trainer *trainer, index_place place, bool *existed);
 
 void trainer_report(index_trainer *trainer, index_place place, training_report *out);

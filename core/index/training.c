@@ -173,6 +173,7 @@ status train_index(task *t, const snapshot *s, const vector_field *field, const 
     TRY(index_catch_up(t, index, field->view, (progress){share_done, 0.5, 0.9}, &lists));
     TRY(tune_index(t, &(indexed_rows){index, lists, field->view}, &live, rows, trials,
                    &tuned.facts));
+    out->facts = tuned.facts;
     out->lists = lists;
     return index_model_write(t, &tuned, &out->stored);
 }

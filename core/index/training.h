@@ -17,6 +17,7 @@ status plan_index(task *t, const vector_field *field, const index_settings *sett
                   index_facts *out);
 
 typedef struct {
+    index_facts facts;
     span stored;
     void *lists; /* for the stored index to start from */
 } trained_index;

@@ -13,29 +13,23 @@ static status open_field(task *t, request *r, const json *options, target *aim) 
     return forest_check_vector(t, &aim->field->spec);
 }
 
-static status reply_model(task *t, request *r, const vector_field *field) {
-    const forest_model *model = field->attachments[ATTACHMENT_MODEL];
-    if (!model) {
-        return fail(t, STATUS_NOT_FOUND, "this vector has no model");
-    }
+static status reply_model(request *r, size_t trees, size_t features) {
     json_writer *w = reply_result(r);
     json_begin_object(w);
-    json_put_u64(json_name(w, "trees"), model->trees);
-    json_put_u64(json_name(w, "features"), model->features);
+    json_put_u64(json_name(w, "trees"), trees);
+    json_put_u64(json_name(w, "features"), features);
     json_end_object(w);
     return STATUS_OK;
 }
 
 /* Trees are left out only on request: a count that differs is usually the wrong file. */
-static status check_tree_count(task *t, const json *options, span text, size_t size) {
-    size_t trees = size;
+static status check_tree_count(task *t, const json *options, size_t trees, size_t size) {
     if (json_get(options, "trees")) {
         TRY(json_option_size(t, options, "trees", &trees));
         return trees == size ? STATUS_OK
                              : fail(t, STATUS_INVALID,
                                     "trees: expected %zu, the vector's size, got %zu", size, trees);
     }
-    TRY(xgboost_count_trees(t, text, &trees));
     if (trees != size) {
         return fail(t, STATUS_INVALID, "model: expected %zu trees, the vector's size, got %zu%s",
                     size, trees, trees > size ? "; to use only its first N, add ?trees=N" : "");
@@ -52,10 +46,12 @@ static status put_model(task *t, request *r) {
     if (text.size == 0) {
         return fail(t, STATUS_INVALID, "expected an XGBoost JSON model as the body, got none");
     }
-    TRY(check_tree_count(t, options, text, aim.field->spec.size));
+    size_t trees = 0;
+    size_t features = 0;
+    TRY(xgboost_read_size(t, text, &trees, &features));
+    TRY(check_tree_count(t, options, trees, aim.field->spec.size));
     TRY(collection_attach(t, aim.collection, aim.field->index, ATTACHMENT_MODEL, text));
-    TRY(collection_snapshot(t, aim.collection, &aim.snapshot));
-    return reply_model(t, r, snapshot_field_at(aim.snapshot, aim.field->index));
+    return reply_model(r, aim.field->spec.size, features);
 }
 
 static status get_model(task *t, request *r) {
@@ -63,7 +59,9 @@ static status get_model(task *t, request *r) {
     target aim;
     TRY(request_parameters_json(t, r, &options));
     TRY(open_field(t, r, options, &aim));
-    return reply_model(t, r, aim.field);
+    const forest_model *model = aim.field->attachments[ATTACHMENT_MODEL];
+    return model ? reply_model(r, model->trees, model->features)
+                 : fail(t, STATUS_NOT_FOUND, "this vector has no model");
 }
 
 static status delete_model(task *t, request *r) {

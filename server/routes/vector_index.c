@@ -81,28 +81,23 @@ static void put_shape(json_writer *w, const index_facts *facts) {
     json_put_u64(json_name(w, "trained_points"), facts->trained_points);
 }
 
-static status reply_state(task *t, request *r, index_place place) {
+static status reply_state(request *r, const training_report *training) {
     static const char *const states[] = {
         [TRAINING_NONE] = "ready", [TRAINING_RUNNING] = "training", [TRAINING_FAILED] = "failed"};
-    training_report training;
-    const vector_index *index = NULL;
-    trainer_report(request_services(r)->trainer, place, &training);
-    if (training.state == TRAINING_NONE) {
-        TRY(find_index(t, place, &index));
-    }
+    const index_facts *facts = &training->facts;
+    bool is_ready = training->state == TRAINING_NONE;
     json_writer *w = reply_result(r);
     json_begin_object(w);
-    json_put_string(json_name(w, "state"), states[training.state]);
-    json_put_float(json_name(w, "progress"), index ? 1 : (float)training.share_done);
-    put_shape(w, index ? &index->model.facts : &training.plan);
-    if (index) {
-        json_put_u64(json_name(w, "probes"), index->model.facts.probes);
-        json_put_u64(json_name(w, "rescore"), index->model.facts.rescore);
-        json_put_float(json_name(w, "recall"), (float)index->model.facts.recall);
-        json_put_float(json_name(w, "training_seconds"),
-                       (float)index->model.facts.training_seconds);
-    } else if (training.state == TRAINING_FAILED) {
-        json_put_string(json_name(w, "error"), training.failure);
+    json_put_string(json_name(w, "state"), states[training->state]);
+    json_put_float(json_name(w, "progress"), is_ready ? 1 : (float)training->share_done);
+    put_shape(w, facts);
+    if (is_ready) {
+        json_put_u64(json_name(w, "probes"), facts->probes);
+        json_put_u64(json_name(w, "rescore"), facts->rescore);
+        json_put_float(json_name(w, "recall"), (float)facts->recall);
+        json_put_float(json_name(w, "training_seconds"), (float)facts->training_seconds);
+    } else if (training->state == TRAINING_FAILED) {
+        json_put_string(json_name(w, "error"), training->failure);
     }
     json_end_object(w);
     return STATUS_OK;
@@ -125,16 +120,24 @@ static status put_index(task *t, request *r) {
     TRY(read_seed(t, body, &settings.seed));
     settings.type = (index_type)type;
     const char *wait = request_parameter(r, "wait");
+    training_report training;
     TRY(trainer_start(t, request_services(r)->trainer, place, &settings,
-                      wait && strcasecmp(wait, "true") == 0));
-    return reply_state(t, r, place);
+                      wait && strcasecmp(wait, "true") == 0, &training));
+    return reply_state(r, &training);
 }
 
 static status get_index(task *t, request *r) {
     target aim;
     index_place place;
     TRY(open_place(t, r, NULL, &aim, &place));
-    return reply_state(t, r, place);
+    training_report training;
+    trainer_report(request_services(r)->trainer, place, &training);
+    if (training.state == TRAINING_NONE) {
+        const vector_index *index = NULL;
+        TRY(find_index(t, place, &index));
+        training.facts = index->model.facts;
+    }
+    return reply_state(r, &training);
 }
 
 static status delete_index(task *t, request *r) {

@@ -17,7 +17,7 @@ static status list_indexes(task *t, const services *served, collection *c,
         trainer_report(served->trainer, (index_place){c, i}, &training);
         index_stock found = {.vector = field->spec.name, .state = "ready", .progress = 1};
         if (training.state != TRAINING_NONE) {
-            found.type = index_type_name(training.plan.type);
+            found.type = index_type_name(training.facts.type);
             found.state = training.state == TRAINING_FAILED ? "failed" : "training";
             found.progress = training.share_done;
         } else if (index) {
