@@ -22,10 +22,13 @@ static status get_object(task *t, const json *parent, const char *key, const jso
 static status read_parameter(task *t, const json *parameters, const char *key, size_t *out) {
     const json *node = json_get(parameters, key);
     const json *number = node;
-    bool readable = !node || json_type_of(node) != JSON_STRING ||
-                    json_parse(t, json_text(node), &number) == STATUS_OK;
+    bool is_string = node && json_type_of(node) == JSON_STRING;
+    status parsed = is_string ? json_parse(t, json_text(node), &number) : STATUS_OK;
+    if (parsed == STATUS_NO_MEMORY) {
+        return parsed;
+    }
     uint64_t value = 0;
-    TRY(json_as_u64(t, readable ? number : node, key, &value));
+    TRY(json_as_u64(t, parsed == STATUS_OK ? number : node, key, &value));
     *out = value;
     return STATUS_OK;
 }

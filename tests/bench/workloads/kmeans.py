@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
+from tests.support.daemon import Daemon
 from tests.support.datasets import clustered
 
 SIZE = 128
@@ -113,27 +114,23 @@ def pq_training(bench: Bench) -> None:
     )
 
 
-def tiny_pq_training(bench: Bench) -> None:
-    with bench.daemon() as akin:
-        for count, subvectors in [(200, 8), (100, 8), (50, 16), (30, 8)]:
-            path = f"{akin.load(f'c{count}', clustered(count, SIZE), 'Euclid')}/vector-index"
-            for bits in (8, 4):
-                settings = {"type": "pq", "subvectors": subvectors, "bits": bits}
-                whole, states = timed(
-                    lambda _, p=path, s=settings: akin.put(f"{p}?wait=true", s), 9
-                )  # type: ignore[misc]
-                assert all(state["recall"] >= 0.97 for state in states)
-                bench.record(
-                    Row(
-                        f"PQ training {subvectors} x {1 << bits} on {count} rows",
-                        float(np.median([state["training_seconds"] for state in states])),
-                        http_seconds=whole,
-                        note="needs under 10 ms",
-                    )
-                )
+def tiny_pq_training(akin: Daemon, count: int, subvectors: int, bits: int) -> Row:
+    path = akin.load(f"rows-{count}-{bits}", clustered(count, SIZE), "Euclid")
+    settings = {"type": "pq", "subvectors": subvectors, "bits": bits}
+    whole, states = timed(lambda _: akin.put(f"{path}/vector-index?wait=true", settings), 9)
+    assert all(state["recall"] >= 0.97 for state in states)
+    return Row(
+        f"PQ training {subvectors} x {1 << bits} on {count} rows",
+        float(np.median([state["training_seconds"] for state in states])),
+        http_seconds=whole,
+        note="needs under 10 ms",
+    )
 
 
 def run(bench: Bench) -> None:
     large_kmeans(bench)
     pq_training(bench)
-    tiny_pq_training(bench)
+    with bench.daemon() as akin:
+        for count, subvectors in [(200, 8), (100, 8), (50, 16), (30, 8)]:
+            for bits in (8, 4):
+                bench.record(tiny_pq_training(akin, count, subvectors, bits))
