@@ -64,23 +64,31 @@ __device__ double find_base(const intensity_round &r, size_t q, size_t s) {
     return floor(warp_highest(base));
 }
 
+__device__ float compute_patch_value(const intensity_round &r, size_t sample, const patch &bounds,
+                                     const strip &bins, unsigned bin) {
+    double exponent = bins.bias[bin] - bounds.most;
+#pragma unroll 1
+    for (size_t axis = 0; axis < r.positions.axes; axis++) {
+        double gap = bins.coordinates[axis][bin] -
+                     r.positions.coordinates[axis * r.positions.stride + sample];
+        exponent = fma(-gap, gap, exponent);
+    }
+    return LIFT * term_of(exponent);
+}
+
 __device__ void read_patch_column(const intensity_round &r, size_t tile, const patch &bounds,
                                   const strip &bins, unsigned bin, float (&column)[TILE_SAMPLES]) {
+    if (bounds.slot == PATCH_NOT_CACHED) {
+#pragma unroll
+        for (unsigned i = 0; i < TILE_SAMPLES; i++) {
+            column[i] = compute_patch_value(r, tile * TILE_SAMPLES + i, bounds, bins, bin);
+        }
+        return;
+    }
+    const float *values = r.values + static_cast<size_t>(bounds.slot) * PATCH_VALUES + bin;
 #pragma unroll
     for (unsigned i = 0; i < TILE_SAMPLES; i++) {
-        if (bounds.slot != PATCH_NOT_CACHED) {
-            column[i] =
-                r.values[static_cast<size_t>(bounds.slot) * PATCH_VALUES + i * STRIP_BINS + bin];
-            continue;
-        }
-        double exponent = bins.bias[bin] - bounds.most;
-        for (size_t axis = 0; axis < r.positions.axes; axis++) {
-            double gap =
-                bins.coordinates[axis][bin] -
-                r.positions.coordinates[axis * r.positions.stride + tile * TILE_SAMPLES + i];
-            exponent = fma(-gap, gap, exponent);
-        }
-        column[i] = LIFT * term_of(exponent);
+        column[i] = values[i * STRIP_BINS];
     }
 }
 
@@ -100,12 +108,13 @@ __device__ float dot_tile(const float *factors, const float (&column)[TILE_SAMPL
 __device__ void add_patch(const intensity_round &r, size_t tile, const double *bases,
                           double (&sums)[GROUP_QUERIES]) {
     size_t s = blockIdx.x;
+    size_t first_query = static_cast<size_t>(blockIdx.y) * GROUP_QUERIES;
     patch bounds = r.patches[tile * r.strip_count + s];
-    float column[TILE_SAMPLES];
-    bool is_read = false;
+    int shifts[GROUP_QUERIES] = {};
+    unsigned wanted = 0; /* a bit for each query to which the patch matters */
 #pragma unroll
     for (unsigned i = 0; i < GROUP_QUERIES; i++) {
-        size_t q = static_cast<size_t>(blockIdx.y) * GROUP_QUERIES + i;
+        size_t q = first_query + i;
         if (q >= r.query_count) {
             continue;
         }
@@ -113,17 +122,27 @@ __device__ void add_patch(const intensity_round &r, size_t tile, const double *b
         if (rise > FACTOR_RANGE - r.margin) {
             sums[i] = NAN;
         } else if (rise >= -r.margin) {
-            if (!is_read) {
-                read_patch_column(r, tile, bounds, r.strips[s], threadIdx.x % STRIP_BINS, column);
-                is_read = true;
-            }
-            float dot = dot_tile(r.factors + q * r.marks.stride + tile * TILE_SAMPLES, column);
-            sums[i] += ldexp(static_cast<double>(dot), static_cast<int>(rise) - 2 * FACTOR_LIFT);
+            shifts[i] = static_cast<int>(rise) - 2 * FACTOR_LIFT;
+            wanted |= 1U << i;
+        }
+    }
+    if (wanted == 0) {
+        return;
+    }
+    float column[TILE_SAMPLES];
+    read_patch_column(r, tile, bounds, r.strips[s], threadIdx.x % STRIP_BINS, column);
+    const float *factors = r.factors + first_query * r.marks.stride + tile * TILE_SAMPLES;
+#pragma unroll
+    for (unsigned i = 0; i < GROUP_QUERIES; i++) {
+        if (wanted >> i & 1) {
+            float dot = dot_tile(factors + i * r.marks.stride, column);
+            sums[i] += ldexp(static_cast<double>(dot), shifts[i]);
         }
     }
 }
 
-__global__ void sum_strips(intensity_round r) {
+/* Held to the registers that let two blocks share a multiprocessor. */
+__global__ void __launch_bounds__(TILE_LANES *STRIP_BINS, 2) sum_strips(intensity_round r) {
     static_assert(TILE_LANES * STRIP_BINS == GROUP_QUERIES * WARP, "a warp finds a query's base");
     __shared__ double bases[GROUP_QUERIES];
     __shared__ double partial[TILE_LANES][GROUP_QUERIES][STRIP_BINS];
