@@ -4,7 +4,7 @@
 #include "core/cpu/index_loops.h"
 
 /* A step is long enough to be worth handing to another thread. */
-enum { STEP_PRODUCTS = 1 << 19, SUM_LANES = 8, ROWS_AHEAD = 4 };
+enum { STEP_PRODUCTS = 1 << 19, SUM_LANES = 8, ROWS_AHEAD = 12 };
 
 typedef struct {
     const task *task;
@@ -85,12 +85,13 @@ static void sums_step(void *context, size_t index, size_t worker) {
     const cluster_sums_arguments *a = w->call->cluster_sums;
     size_t stride = a->parts * a->size;
     size_t end = min_size((index + 1) * w->step, a->parts * a->clusters);
+    size_t last_member = a->starts[end] - 1;
     for (size_t cluster = index * w->step; cluster < end; cluster++) {
         const float *pieces =
             (const float *)w->call->blocks[0].data + cluster / a->clusters * a->size;
         double *sums = memset(a->sums + cluster * a->size, 0, a->size * sizeof *sums);
         for (size_t at = a->starts[cluster], stop = a->starts[cluster + 1]; at < stop; at++) {
-            size_t later = a->members[min_size(at + ROWS_AHEAD, stop - 1)];
+            size_t later = a->members[min_size(at + ROWS_AHEAD, last_member)];
             add_piece(sums, pieces + a->members[at] * stride, pieces + later * stride, a->size);
         }
     }

@@ -3,7 +3,7 @@
 
 #include "core/cpu/index_loops.h"
 
-enum { LANES = 8, TILE_ROWS = 6, PREFETCH_BYTES = 2048 };
+enum { LANES = 8, TILE_ROWS = 6, TILE_PANELS = 1, PREFETCH_BYTES = 2048 };
 typedef __m256 vec;
 #define vec_of _mm256_set1_ps
 #define vec_fma _mm256_fmadd_ps

@@ -3,7 +3,7 @@
 
 #include "core/cpu/index_loops.h"
 
-enum { LANES = 16, TILE_ROWS = 12 };
+enum { LANES = 16, TILE_ROWS = 12, TILE_PANELS = 2 };
 typedef __m512 vec;
 #define vec_of _mm512_set1_ps
 #define vec_fma _mm512_fmadd_ps

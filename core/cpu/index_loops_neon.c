@@ -3,7 +3,7 @@
 
 #include "core/cpu/index_loops.h"
 
-enum { LANES = 4, TILE_ROWS = 4 };
+enum { LANES = 4, TILE_ROWS = 4, TILE_PANELS = 1 };
 typedef float32x4_t vec;
 #define vec_of vdupq_n_f32
 #define vec_fma(a, b, sum) vfmaq_f32((sum), (a), (b))

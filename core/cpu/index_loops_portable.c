@@ -1,7 +1,7 @@
 /* The index loops for any processor. */
 #include "core/cpu/index_loops.h"
 
-enum { LANES = 4, TILE_ROWS = 3 };
+enum { LANES = 4, TILE_ROWS = 3, TILE_PANELS = 1 };
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 
 static inline vec vec_of(float value) {

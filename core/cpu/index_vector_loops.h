@@ -1,6 +1,6 @@
 /* The float loops of index_loops.h, written once. The including file defines `vec`, LANES,
- * TILE_ROWS (as many as keep their sums in registers), vec_of, vec_fma, vec_min, vec_max and
- * vec_least. */
+ * TILE_ROWS and TILE_PANELS (as many as keep their sums in registers), vec_of, vec_fma, vec_min,
+ * vec_max and vec_least. */
 #pragma once
 
 #include <math.h>
@@ -27,20 +27,29 @@ ALWAYS_INLINE vec vec_choose(vec_bits where, vec chosen, vec otherwise) {
     return (vec)((where & (vec_bits)chosen) | (~where & (vec_bits)otherwise));
 }
 
-/* `rows` is a constant where this is inlined, so that the costs stay in registers. */
-ALWAYS_INLINE void panel_costs(const centroid_tile *tile, size_t first, size_t rows, size_t panel,
-                               vec costs[][VECS]) {
-    const float *weights = tile->table + panel * (tile->size + 1) * CENTROID_PANEL;
-    const float *pieces = tile->pieces + first * tile->stride;
-    UNROLLED for (size_t i = 0; i < rows * VECS; i++) {
-        costs[i / VECS][i % VECS] = vec_load(weights + i % VECS * LANES);
+/* The counts are constants where this is inlined, so that the costs stay in registers. */
+typedef struct {
+    size_t first_row, rows, first_panel, panels;
+} tile_part;
+
+ALWAYS_INLINE void panel_costs(const centroid_tile *tile, tile_part part,
+                               vec costs[][TILE_PANELS * VECS]) {
+    size_t panel_floats = (tile->size + 1) * CENTROID_PANEL;
+    size_t vecs = part.panels * VECS;
+    const float *weights = tile->table + part.first_panel * panel_floats;
+    const float *pieces = tile->pieces + part.first_row * tile->stride;
+    UNROLLED for (size_t row = 0; row < part.rows; row++) {
+        UNROLLED for (size_t v = 0; v < vecs; v++) {
+            costs[row][v] = vec_load(weights + v / VECS * panel_floats + v % VECS * LANES);
+        }
     }
     _Pragma("GCC unroll 2") for (size_t at = 0; at < tile->size; at++) {
         weights += CENTROID_PANEL;
-        UNROLLED for (size_t row = 0; row < rows; row++) {
+        UNROLLED for (size_t row = 0; row < part.rows; row++) {
             vec value = vec_of(pieces[row * tile->stride + at]);
-            UNROLLED for (size_t v = 0; v < VECS; v++) {
-                costs[row][v] = vec_fma(value, vec_load(weights + v * LANES), costs[row][v]);
+            UNROLLED for (size_t v = 0; v < vecs; v++) {
+                vec weight = vec_load(weights + v / VECS * panel_floats + v % VECS * LANES);
+                costs[row][v] = vec_fma(value, weight, costs[row][v]);
             }
         }
     }
@@ -51,21 +60,32 @@ typedef struct {
     vec cost, label;
 } leader;
 
-ALWAYS_INLINE void challenge(const centroid_tile *tile, size_t first, size_t rows, size_t panel,
-                             leader *leaders) {
+ALWAYS_INLINE void challenge(const centroid_tile *tile, tile_part part, leader *leaders) {
     static const float places[CENTROID_PANEL] = {0, 1, 2,  3,  4,  5,  6,  7,
                                                  8, 9, 10, 11, 12, 13, 14, 15};
-    vec costs[TILE_ROWS][VECS];
-    panel_costs(tile, first, rows, panel, costs);
-    UNROLLED for (size_t row = 0; row < rows; row++) {
-        leader best = leaders[first + row];
-        UNROLLED for (size_t v = 0; v < VECS; v++) {
-            vec label = vec_load(places + v * LANES) + (float)(int)(panel * CENTROID_PANEL);
+    vec costs[TILE_ROWS][TILE_PANELS * VECS];
+    panel_costs(tile, part, costs);
+    UNROLLED for (size_t row = 0; row < part.rows; row++) {
+        leader best = leaders[part.first_row + row];
+        UNROLLED for (size_t v = 0; v < part.panels * VECS; v++) {
+            vec label =
+                vec_load(places) + (float)(int)(part.first_panel * CENTROID_PANEL + v * LANES);
             /* Labels only rise, so the maximum takes the new one wherever it is not masked out. */
             best.label = vec_max(best.label, (vec)((costs[row][v] < best.cost) & (vec_bits)label));
             best.cost = vec_min(costs[row][v], best.cost);
         }
-        leaders[first + row] = best;
+        leaders[part.first_row + row] = best;
+    }
+}
+
+ALWAYS_INLINE void challenge_all_rows(const centroid_tile *tile, size_t first_panel, size_t panels,
+                                      leader *leaders) {
+    size_t row = 0;
+    for (; row + TILE_ROWS <= tile->rows; row += TILE_ROWS) {
+        challenge(tile, (tile_part){row, TILE_ROWS, first_panel, panels}, leaders);
+    }
+    for (; row < tile->rows; row++) {
+        challenge(tile, (tile_part){row, 1, first_panel, panels}, leaders);
     }
 }
 
@@ -75,14 +95,12 @@ static void find_nearest(const centroid_tile *given, uint32_t *labels) {
     for (size_t row = 0; row < tile.rows; row++) {
         leaders[row] = (leader){vec_of(INFINITY), vec_of(0)};
     }
-    for (size_t panel = 0; panel < tile.panels; panel++) {
-        size_t row = 0;
-        for (; row + TILE_ROWS <= tile.rows; row += TILE_ROWS) {
-            challenge(&tile, row, TILE_ROWS, panel, leaders);
-        }
-        for (; row < tile.rows; row++) {
-            challenge(&tile, row, 1, panel, leaders);
-        }
+    size_t panel = 0;
+    for (; panel + TILE_PANELS <= tile.panels; panel += TILE_PANELS) {
+        challenge_all_rows(&tile, panel, TILE_PANELS, leaders);
+    }
+    for (; panel < tile.panels; panel++) {
+        challenge_all_rows(&tile, panel, 1, leaders);
     }
     for (size_t row = 0; row < tile.rows; row++) {
         vec_bits beaten = leaders[row].cost > vec_of(vec_least(leaders[row].cost));
@@ -92,8 +110,8 @@ static void find_nearest(const centroid_tile *given, uint32_t *labels) {
 
 ALWAYS_INLINE void store_costs(const centroid_tile *tile, size_t first, size_t rows, size_t panel,
                                float *out) {
-    vec costs[TILE_ROWS][VECS];
-    panel_costs(tile, first, rows, panel, costs);
+    vec costs[TILE_ROWS][TILE_PANELS * VECS];
+    panel_costs(tile, (tile_part){first, rows, panel, 1}, costs);
     UNROLLED for (size_t i = 0; i < rows * VECS; i++) {
         size_t place = ((first + i / VECS) * tile->panels + panel) * CENTROID_PANEL;
         vec_store(out + place + i % VECS * LANES, costs[i / VECS][i % VECS]);

@@ -82,7 +82,7 @@ def large_kmeans(bench: Bench) -> None:
 def pq_training(bench: Bench) -> None:
     import faiss
 
-    rows = clustered(bench.size(10_000, 2_000), SIZE)
+    rows = clustered(10_000, SIZE)
 
     def train_peer(_: int) -> Any:
         peer = faiss.ProductQuantizer(SIZE, 8, 8)
