@@ -22,7 +22,7 @@ typedef struct {
 
     size_t max_memory; /* zero for most of what there is */
     size_t limits[LIMIT_COUNT];
-    double client_seconds, shutdown_seconds;
+    double client_seconds, poll_seconds, shutdown_seconds;
 
     const char *api_key, *api_key_file, *read_only_key, *read_only_key_file;
     const char *tls_cert, *tls_key;

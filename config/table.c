@@ -18,6 +18,8 @@ static const setting table[] = {
      "Threads for arithmetic; 0 is one a processor"},
     {"http-threads", SETTING_COUNT, AT(http_threads), "N", "0",
      "Threads for the sockets; 0 is one in every four processors, up to 8"},
+    {"poll-seconds", SETTING_SECONDS, AT(poll_seconds), "SECONDS", "0.0002",
+     "How long threads stay awake after a lone request; 0 saves that processor time"},
     {"instruction-set", SETTING_CHOICE, AT(instruction_set), "portable|avx2|avx512|neon|auto",
      "auto", "Which CPU kernels to use"},
     {"gpu-module", SETTING_TEXT, AT(gpu_module), "FILE", NULL,

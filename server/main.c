@@ -78,6 +78,7 @@ static status read_http_options(task *t, const settings *s, http_options *out) {
                        .tls_certificate = certificate,
                        .tls_key = key,
                        .client_seconds = s->client_seconds,
+                       .poll_seconds = s->poll_seconds,
                        .slow_seconds = s->slow_seconds,
                        .shutdown_seconds = s->shutdown_seconds};
     return STATUS_OK;

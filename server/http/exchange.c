@@ -159,7 +159,10 @@ static enum MHD_Result dispatch(request *r) {
     }
     client_suspend(r->client);
     r->is_working = true;
-    r->server->traffic.queue_depth++;
+    if (r->server->traffic.queue_depth++ > 0) {
+        polling_note_overlap(&r->server->polling);
+    }
+    r->loop->poll_deadline = polling_deadline(&r->server->polling);
     r->job = (job){.run = run_on_worker, .context = r};
     workers_submit(r->server->workers, &r->job);
     return MHD_YES;
@@ -233,6 +236,7 @@ void exchange_end(void *loop, struct MHD_Connection *connection, void **state,
         delivery_cancel(r);
     }
     client_await_request(loop, r->client);
+    r->loop->poll_deadline = polling_deadline(&r->server->polling);
     r->client = NULL;
     free_if_unheld(r);
 }

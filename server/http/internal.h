@@ -46,6 +46,7 @@ typedef struct http_loop {
     LIST_HEAD(, lingerer) lingerers;
     size_t lingerer_count, open_requests, sweeps;
     bool needs_run;
+    double poll_deadline; /* zero once the loop may sleep */
     double stop_deadline; /* zero until a signal comes */
 
     uv_async_t news;
@@ -55,6 +56,7 @@ typedef struct http_loop {
 
 struct http_server {
     http_options options;
+    polling polling;
     const runtime *runtime;
     traffic traffic;
     workers *workers;

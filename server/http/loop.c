@@ -28,7 +28,8 @@ static void run_daemon(http_loop *loop) {
     /* An idle handle, because a timer of zero would keep the loop from polling. Longer timeouts
      * are served by the sweep. */
     MHD_UNSIGNED_LONG_LONG wait = 0;
-    if (loop->needs_run || (MHD_get_timeout(loop->daemon, &wait) == MHD_YES && wait == 0)) {
+    if (loop->needs_run || loop->poll_deadline > 0 ||
+        (MHD_get_timeout(loop->daemon, &wait) == MHD_YES && wait == 0)) {
         uv_idle_start(&loop->again, run_again);
     } else {
         uv_idle_stop(&loop->again);
@@ -39,7 +40,11 @@ static void run_daemon(http_loop *loop) {
 }
 
 static void run_again(uv_idle_t *idle) {
-    run_daemon(idle->loop->data);
+    http_loop *loop = idle->loop->data;
+    if (!polling_goes_on(&loop->server->polling, loop->poll_deadline)) {
+        loop->poll_deadline = 0;
+    }
+    run_daemon(loop);
 }
 
 static void on_sockets(uv_poll_t *watch, int error, int events) {

@@ -24,7 +24,8 @@ status http_server_start(task *t, const http_options *options, int socket, http_
         TRY(loop_open(t, &server->loops[i], own));
     }
     /* Last, so that they end first: a worker's final act is to wake a loop. */
-    TRY(workers_create(t, &server->workers));
+    server->polling.seconds = options->poll_seconds;
+    TRY(workers_create(t, &server->polling, &server->workers));
     *out = server;
     return task_defer(t, release_workers, server->workers);
 }

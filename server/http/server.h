@@ -13,6 +13,7 @@ typedef struct {
     access_rules access;
     const char *tls_certificate, *tls_key; /* PEM text; NULL for plain HTTP */
     double client_seconds;                 /* a client may be silent, or take over its headers */
+    double poll_seconds;                   /* an idle thread stays awake after a lone request */
     double slow_seconds;                   /* a request this long is logged; zero means never */
     double shutdown_seconds;               /* running requests get this long after a signal */
 } http_options;

@@ -3,6 +3,7 @@
 #include "server/http/workers.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "core/base/memory.h"
 
@@ -13,15 +14,17 @@ typedef struct worker {
     struct worker *older, *next_idle;
     pthread_t thread;
     pthread_cond_t wake;
-    bool is_idle;
+    atomic_bool is_idle; /* changed under the lock */
 } worker;
 
 struct workers {
+    polling *polling;
     pthread_mutex_t lock;
     job *first, *last;
     worker *newest;
     worker *idle; /* a stack, so that the thread with the warmest cache goes first */
-    bool is_summoning, is_stopping;
+    bool is_summoning;
+    atomic_bool is_stopping;
 };
 
 static void *work_on(void *argument);
@@ -64,6 +67,24 @@ static void summon_and_unlock(workers *crew) {
     }
 }
 
+/* Entered and left with the lock held. */
+static void wait_for_summons(worker *self) {
+    workers *crew = self->crew;
+    self->is_idle = true;
+    self->next_idle = crew->idle;
+    crew->idle = self;
+    double deadline = polling_deadline(crew->polling);
+    if (deadline > 0) {
+        pthread_mutex_unlock(&crew->lock);
+        while (self->is_idle && !crew->is_stopping && polling_goes_on(crew->polling, deadline)) {
+        }
+        pthread_mutex_lock(&crew->lock);
+    }
+    while (self->is_idle && !crew->is_stopping) {
+        pthread_cond_wait(&self->wake, &crew->lock);
+    }
+}
+
 static void *work_on(void *argument) {
     worker *self = argument;
     workers *crew = self->crew;
@@ -76,23 +97,18 @@ static void *work_on(void *argument) {
             work->run(work->context);
             pthread_mutex_lock(&crew->lock);
         }
-        self->is_idle = true;
-        self->next_idle = crew->idle;
-        crew->idle = self;
-        while (self->is_idle && !crew->is_stopping) {
-            pthread_cond_wait(&self->wake, &crew->lock);
-        }
+        wait_for_summons(self);
     }
     pthread_mutex_unlock(&crew->lock);
     return NULL;
 }
 
-status workers_create(task *t, workers **out) {
+status workers_create(task *t, polling *shared, workers **out) {
     workers *crew = memory_allocate(1, sizeof *crew);
     if (!crew) {
         return fail_memory(t);
     }
-    *crew = (workers){.lock = PTHREAD_MUTEX_INITIALIZER, .is_summoning = true};
+    *crew = (workers){.polling = shared, .lock = PTHREAD_MUTEX_INITIALIZER, .is_summoning = true};
     if (!start_worker(crew)) {
         memory_free(crew);
         return fail(t, STATUS_NO_MEMORY, "cannot start a thread");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/task.h"
+#include "server/http/polling.h"
 
 typedef struct workers workers;
 
@@ -13,7 +14,7 @@ typedef struct job {
 } job;
 
 /* The caller owns the result. */
-status workers_create(task *t, workers **out);
+status workers_create(task *t, polling *shared, workers **out);
 /* No job may be waiting. */
 void workers_destroy(workers *crew);
 
