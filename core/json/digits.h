@@ -24,9 +24,20 @@ static inline uint64_t load_word(const char *at, const char *end) {
     return word;
 }
 
-static inline unsigned leading_digit_count(uint64_t word) {
+/* The top bit of each byte that is not a digit. Exact up to the first that is not ASCII. */
+static inline uint64_t bytes_other_than_digits(uint64_t word) {
     uint64_t values = word ^ EVERY_BYTE('0');
-    uint64_t others = (values | (values + EVERY_BYTE(0x80 - 10))) & EVERY_BYTE(0x80);
+    return (values | (values + EVERY_BYTE(0x80 - 10))) & EVERY_BYTE(0x80);
+}
+
+/* The top bit of each byte that is `c`. Exact up to the first that is not ASCII. */
+static inline uint64_t bytes_equal_to(uint64_t word, char c) {
+    uint64_t gaps = word ^ EVERY_BYTE(c);
+    return ~(gaps | (gaps + EVERY_BYTE(0x7f))) & EVERY_BYTE(0x80);
+}
+
+static inline unsigned leading_digit_count(uint64_t word) {
+    uint64_t others = bytes_other_than_digits(word);
     return others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
 }
 

@@ -152,19 +152,44 @@ static status expand_items(task *t, json *array, const char *end) {
     return STATUS_OK;
 }
 
-/* The fast path: passes each number that a comma follows at once. */
-static size_t skip_numbers(scanner *s) {
-    const char *at = s->at;
-    const char *end = s->end;
+/* Leaves are short and of every length, so they are checked eight bytes at a time, wherever their
+ * ends fall. Passes whole numbers that a comma follows, with or without a space. */
+static size_t skip_whole_numbers(scanner *s) {
+    const uint64_t first_byte = 0x80;
+    uint64_t after_other = first_byte;
+    uint64_t after_leading_zero = 0;
     size_t count = 0;
-    /* Leaves are short and of every length, so they get a loop that does not branch on that. */
-    for (unsigned length; (length = short_integer_length(load_word(at, end))); count++) {
-        if ((*at == '0') & (length > 1)) {
+    uint64_t after_comma = 0;
+    const char *at = s->at;
+    for (; s->end - at >= 8; at += 8) {
+        uint64_t word = load_word(at, s->end);
+        uint64_t others = bytes_other_than_digits(word);
+        uint64_t commas = bytes_equal_to(word, ',');
+        after_other |= others << 8;
+        after_comma |= commas << 8;
+        uint64_t leading_zeros = bytes_equal_to(word, '0') & after_other;
+        after_leading_zero |= leading_zeros << 8;
+        uint64_t marks = (commas & ~after_other) | (bytes_equal_to(word, ' ') & after_comma);
+        if ((others & ~marks) | (after_leading_zero & ~others)) {
             break;
         }
-        at += length + 1;
-        at += at < end && *at == ' ';
+        count += (commas >> 7) * EVERY_BYTE(1) >> 56;
+        after_other = others >> 56;
+        after_comma = commas >> 56;
+        after_leading_zero = leading_zeros >> 56;
     }
+    while (at > s->at && at[-1] != ',') {
+        at--;
+    }
+    s->at = at;
+    return count;
+}
+
+/* The fast path: passes each number that a comma follows at once. */
+static size_t skip_numbers(scanner *s) {
+    size_t count = skip_whole_numbers(s);
+    const char *at = s->at;
+    const char *end = s->end;
     for (;; count++) {
         const char *after = skip_number(skip_space(at, end), end);
         if (!after || after == end || *after != ',') {

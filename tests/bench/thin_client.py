@@ -1,6 +1,7 @@
 """A client for replies that come in microseconds, where `requests` would be most of the time."""
 
 import socket
+import time
 
 from tests.support.daemon import NPY, Daemon
 from tests.support.wire import connect
@@ -25,6 +26,18 @@ class ThinClient:
 
     def post(self, body: bytes) -> bytes:
         self.connection.sendall(self.head % len(body) + body)
+        return self.read_reply()
+
+    def seconds_after_upload(self, body: bytes) -> float:
+        """The last byte is held back until the daemon has taken in the rest."""
+        self.connection.sendall(self.head % len(body) + body[:-1])
+        time.sleep(0.05)
+        start = time.perf_counter()
+        self.connection.sendall(body[-1:])
+        self.read_reply()
+        return time.perf_counter() - start
+
+    def read_reply(self) -> bytes:
         reply = self.receive()
         while b"\r\n\r\n" not in reply:
             reply += self.receive()

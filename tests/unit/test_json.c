@@ -1,5 +1,6 @@
 /* The JSON reader and writer. */
 #include <math.h>
+#include <stdio.h>
 
 #include "core/json/json.h"
 #include "core/json/writer.h"
@@ -23,6 +24,30 @@ START_TEST(malformed_text_is_refused) {
     }
     const json *root = NULL;
     assert_fails(json_parse(t, span_of("[1,\n 2,,]"), &root), STATUS_INVALID, "line 2, column 4");
+}
+END_TEST
+
+/* Arrays of whole numbers are checked a word at a time, so every short text is tried at every
+ * place in a word. A newline after the bracket sends the same text down the general path. */
+START_TEST(whole_numbers_are_checked_alike_wherever_they_fall) {
+    static const char alphabet[] = "01, \xb1";
+    enum { LETTERS = sizeof alphabet - 1, LENGTH = 5, TEXTS = 5 * 5 * 5 * 5 * 5 };
+    for (size_t trial = 0; trial < (size_t)8 * TEXTS; trial++) {
+        char middle[LENGTH + 1] = "";
+        for (size_t i = 0, rest = trial / 8; i < LENGTH; i++, rest /= LETTERS) {
+            middle[i] = alphabet[rest % LETTERS];
+        }
+        char texts[2][64];
+        const char *head = &"11111111"[trial % 8];
+        snprintf(texts[0], sizeof texts[0], "[%s,%s,1,2,3,4,5,6]", head, middle);
+        snprintf(texts[1], sizeof texts[1], "[\n%s,%s,1,2,3,4,5,6]", head, middle);
+        const json *fast = NULL;
+        const json *general = NULL;
+        status expected = json_parse(t, span_of(texts[1]), &general);
+        bool agree = json_parse(t, span_of(texts[0]), &fast) == expected &&
+                     (expected != STATUS_OK || json_count(fast) == json_count(general));
+        ck_assert_msg(agree, "%s", texts[0]);
+    }
 }
 END_TEST
 
@@ -111,6 +136,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_test(tests, malformed_text_is_refused);
+    tcase_add_test(tests, whole_numbers_are_checked_alike_wherever_they_fall);
     tcase_add_test(tests, nesting_is_limited);
     tcase_add_test(tests, values_keep_their_text);
     tcase_add_test(tests, arrays_iterate_whatever_they_hold);

@@ -1,14 +1,18 @@
 """Reading and printing JSON numbers, and importing each kind of file, all through HTTP."""
 
 import json
+import statistics
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from tests.bench.harness import Bench, Row, memory_bytes, timed
+from tests.bench.thin_client import ThinClient
 from tests.support.daemon import NPY, Daemon, to_json, to_npy
+from tests.support.wire import connect, whole
 
 SIZE = 384
 DISTINCT_ROWS = 1000  # a large file repeats these, which saves printing it in Python
@@ -33,8 +37,11 @@ def record_parsing(bench: Bench, akin: Daemon, name: str, rows: Any, lines: list
     expected = akin.post(route, rows)["scores"] * repeats
     assert replies[0].json()["result"]["scores"] == expected
     peer, _ = timed(lambda _: json.loads(body), 1)
-    note = rate(len(body), seconds)
-    bench.record(Row(f"JSON in, {name}", seconds, "Python json", peer, note=note))
+    with closing(ThinClient(akin, route, "application/json")) as client:
+        parsing = statistics.median(client.seconds_after_upload(body) for _ in range(5))
+    row = Row(f"JSON in, {name}", parsing, "Python json", peer, http_seconds=seconds)
+    row.note = rate(len(body), parsing)
+    bench.record(row)
 
 
 def record_printing(bench: Bench, akin: Daemon, rows: Any) -> None:
@@ -43,15 +50,20 @@ def record_printing(bench: Bench, akin: Daemon, rows: Any) -> None:
     route = f"{akin.load('printed', points, 'Dot')}/points/scores"
     queries = points[: bench.size(400, 50)]
 
-    def fetch(_: int) -> bytes:
-        reply = akin.send("POST", route, queries, stream=True)
-        return b"".join(reply.iter_content(1 << 20))
+    reply = akin.send("POST", route, queries).content
+    request = whole("POST", route, to_npy(queries), f"Content-Type: {NPY}", "Connection: close")
+    room = bytearray(1 << 20)
 
-    seconds, replies = timed(fetch, 5)
-    scores = json.loads(replies[0])["result"]["scores"]
+    def drain(_: int) -> int:
+        with connect(akin, request) as connection:
+            return sum(iter(lambda: connection.recv_into(room), 0))
+
+    seconds, sizes = timed(drain, 5)
+    assert min(sizes) > len(reply)
+    scores = json.loads(reply)["result"]["scores"]
     assert np.array_equal(np.array(scores, np.float32), queries * points.T)
     peer, _ = timed(lambda _: json.dumps(scores), 1)
-    note = rate(len(replies[0]), seconds)
+    note = rate(len(reply), seconds)
     bench.record(Row("JSON out, float32", seconds, "Python json", peer, note=note))
 
 
@@ -92,7 +104,7 @@ def record_import(bench: Bench, name: str, media_type: str, body: bytes, rows: A
 def run(bench: Bench) -> None:
     random = np.random.default_rng(0)
     distinct = random.standard_normal((DISTINCT_ROWS, SIZE), dtype=np.float32) / 20
-    leaves = random.integers(0, 500, distinct.shape)
+    leaves = random.integers(0, 500, (200, 2048))
     lines = shortest(distinct)
     with bench.daemon() as akin:
         record_parsing(bench, akin, "float32", distinct, lines)
