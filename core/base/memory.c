@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "core/base/reclaim.h"
 
@@ -42,16 +43,23 @@ static void *settle(void *memory, size_t charged) {
     return memory;
 }
 
+/* Scans run at memory bandwidth only without TLB misses, and large pages are also quicker to come
+ * by. Every page of the block is named, or realloc() could no longer move them as one mapping. A
+ * refusal costs just speed. */
+static void *prefer_huge_pages(void *memory, size_t bytes) {
+    if (memory && bytes >= HUGE_FROM) {
+        size_t before = (uintptr_t)memory % (size_t)getpagesize();
+        madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
 static void *allocate_aligned(size_t bytes) {
     void *memory = NULL;
     if (posix_memalign(&memory, bytes >= HUGE_FROM ? HUGE_PAGE : CACHE_LINE, bytes) != 0) {
         return NULL;
     }
-    if (bytes >= HUGE_FROM) {
-        /* Scans run at memory bandwidth only without TLB misses. A refusal costs just speed. */
-        madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
-    return memory;
+    return prefer_huge_pages(memory, bytes);
 }
 
 void *memory_allocate(size_t count, size_t size) {
@@ -74,7 +82,7 @@ void *memory_resize(void *memory, size_t count, size_t size) {
     if (!charge(growth)) {
         return NULL;
     }
-    void *moved = realloc(memory, bytes);
+    void *moved = prefer_huge_pages(realloc(memory, bytes), bytes);
     return settle(moved, moved ? before + growth : growth);
 }
 

@@ -9,7 +9,6 @@
 
 #include "core/cpu/dense_screen.h"
 
-#define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
 
 enum {
@@ -20,27 +19,27 @@ enum {
     PREFETCH_BYTES = 1024
 };
 
-INLINE ints load_codes(const char *panel, size_t quad, size_t vector) {
+ALWAYS_INLINE ints load_codes(const char *panel, size_t quad, size_t vector) {
     ints codes;
     memcpy(&codes, panel + sizeof(dense_panel) + quad * PANEL_QUAD_BYTES + vector * sizeof codes,
            sizeof codes);
     return codes;
 }
 
-INLINE floats load_floats(const float *values, size_t vector) {
+ALWAYS_INLINE floats load_floats(const float *values, size_t vector) {
     floats loaded;
     memcpy(&loaded, values + vector * WIDTH, sizeof loaded);
     return loaded;
 }
 
-INLINE ints spread_quad(const screening *query, size_t quad) {
+ALWAYS_INLINE ints spread_quad(const screening *query, size_t quad) {
     int32_t codes = 0;
     memcpy(&codes, query->codes + quad * QUAD, sizeof codes);
     return (ints){0} + codes;
 }
 
-INLINE uint16_t survivors_of(const char *bytes, const screening *query, const ints *sums,
-                             float *ceilings) {
+ALWAYS_INLINE uint16_t survivors_of(const char *bytes, const screening *query, const ints *sums,
+                                    float *ceilings) {
     const dense_panel *panel = (const dense_panel *)bytes;
     unsigned bits = 0;
     floats ceiling[VECTORS];
@@ -67,7 +66,7 @@ typedef struct {
     size_t width, height;
 } pairing;
 
-INLINE void add_quad(pairing p, size_t quad, ints partial[TOGETHER][VECTORS]) {
+ALWAYS_INLINE void add_quad(pairing p, size_t quad, ints partial[TOGETHER][VECTORS]) {
     UNROLLED for (size_t i = 0; i < p.width * p.height; i++) {
         const char *panel = p.panels + i / p.width * p.stride;
         if (i % p.width == 0) {
@@ -80,7 +79,7 @@ INLINE void add_quad(pairing p, size_t quad, ints partial[TOGETHER][VECTORS]) {
     }
 }
 
-INLINE void add_quads(pairing p, size_t first, size_t count, ints sums[TOGETHER][VECTORS]) {
+ALWAYS_INLINE void add_quads(pairing p, size_t first, size_t count, ints sums[TOGETHER][VECTORS]) {
     ints partial[TOGETHER][VECTORS] = {0};
     _Pragma("GCC unroll 4") for (size_t quad = 0; quad < count; quad++) {
         add_quad(p, first + quad, partial);
@@ -92,8 +91,8 @@ INLINE void add_quads(pairing p, size_t first, size_t count, ints sums[TOGETHER]
     }
 }
 
-INLINE void screen_block(const panel_run *run, size_t first, size_t apart, screening *queries,
-                         size_t width, size_t height) {
+ALWAYS_INLINE void screen_block(const panel_run *run, size_t first, size_t apart,
+                                screening *queries, size_t width, size_t height) {
     const char *panels = run->panels + first * run->panel_bytes;
     size_t stride = apart * run->panel_bytes;
     pairing pairs = {panels,  stride, width > 1 ? run->panel_bytes : PREFETCH_BYTES,
@@ -115,7 +114,7 @@ INLINE void screen_block(const panel_run *run, size_t first, size_t apart, scree
 }
 
 /* Distant panels make separate streams, which memory serves faster than one. */
-INLINE void screen_one_query(const panel_run *run, screening *query) {
+ALWAYS_INLINE void screen_one_query(const panel_run *run, screening *query) {
     size_t apart = run->panel_count / TOGETHER;
     for (size_t panel = 0; panel < apart; panel++) {
         screen_block(run, panel, apart, query, 1, TOGETHER);
@@ -125,7 +124,7 @@ INLINE void screen_one_query(const panel_run *run, screening *query) {
     }
 }
 
-INLINE void screen(const panel_run *run, screening *queries, size_t count) {
+ALWAYS_INLINE void screen(const panel_run *run, screening *queries, size_t count) {
     size_t grouped = count - count % TOGETHER;
     for (size_t i = grouped; i < count; i++) {
         screen_one_query(run, &queries[i]);

@@ -1,8 +1,7 @@
 /* The canonical sums in plain C, which compilers vectorise for SSE2 and NEON. */
 #include "core/cpu/dense_sums.h"
 
-static inline __attribute__((always_inline)) double sum_pair(bool euclid, const float *a,
-                                                             const float *b, size_t size) {
+ALWAYS_INLINE double sum_pair(bool euclid, const float *a, const float *b, size_t size) {
     double lanes[DENSE_LANES] = {0};
     size_t at = 0;
     for (; at + DENSE_LANES <= size; at += DENSE_LANES) {

@@ -3,26 +3,24 @@
 
 #include "core/cpu/dense_sums.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 enum { TOGETHER = 4 };
 
 typedef struct {
     __m256d low, high;
 } lanes;
 
-INLINE lanes widen(const float *values) {
+ALWAYS_INLINE lanes widen(const float *values) {
     return (lanes){_mm256_cvtps_pd(_mm_loadu_ps(values)),
                    _mm256_cvtps_pd(_mm_loadu_ps(values + 4))};
 }
 
-INLINE lanes widen_some(const float *values, __m256i present) {
+ALWAYS_INLINE lanes widen_some(const float *values, __m256i present) {
     __m256 some = _mm256_maskload_ps(values, present);
     return (lanes){_mm256_cvtps_pd(_mm256_castps256_ps128(some)),
                    _mm256_cvtps_pd(_mm256_extractf128_ps(some, 1))};
 }
 
-INLINE lanes add_terms(bool euclid, lanes sum, lanes a, lanes b) {
+ALWAYS_INLINE lanes add_terms(bool euclid, lanes sum, lanes a, lanes b) {
     if (euclid) {
         __m256d low = a.low - b.low;
         __m256d high = a.high - b.high;
@@ -32,14 +30,14 @@ INLINE lanes add_terms(bool euclid, lanes sum, lanes a, lanes b) {
                    _mm256_fmadd_pd(a.high, b.high, sum.high)};
 }
 
-INLINE double fold(lanes sum) {
+ALWAYS_INLINE double fold(lanes sum) {
     __m256d four = sum.low + sum.high;
     __m128d two = _mm256_castpd256_pd128(four) + _mm256_extractf128_pd(four, 1);
     return two[0] + two[1];
 }
 
-INLINE void sum_rows(bool euclid, size_t count, const dense_pairs *pairs, size_t first,
-                     double *out) {
+ALWAYS_INLINE void sum_rows(bool euclid, size_t count, const dense_pairs *pairs, size_t first,
+                            double *out) {
     const float *const *rows = pairs->rows + first;
     const float *const *upcoming = first + 2 * count <= pairs->count ? rows + count : rows;
     lanes sums[TOGETHER] = {0};
@@ -67,7 +65,7 @@ INLINE void sum_rows(bool euclid, size_t count, const dense_pairs *pairs, size_t
     }
 }
 
-INLINE void sum_all(bool euclid, const dense_pairs *pairs, double *sums) {
+ALWAYS_INLINE void sum_all(bool euclid, const dense_pairs *pairs, double *sums) {
     size_t first = 0;
     for (; first + TOGETHER <= pairs->count; first += TOGETHER) {
         sum_rows(euclid, TOGETHER, pairs, first, sums);

@@ -160,8 +160,7 @@ static void fill_patch(const cloud_view *positions, size_t tile, const strip *bi
 
 /* Even and odd samples are summed apart to hide latency. The order is the same for any `count`, so
  * an answer does not depend on its batch. */
-static inline __attribute__((always_inline)) void
-apply_together(const float *values, const patch_use *uses, size_t count) {
+ALWAYS_INLINE void apply_together(const float *values, const patch_use *uses, size_t count) {
     floats totals[2][2 * STRIP_VECTORS] = {0};
     /* Unrolled any further, the compiler loads everything first and spills it. */
     _Pragma("GCC unroll 2") for (size_t pair = 0; pair < TILE_SAMPLES; pair += 2) {

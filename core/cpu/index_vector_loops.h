@@ -8,7 +8,6 @@
 #include "core/cpu/index_loops.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum { VECS = CENTROID_PANEL / LANES };
 typedef int32_t vec_bits __attribute__((vector_size(sizeof(vec))));

@@ -162,8 +162,7 @@ typedef struct {
     size_t trees, fetching_end;
 } walk;
 
-__attribute__((always_inline)) static inline three_planes match_tree(walk w, size_t tree,
-                                                                     bit_vector *spare) {
+ALWAYS_INLINE three_planes match_tree(walk w, size_t tree, bit_vector *spare) {
     if (__builtin_expect(tree >= w.trees, 0)) {
         return planes_of(NULL, 0, spare);
     }
