@@ -26,8 +26,8 @@ typedef struct {
 } trimmer;
 
 /* Memory that is allocated but not yet touched would make it negative. */
-static double uncounted_bytes(void) {
-    return fmax(0, (double)machine_resident_bytes() - (double)memory_in_use());
+static double resident_beyond(size_t counted) {
+    return fmax(0, (double)machine_resident_bytes() - (double)counted);
 }
 
 /* False once it is told to stop. */
@@ -40,17 +40,19 @@ static bool await_next_look(trimmer *self) {
 }
 
 static void *keep_trimming(void *self) {
-    double unavoidable = uncounted_bytes();
+    double unavoidable = resident_beyond(memory_in_use());
     double trimmed_at = clock_seconds();
     while (await_next_look(self)) {
-        double uncounted = uncounted_bytes();
-        bool is_tight = uncounted + (double)memory_in_use() > 0.75 * (double)memory_limit();
+        size_t counted = memory_in_use();
+        double uncounted = resident_beyond(counted);
+        bool is_tight = uncounted + (double)counted > 0.75 * (double)memory_limit();
         bool is_due = is_tight || clock_seconds() > trimmed_at + CALM_SECONDS;
         unavoidable = fmin(unavoidable, uncounted);
         if (is_due && uncounted > unavoidable + WORTHWHILE_BYTES) {
             malloc_trim(0);
             trimmed_at = clock_seconds();
-            unavoidable = uncounted_bytes();
+            /* What was freed during the trim is not unavoidable. */
+            unavoidable = resident_beyond(max_size(counted, memory_in_use()));
         }
     }
     return NULL;

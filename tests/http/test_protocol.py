@@ -46,7 +46,8 @@ def test_escapes_stay_inside_their_part_of_the_path(akin, name):
 def test_doubtful_framing_ends_the_connection(akin, headers):
     with connect(akin, head("GET", "/healthz", *headers)) as connection:
         reply = response(connection)
-        assert reply.status == 400
+        # Newer releases of libmicrohttpd answer an unknown coding themselves, with 501.
+        assert reply.status in ((400, 501) if "Transfer-Encoding: gzip" in headers else (400,))
         reply.read()
         assert is_closed(connection)
 
