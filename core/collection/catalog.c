@@ -94,7 +94,7 @@ static status load_entry(task *t, catalog *cat, entry *e) {
         return fail_within(t, result, "%s", path);
     }
     if (result == STATUS_OK) {
-        result = collection_load(t, &cat->options, e->name, db, &e->collection);
+        result = collection_load(t, &cat->options, e->name, db, FILE_IS_OWN, &e->collection);
     }
     if (result == STATUS_OK) {
         compaction_allow(e->collection, true);
@@ -243,34 +243,14 @@ status catalog_create(task *t, catalog *cat, const collection_plan *plan) {
     return result;
 }
 
-/* Payloads go out in replies as they are, and a checksum does not say who wrote them. */
-static status check_payloads(task *t, collection *c) {
-    const snapshot *s = NULL;
-    TRY(collection_snapshot(t, c, &s));
-    task_mark mark = task_take_mark(t);
-    for (uint32_t slot = 0; slot < snapshot_slot_count(s); slot++) {
-        span text = snapshot_point(s, slot).payload;
-        const json *payload = NULL;
-        status parsed = text.size > 0 ? json_parse(t, text, &payload) : STATUS_OK;
-        if (parsed == STATUS_INVALID ||
-            (payload && (json_type_of(payload) != JSON_OBJECT || json_holds_non_finite(payload)))) {
-            return fail(t, STATUS_DAMAGED, "a payload is not a JSON object");
-        }
-        TRY(parsed);
-        task_rewind(t, mark);
-    }
-    return STATUS_OK;
-}
-
 status catalog_restore(task *t, catalog *cat, const char *name, const char *path) {
     database *db = NULL;
     collection *c = NULL;
     entry *e = NULL;
     TRY(check_stored_name(t, name));
     TRY(database_open(t, path, STORED_COLLECTION, &db));
-    TRY(collection_load(t, &cat->options, name, db, &c));
+    TRY(collection_load(t, &cat->options, name, db, FILE_IS_UPLOADED, &c));
     TRY(task_defer(t, release_deferred, c));
-    TRY(check_payloads(t, c));
     TRY(claim(t, cat, name, &e));
     status result = install(t, cat, e, c);
     give_up(cat, e);

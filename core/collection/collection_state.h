@@ -56,9 +56,10 @@ struct collection {
 /* An empty collection in a draft file. */
 status collection_draft(task *t, const catalog_options *options, const collection_plan *plan,
                         collection **out);
+typedef enum { FILE_IS_OWN, FILE_IS_UPLOADED } file_origin;
 /* Takes the database, even on failure. */
 status collection_load(task *t, const catalog_options *options, const char *name, database *db,
-                       collection **out);
+                       file_origin origin, collection **out);
 void collection_retain(collection *c);
 /* NULL is allowed. */
 void collection_release(collection *c);

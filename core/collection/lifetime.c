@@ -1,5 +1,6 @@
 /* A collection from start to end: drafted or loaded, installed, and deleted or closed. */
 #include "core/collection/collection_state.h"
+#include "core/json/text.h"
 
 /* An import whose marker the replay has yet to reach. */
 typedef struct open_import {
@@ -11,6 +12,7 @@ typedef struct open_import {
 typedef struct {
     collection *collection;
     open_import *imports;
+    file_origin origin;
     bool is_past_base;
 } loading;
 
@@ -111,9 +113,36 @@ static status replay_import(task *t, loading *state, const record *r) {
     return STATUS_OK;
 }
 
+static status check_payload(task *t, span text) {
+    const json *payload = NULL;
+    task_mark mark = task_take_mark(t);
+    status parsed = json_parse(t, text, &payload);
+    if (parsed == STATUS_INVALID || (parsed == STATUS_OK && (json_type_of(payload) != JSON_OBJECT ||
+                                                             json_holds_non_finite(payload) ||
+                                                             span_starts_with(text, UTF8_BOM)))) {
+        return fail(t, STATUS_DAMAGED, "a payload is not a JSON object");
+    }
+    task_rewind(t, mark);
+    return parsed;
+}
+
+/* Payloads are merged, filtered and sent as text that is known to be valid, and a checksum does not
+ * say who wrote them. Malformed changes are refused when they are applied. */
+static status check_payloads(task *t, const layout *l, const record *r) {
+    span changes = r->changes;
+    span payloads = r->payloads;
+    change next = {0};
+    TRY(TASK_RESERVE(t, next.rows, l->count));
+    while (record_next_change(&changes, &payloads, l->count, &next)) {
+        TRY(next.payload.size > 0 ? check_payload(t, next.payload) : STATUS_OK);
+    }
+    return STATUS_OK;
+}
+
 static status replay_record(task *t, void *context, const record *r) {
     loading *state = context;
     collection *c = state->collection;
+    TRY(state->origin == FILE_IS_UPLOADED ? check_payloads(t, c->layout, r) : STATUS_OK);
     c->version = max_size(c->version, r->version);
     state->is_past_base |= r->kind != RECORD_BASE;
     if (r->kind == RECORD_SLICE || r->kind == RECORD_SHOW) {
@@ -125,12 +154,12 @@ static status replay_record(task *t, void *context, const record *r) {
     return fail(t, STATUS_DAMAGED, "the file is damaged: a record is out of place");
 }
 
-static status read_contents(task *t, collection *c) {
+static status read_contents(task *t, collection *c, file_origin origin) {
     TRY(collection_file_read_parts(t, c->db, parts_load, c));
     if (!c->layout) {
         return fail(t, STATUS_DAMAGED, "the file is damaged: it has no list of vectors");
     }
-    loading state = {.collection = c};
+    loading state = {.collection = c, .origin = origin};
     status result =
         collection_file_replay(t, c->db, c->layout, &c->sequence, replay_record, &state);
     while (state.imports) {
@@ -145,12 +174,12 @@ static status read_contents(task *t, collection *c) {
 }
 
 status collection_load(task *t, const catalog_options *options, const char *name, database *db,
-                       collection **out) {
+                       file_origin origin, collection **out) {
     collection *c = NULL;
     status result = allocate(t, options, name, &c);
     if (result == STATUS_OK) {
         c->db = db;
-        result = read_contents(t, c);
+        result = read_contents(t, c, origin);
     }
     if (result != STATUS_OK) {
         database_abandon(db);
