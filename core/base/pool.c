@@ -138,6 +138,17 @@ size_t parallel_width(const task *t) {
     return t->runtime->pool ? t->runtime->pool->helper_count + 1 : 1;
 }
 
+bool parallel_is_idle(const task *t) {
+    if (parallel_width(t) == 1) {
+        return false;
+    }
+    pool *p = t->runtime->pool;
+    pthread_mutex_lock(&p->lock);
+    bool is_idle = p->newest == NULL;
+    pthread_mutex_unlock(&p->lock);
+    return is_idle;
+}
+
 static void begin_loop(pool *p, loop *l) {
     pthread_mutex_lock(&p->lock);
     l->older = p->newest;
@@ -176,4 +187,44 @@ void parallel_for(const task *t, size_t count, parallel_step *step, void *contex
     if (shared) {
         end_loop(shared, &l);
     }
+}
+
+typedef struct {
+    task task;
+    status outcome;
+} subtask;
+
+typedef struct {
+    task_step *step;
+    void *context;
+    subtask *by_worker;
+} task_loop;
+
+static void run_task_step(void *context, size_t index, size_t worker) {
+    const task_loop *l = context;
+    subtask *own = &l->by_worker[worker];
+    if (own->outcome == STATUS_OK) {
+        own->outcome = l->step(&own->task, l->context, index);
+        task_finish(&own->task);
+    }
+}
+
+status parallel_tasks(task *t, size_t count, task_step *step, void *context) {
+    task_loop l = {step, context, NULL};
+    TRY(TASK_NEW(t, l.by_worker, parallel_width(t)));
+    subtask *end = l.by_worker + parallel_width(t);
+    for (subtask *each = l.by_worker; each < end; each++) {
+        task_start(&each->task, t->runtime);
+        each->task.backend = t->backend;
+        each->task.deadline = t->deadline;
+    }
+    parallel_for(t, count, run_task_step, &l);
+    for (const subtask *each = l.by_worker; each < end; each++) {
+        if (each->outcome != STATUS_OK) {
+            return fail(t, each->outcome, "%s", each->task.message);
+        }
+        t->used_cpu |= each->task.used_cpu;
+        t->used_gpu |= each->task.used_gpu;
+    }
+    return STATUS_OK;
 }

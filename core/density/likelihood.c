@@ -3,8 +3,11 @@
 #include "core/density/likelihood.h"
 
 #include "core/base/clock.h"
+#include "core/base/pool.h"
 
 enum { WINDOWS_BYTES = 64 << 20, MOST_WINDOW_SPIKES = 4096, ROWS_BETWEEN_CHECKS = 4096 };
+/* So few spikes that no electrode's are worth sharing among threads, as in a closed loop. */
+enum { SHORT_REQUEST_SPIKES = 256 };
 
 typedef struct {
     float *values;
@@ -65,6 +68,33 @@ static status make_windows(task *t, likelihood_state *s) {
     return STATUS_OK;
 }
 
+static status advance_window(task *t, const likelihood_state *s, size_t e) {
+    const scheduled_spikes *spikes = &s->schedule.electrodes[e];
+    const electrode *source = &s->decoder->electrodes[e];
+    window *w = &s->windows[e];
+    w->first = w->next;
+    w->end = min_size(w->first + s->window_spikes, spikes->count);
+    return intensity_compute(t, &(intensity_request){s->decoder, source, s->options,
+                                                     spikes->marks + w->first * source->marks.axes,
+                                                     w->end - w->first, w->values});
+}
+
+static status open_window(task *t, void *context, size_t e) {
+    const likelihood_state *s = context;
+    return s->schedule.electrodes[e].count > 0 ? advance_window(t, s, e) : STATUS_OK;
+}
+
+/* A short request's electrodes go side by side, on as many cores or GPU lanes. Not beside a long
+ * job, though: a helper that lost its core in mid-step would hold up the answer. */
+static status open_windows_together(task *t, likelihood_state *s) {
+    size_t spikes = 0;
+    for (size_t e = 0; e < s->decoder->electrode_count; e++) {
+        spikes += s->schedule.electrodes[e].count;
+    }
+    bool pays = spikes > 1 && spikes <= SHORT_REQUEST_SPIKES && parallel_is_idle(t);
+    return pays ? parallel_tasks(t, s->decoder->electrode_count, open_window, s) : STATUS_OK;
+}
+
 status likelihood_begin(task *t, const decoder *d, const decoding_request *request,
                         likelihood *out) {
     double start = clock_seconds();
@@ -75,6 +105,7 @@ status likelihood_begin(task *t, const decoder *d, const decoding_request *reque
     s->options = request->options;
     TRY(schedule_make(t, d, request, &s->schedule));
     TRY(make_windows(t, s));
+    TRY(open_windows_together(t, s));
     TRY(decoder_summed_ground(t, d, s->options.rate_scale, &s->empty_row));
     TRY(TASK_RESERVE(t, s->sums, bins));
     TRY(TASK_RESERVE(t, s->empty_floats, bins));
@@ -91,16 +122,8 @@ status likelihood_begin(task *t, const decoder *d, const decoding_request *reque
 
 static status next_intensities(task *t, likelihood_state *s, const float **out) {
     size_t e = s->schedule.order[s->next_spike++];
-    const scheduled_spikes *spikes = &s->schedule.electrodes[e];
     window *w = &s->windows[e];
-    if (w->next == w->end) {
-        const electrode *source = &s->decoder->electrodes[e];
-        w->first = w->next;
-        w->end = min_size(w->first + s->window_spikes, spikes->count);
-        TRY(intensity_compute(t, &(intensity_request){s->decoder, source, s->options,
-                                                      spikes->marks + w->first * source->marks.axes,
-                                                      w->end - w->first, w->values}));
-    }
+    TRY(w->next == w->end ? advance_window(t, s, e) : STATUS_OK);
     *out = w->values + (w->next++ - w->first) * s->decoder->bins.count;
     return STATUS_OK;
 }

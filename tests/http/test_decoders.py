@@ -151,6 +151,32 @@ def test_a_long_local_likelihood_far_from_the_visited_places(akin, sides):
     np.testing.assert_allclose(-reply["log_likelihood"][::-601], ground, rtol=2e-6)
 
 
+@pytest.mark.concurrent
+def test_short_requests_that_share_the_threads_equal_one_long_request(akin):
+    rng = np.random.default_rng(3)
+    times = np.linspace(0, 10, 1001)
+
+    def fire(count):
+        return {
+            "spike_times": np.sort(rng.uniform(0, 10, count)),
+            "marks": rng.uniform(50, 200, (count, 2)),
+        }
+
+    recording = {"position_bin_centers": times[::20, None], "position_std": 1}
+    recording |= {"position_time": times, "position": times[:, None]}
+    recording["electrodes"] = [fire(500) | {"mark_std": 24} for _ in range(8)]
+    akin.put("/decoders/loop", recording)
+    spikes = [fire(100) for _ in range(8)]
+
+    def decode(edges):
+        request = {"time_bin_edges": edges, "electrodes": spikes, "half_open": True}
+        return akin.arrays("/decoders/loop/likelihood", request)["log_likelihood"]
+
+    with ThreadPoolExecutor(2) as threads:
+        pieces = list(threads.map(decode, [times[at : at + 21] for at in range(0, 1000, 20)]))
+    np.testing.assert_array_equal(np.concatenate(pieces), decode(times))
+
+
 def test_a_likelihood_longer_than_its_windows_and_slices(akin):
     body = simulate([500], 20_000, 5000, step=1)
     akin.put("/decoders/stream", body)
