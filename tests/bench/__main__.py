@@ -22,6 +22,7 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--quick", action="store_true", help="small sizes, under a minute in all")
     parser.add_argument("--backend", choices=["cpu", "gpu"], default=machine.best_backend())
+    parser.add_argument("--instruction-set", default="auto", help="for akin; peers keep their best")
     parser.add_argument("--json", type=Path, default=BUILD / "bench.json", metavar="FILE")
     parser.add_argument("--compare", nargs=2, type=Path, metavar=("BEFORE", "AFTER"))
     parser.add_argument("--profile", action="store_true", help="report from perf, or ncu on a GPU")
@@ -40,7 +41,7 @@ def main() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.setdefault("JAX_PLATFORMS", "cuda" if arguments.backend == "gpu" else "cpu")
     limits = machine.measure(arguments.backend)
-    bench = Bench(arguments.quick, arguments.backend)
+    bench = Bench(arguments.quick, arguments.backend, arguments.instruction_set)
     with profile.attached(bench) if arguments.profile else contextlib.nullcontext():
         for name in arguments.workloads or WORKLOADS:
             print(f"running {name}", file=sys.stderr, flush=True)
@@ -48,6 +49,7 @@ def main() -> None:
     run = {
         "machine": dataclasses.asdict(limits),
         "quick": arguments.quick,
+        "instruction_set": arguments.instruction_set,
         "rows": [report.completed(row, limits) for row in bench.rows],
     }
     arguments.json.write_text(json.dumps(run, indent=1) + "\n")

@@ -17,16 +17,21 @@ K = 100
 class Forest:
     """XGBoost on samples from overlapping families, half of which are labelled 1."""
 
-    def __init__(self, trees: int, training_rows: int) -> None:
-        import xgboost
+    name = "boosted"
 
+    def __init__(self, trees: int, training_rows: int) -> None:
+        self.trees = trees
         self.random = np.random.default_rng(0)
         self.centres = self.random.normal(size=(FAMILIES, FEATURES)).astype(np.float32) / 3
         features, families = self.samples(training_rows)
+        self.train(features, families % 2)
+
+    def train(self, features: Any, labels: Any) -> None:
+        import xgboost
+
         settings = {"objective": "binary:logistic", "max_depth": 8, "eta": 0.02, "max_bin": 32}
         settings |= {"subsample": 0.5, "colsample_bytree": 0.25}
-        self.booster = xgboost.train(settings, xgboost.DMatrix(features, families % 2), trees)
-        self.trees = trees
+        self.booster = xgboost.train(settings, xgboost.DMatrix(features, labels), self.trees)
 
     def samples(self, count: int) -> tuple[Any, Any]:
         families = self.random.integers(FAMILIES, size=count)
@@ -38,6 +43,21 @@ class Forest:
         import xgboost
 
         return self.booster.predict(xgboost.DMatrix(features), pred_leaf=True)
+
+
+class DeepForest(Forest):
+    """A random forest grown to full depth, with a leaf for about every five training rows."""
+
+    name = "full-depth"
+
+    def train(self, features: Any, labels: Any) -> None:
+        from sklearn.ensemble import RandomForestClassifier
+
+        forest = RandomForestClassifier(self.trees, max_features=2, n_jobs=-1, random_state=0)
+        self.forest = forest.fit(features, labels)
+
+    def leaves(self, features: Any) -> Any:
+        return self.forest.apply(features)
 
 
 class CpuScan:

@@ -37,6 +37,7 @@ class Row:
 class Bench:
     quick: bool  # small sizes: a workload takes about three seconds
     backend: str  # "cpu" or "gpu"; each has its own sizes and peers
+    instruction_set: str = "auto"
     rows: list[Row] = field(default_factory=list)
     # Given each daemon once it has started; `./dev profile` attaches here.
     watch: Callable[[Daemon], None] | None = None
@@ -48,7 +49,13 @@ class Bench:
     @contextlib.contextmanager
     def daemon(self, *flags: str) -> Iterator[Daemon]:
         with tempfile.TemporaryDirectory(prefix="akin-bench-") as folder:
-            every_flag = ["--backend", self.backend, *flags]
+            every_flag = [
+                "--backend",
+                self.backend,
+                "--instruction-set",
+                self.instruction_set,
+                *flags,
+            ]
             with Daemon(Path(folder), every_flag, None, self.backend, self.launcher) as akin:
                 if self.watch:
                     self.watch(akin)

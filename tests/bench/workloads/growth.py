@@ -4,6 +4,8 @@ Each row's peer is akin itself on a tenth of the rows, scaled by the growth allo
 1 or above meets the target.
 """
 
+import os
+import tempfile
 import time
 
 import numpy as np
@@ -12,6 +14,16 @@ from tests.bench.harness import Bench, Row, memory_bytes, timed
 
 SIZE = 128
 WRITES = 200
+
+
+def plain_store_seconds(count: int) -> float:
+    """A copy in memory and one on disk. On a virtual machine, this too may outgrow the rows."""
+    rows = np.ones((count, SIZE), np.float32)
+    with tempfile.TemporaryFile() as file:
+        start = time.perf_counter()
+        file.write(rows.copy().data)
+        os.fsync(file.fileno())
+        return time.perf_counter() - start
 
 
 def measure(bench: Bench, count: int) -> tuple[dict[str, float], int]:
@@ -57,6 +69,9 @@ def run(bench: Bench) -> None:
             peer_seconds=allowed * small[name],
             note=f"grew {seconds / small[name]:.1f}x",
         )
+        if name == "import":
+            plain = [plain_store_seconds(rows) for rows in (count // 10, count)]
+            row.note += f"; a plain copy and synced write grew {plain[1] / plain[0]:.1f}x"
         if name == "restart":
             row.peak_bytes = large_bytes
             row.note += f"; memory grew {large_bytes / small_bytes:.1f}x"

@@ -1,11 +1,11 @@
-"""Top-100 leaf search on a trained XGBoost model, one query and a batch."""
+"""Top-100 leaf search on trained forests, one query and a batch."""
 
 import contextlib
 import http.client
 import statistics
 from typing import Any
 
-from tests.bench.forests import CpuScan, Forest, GpuScan, K, plain_scan, unpack
+from tests.bench.forests import CpuScan, DeepForest, Forest, GpuScan, K, plain_scan, unpack
 from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
 from tests.support.daemon import NPY, Daemon, to_npy
 
@@ -34,11 +34,7 @@ def compare(akin: Daemon, path: str, peer: CpuScan | GpuScan, batches: Any) -> R
     return Row("", seconds, peer.name, peer_seconds, note=f"engine {engine * 1000:.2f} ms")
 
 
-def run(bench: Bench) -> None:
-    on_gpu = bench.backend == "gpu"
-    rows, trees = bench.size((800_000, 2048) if on_gpu else (200_000, 512), (40_000, 128))
-    needed = {1: 100, 1024: 8} if on_gpu else {1: 4, 32: 4}
-    forest = Forest(trees, bench.size(20_000, 2000))
+def measure(bench: Bench, forest: Forest, rows: int, needed: dict[int, float]) -> None:
     leaves = forest.leaves(forest.samples(rows)[0])
     peer = plain_scan(bench.backend, leaves)
     with bench.daemon() as akin:
@@ -48,9 +44,20 @@ def run(bench: Bench) -> None:
         for count, ratio in needed.items():
             rounds = 1 + (40 if count == 1 else 9)
             queries = forest.leaves(forest.samples(rounds * count)[0])
-            row = compare(akin, path, peer, queries.reshape(rounds, count, trees))
-            row.name = f"leaves {rows:,} x {trees:,}, {count:,} at a time"
+            row = compare(akin, path, peer, queries.reshape(rounds, count, forest.trees))
+            row.name = f"{forest.name} leaves {rows:,} x {forest.trees:,}, {count:,} at a time"
             row.needed = None if bench.quick else ratio
+            # A query reads at least two bits of each cell; a batch reads all that is held.
+            row.bytes_read = leaves.size * (2 / 8 if count == 1 else held)
             row.peak_bytes = memory_bytes(akin)
             row.note = "; ".join(filter(None, [row.note, f"{held:.2f} bytes a cell"]))
             bench.record(row)
+
+
+def run(bench: Bench) -> None:
+    on_gpu = bench.backend == "gpu"
+    rows, trees = bench.size((800_000, 2048) if on_gpu else (200_000, 512), (40_000, 128))
+    needed: dict[int, float] = {1: 100, 1024: 8} if on_gpu else {1: 4, 32: 4}
+    measure(bench, Forest(trees, bench.size(20_000, 2000)), rows, needed)
+    if not on_gpu and not bench.quick:
+        measure(bench, DeepForest(trees, 20_000), rows, needed)
