@@ -38,21 +38,31 @@ static inline const bit_vector *lowest_plane(const leaf_plane *planes, uint64_t 
     return (const bit_vector *)(planes + __builtin_ctzll(pattern));
 }
 
-/* A pattern has no bits, or two or more. One plane may stand in twice, which saves a branch; those
- * beyond three are folded into `spare`. */
-static inline three_planes planes_of(const leaf_plane *planes, uint64_t pattern,
+/* Takes up to three bits off a pattern that has some. A plane may stand in again, which saves a
+ * branch. */
+ALWAYS_INLINE three_planes take_planes(const leaf_plane *planes, uint64_t *pattern) {
+    uint64_t first = *pattern;
+    uint64_t second = first & (first - 1);
+    uint64_t third = second & (second - 1);
+    *pattern = third & (third - 1);
+    return (three_planes){lowest_plane(planes, first),
+                          lowest_plane(planes, second ? second : first),
+                          lowest_plane(planes, third ? third : first)};
+}
+
+/* The planes beyond three are folded into `spare`. */
+ALWAYS_INLINE three_planes planes_of(const leaf_plane *planes, uint64_t pattern,
                                      bit_vector *spare) {
     static const _Alignas(CACHE_LINE) bit_vector no_rows[PLANE_VECTORS];
     if (__builtin_expect(pattern == 0, 0)) {
         return (three_planes){no_rows, no_rows, no_rows};
     }
-    uint64_t second = pattern & (pattern - 1);
-    uint64_t third = second & (second - 1);
-    three_planes found = {lowest_plane(planes, pattern), lowest_plane(planes, second),
-                          lowest_plane(planes, third ? third : second)};
-    for (uint64_t rest = third & (third - 1); __builtin_expect(rest != 0, 0); rest &= rest - 1) {
+    three_planes found = take_planes(planes, &pattern);
+    while (__builtin_expect(pattern != 0, 0)) {
+        three_planes more = take_planes(planes, &pattern);
+#pragma GCC unroll 16
         for (size_t i = 0; i < PLANE_VECTORS; i++) {
-            spare[i] = found.a[i] & lowest_plane(planes, rest)[i];
+            spare[i] = found.a[i] & more.a[i] & more.b[i] & more.c[i];
         }
         found.a = spare;
     }
