@@ -63,9 +63,9 @@ static bool uses_mini_batches(const lloyd *l) {
     return l->window < l->batch->rows;
 }
 
-/* Moves a centroid to its rows' mean, and returns what that takes off the inertia. With
- * mini-batches the mean takes in the rows of earlier iterations. */
-static double move_centroid(const lloyd *l, size_t cluster) {
+/* Moves a centroid to its rows' mean and a share of that step beyond, and returns what the mean
+ * would take off the inertia. With mini-batches it takes in the rows of earlier iterations. */
+static double move_centroid(const lloyd *l, size_t cluster, double overshoot) {
     size_t size = l->set->size;
     float *centroid = l->set->values + cluster * size;
     double *mean = l->sums + cluster * size;
@@ -84,8 +84,9 @@ static double move_centroid(const lloyd *l, size_t cluster) {
     double moved = 0;
     for (size_t at = 0; at < size; at++) {
         float value = (float)(mean[at] * scale);
-        moved += ((double)value - centroid[at]) * ((double)value - centroid[at]);
-        centroid[at] = value;
+        double step = (double)value - centroid[at];
+        moved += step * step;
+        centroid[at] = (float)(value + overshoot * step);
     }
     return moved * members / scale;
 }
@@ -146,9 +147,10 @@ static status iterate(task *t, const lloyd *l, size_t iteration, random_source *
     size_t windows = divide_up(rows, l->window);
     TRY(assign_and_sum(t, l, min_size(iteration % windows * l->window, rows - l->window)));
     double inertia = uses_mini_batches(l) ? -1 : estimate_inertia(l);
+    double overshoot = iteration + 1 < l->options->iterations ? l->options->overshoot : 0;
     double gain = 0;
     for (size_t cluster = 0; cluster < l->set->parts * l->set->room; cluster++) {
-        gain += move_centroid(l, cluster);
+        gain += move_centroid(l, cluster, overshoot);
     }
     *converged = gain <= LEAST_GAIN * inertia;
     /* A cluster is known to be empty only once every row has had its turn. */

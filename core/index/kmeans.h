@@ -9,6 +9,9 @@ typedef struct {
     size_t parts;      /* a row is this many pieces, each clustered by itself */
     size_t iterations; /* at most */
     size_t batch_size; /* rows in an iteration; zero for all */
+    /* Below 1: how far past its mean a centroid moves, as a share of its step, in all but the last
+     * iteration. Rows without clusters, such as residuals, then settle in about half as many. */
+    double overshoot;
     uint64_t seed;
     bool spherical; /* centroids have length 1 */
     progress progress;

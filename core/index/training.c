@@ -13,11 +13,14 @@ enum {
     ROWS_A_LIST = 128,
     ROWS_A_WORD = 128,
     LIST_ITERATIONS = 15,
-    WORD_ITERATIONS = 20,
+    WORD_ITERATIONS = 10,
     MOST_TRIALS = 500,
     /* From here on the trials are kept out of training, to be as new to the index as a query. */
     HELD_OUT_FROM = 1000
 };
+
+/* With this, ten iterations leave less inertia than twenty-five plain ones. */
+static const double WORD_OVERSHOOT = 0.8;
 
 static status plan_codes(task *t, const index_settings *settings, index_facts *out) {
     if (settings->type == INDEX_IVF_FLAT) {
@@ -129,6 +132,7 @@ static status train_codebooks(task *t, const training_rows *source, index_model 
     kmeans_options options = {.k = (size_t)1 << model->shape.bits,
                               .parts = model->shape.parts,
                               .iterations = WORD_ITERATIONS,
+                              .overshoot = WORD_OVERSHOOT,
                               .seed = model->facts.seed,
                               .progress = {source->share_done, 0.4, 0.5}};
     TRY(gather_residuals(t, source, model, &residuals));
