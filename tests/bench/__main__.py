@@ -40,6 +40,7 @@ def main() -> None:
     # Left to itself, JAX takes most of the GPU's memory from akin and the other peers.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.setdefault("JAX_PLATFORMS", "cuda" if arguments.backend == "gpu" else "cpu")
+    machine.choose_blas_kernels()
     limits = machine.measure(arguments.backend)
     bench = Bench(arguments.quick, arguments.backend, arguments.instruction_set)
     with profile.attached(bench) if arguments.profile else contextlib.nullcontext():

@@ -22,6 +22,15 @@ def best_backend() -> str:
     return "gpu" if Path("/dev/nvidiactl").exists() else "cpu"
 
 
+def choose_blas_kernels() -> None:
+    """FAISS ships an old OpenBLAS that takes a newer processor for one without AVX, and is then
+    three times slower. Call this before it is imported."""
+    features = Path("/proc/cpuinfo").read_text().split()
+    for feature, kernels in [("avx512vl", "SkylakeX"), ("avx2", "Haswell")]:
+        if feature in features:
+            os.environ.setdefault("OPENBLAS_CORETYPE", kernels)
+
+
 def best_rate(amount: float, work: Callable[[], object]) -> float:
     def once() -> float:
         start = time.perf_counter()
