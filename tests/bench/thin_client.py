@@ -18,6 +18,11 @@ class ThinClient:
             f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: {NPY}\r\n"
             f"Content-Type: {content_type}\r\nContent-Length: %d\r\n\r\n"
         ).encode()
+        self.reply_head = b""
+
+    def engine_seconds(self) -> float:
+        """Of the last reply."""
+        return float(self.reply_head.partition(b"engine;dur=")[2].partition(b"\r")[0]) / 1000
 
     def receive(self) -> bytes:
         received = self.connection.recv(1 << 16)
@@ -41,9 +46,9 @@ class ThinClient:
         reply = self.receive()
         while b"\r\n\r\n" not in reply:
             reply += self.receive()
-        head, _, content = reply.partition(b"\r\n\r\n")
-        assert head.startswith(b"HTTP/1.1 200"), reply
-        length = int(head.partition(b"Content-Length: ")[2].partition(b"\r")[0])
+        self.reply_head, _, content = reply.partition(b"\r\n\r\n")
+        assert reply.startswith(b"HTTP/1.1 200"), reply
+        length = int(self.reply_head.partition(b"Content-Length: ")[2].partition(b"\r")[0])
         while len(content) < length:
             content += self.receive()
         return content

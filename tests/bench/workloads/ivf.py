@@ -5,13 +5,15 @@ import functools
 import itertools
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
-from tests.support.daemon import BUILD, Daemon, to_json
+from tests.bench.thin_client import ThinClient
+from tests.support.daemon import BUILD, NPY, Daemon, to_json, to_npy
 from tests.support.datasets import REFERENCE_DATA, clustered, read_vecs, recall
 
 SIZE = 128
@@ -31,11 +33,14 @@ class Setting:
     seconds: float  # a query, in a batch
 
 
+def options(probes: int, rescore: int) -> str:
+    return f"probes={probes}&rescore={rescore}" if probes else "exact=true"
+
+
 def akin_search(
     akin: Daemon, path: str, queries: Any, probes: int, rescore: int
 ) -> tuple[float, Any]:
-    params = {"probes": probes, "rescore": rescore} if probes else {"exact": "true"}
-    reply = akin.send("POST", f"{path}/points/query/matrix", queries, params=params)
+    reply = akin.send("POST", f"{path}/points/query/matrix?{options(probes, rescore)}", queries)
     return engine_seconds(reply), reply.json()["result"]["ids"]
 
 
@@ -73,6 +78,22 @@ def one_at_a_time(search: Search, queries: Any, probes: int, rescore: int) -> fl
     return float(np.median([search(query[None], probes, rescore)[0] for query in queries[:200]]))
 
 
+def back_to_back(
+    akin: Daemon, path: str, queries: Any, probes: int, rescore: int
+) -> tuple[float, float]:
+    """Engine and HTTP time, asked as the peer is: in a client's pauses the caches go cold."""
+    route = f"{path}/points/query/matrix?{options(probes, rescore)}"
+    bodies = [to_npy(query[None]) for query in queries[:201]]
+    with closing(ThinClient(akin, route, NPY)) as client:
+
+        def ask(index: int) -> float:
+            client.post(bodies[index])
+            return client.engine_seconds()
+
+        over_http, engine = timed(ask, len(bodies) - 1)
+    return float(np.median(engine)), over_http
+
+
 def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[Setting]]:
     with bench.daemon() as akin:
         path = akin.load("rows", rows, "Euclid")
@@ -94,11 +115,11 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
 
         curves = {"akin": sweep(ours, queries, truth)}
         best = fastest(curves["akin"])
-        single = one_at_a_time(ours, queries, best.probes, best.rescore)
         note = f"recall {best.recall:.3f}"
         if bench.backend == "gpu":
             peer, needed = "exact search", 2
-            peer_single, peer_batch = one_at_a_time(ours, queries, 0, 0), exact_seconds
+            peer_single, _ = back_to_back(akin, path, queries, 0, 0)
+            peer_batch = exact_seconds
         else:
             peer, needed = "FAISS", 1
             theirs = faiss_search(rows, state["lists"])
@@ -107,16 +128,11 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
             peer_single = one_at_a_time(theirs, queries, rival.probes, rival.rescore)
             peer_batch = rival.seconds * len(queries)
             note += f", the peer's {rival.recall:.3f}"
-        params = {"probes": best.probes, "rescore": best.rescore}
-        over_http, _ = timed(
-            lambda n: akin.send(
-                "POST", f"{path}/points/query/matrix", queries[n][None], params=params
-            ),
-            50,
-        )
-        bench.record(
-            Row(f"IVF-PQ {name}, 1 query", single, peer, peer_single, needed, over_http, note=note)
-        )
+        single, over_http = back_to_back(akin, path, queries, best.probes, best.rescore)
+        paused = one_at_a_time(ours, queries, best.probes, best.rescore)
+        row = Row(f"IVF-PQ {name}, 1 query", single, peer, peer_single, needed, over_http)
+        row.note = f"{note}; {paused * 1000:.3g} ms from a client that pauses"
+        bench.record(row)
         batch = best.seconds * len(queries)
         bench.record(
             Row(
