@@ -264,7 +264,8 @@ static inline void count_rows(const uint32_t *const *rows, const uint32_t *query
 static void count_tail_word(const leaf_pass *pass, const uint32_t *tail, size_t word) {
     const leaf_scan *scan = pass->scan;
     uint32_t counts[LEAF_QUERIES_A_PASS][64];
-    for (size_t first = 0; first < 64; first += TAIL_ROWS_AT_ONCE) {
+    size_t row_count = min_size(64, scan->tail_rows - word * 64);
+    for (size_t first = 0; first < row_count; first += TAIL_ROWS_AT_ONCE) {
         /* Past the end, the last row stands in. */
         const uint32_t *rows[TAIL_ROWS_AT_ONCE];
         for (size_t i = 0; i < TAIL_ROWS_AT_ONCE; i++) {
@@ -278,7 +279,7 @@ static void count_tail_word(const leaf_pass *pass, const uint32_t *tail, size_t 
     for (size_t i = 0; i < pass->count; i++) {
         for (size_t bit = 0; bit < scan->count_bits; bit++) {
             uint64_t sliced = 0;
-            for (size_t row = 0; row < 64; row++) {
+            for (size_t row = 0; row < row_count; row++) {
                 sliced |= (uint64_t)((counts[i][row] >> bit) & 1) << row;
             }
             pass->counts[i][bit * pass->stride].words[word] = sliced;
