@@ -47,7 +47,7 @@ def akin_search(
 def faiss_search(rows: Any, lists: int) -> Search:
     import faiss
 
-    index = faiss.index_factory(SIZE, f"IVF{lists},PQ{SIZE // 2}x4fsr,RFlat")
+    index: Any = faiss.index_factory(SIZE, f"IVF{lists},PQ{SIZE // 2}x4fsr,RFlat")
     index.train(rows[: 128 * (lists + 64)])
     index.add(rows)
 
