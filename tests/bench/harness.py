@@ -80,11 +80,15 @@ def timed(work: Callable[[int], T], repeats: int, warm: bool = True) -> tuple[fl
     return statistics.median(times), answers
 
 
-def engine_seconds(reply: requests.Response) -> float:
+def engine_seconds_in(headers: str) -> float:
     """Arrays in to arrays out, as the daemon timed it. A streamed reply covers only its start."""
-    found = re.search(r"engine;dur=([\d.]+)", reply.headers["Server-Timing"])
+    found = re.search(r"engine;dur=([\d.]+)", headers)
     assert found
     return float(found[1]) / 1000
+
+
+def engine_seconds(reply: requests.Response) -> float:
+    return engine_seconds_in(reply.headers["Server-Timing"])
 
 
 def memory_bytes(akin: Daemon, kind: str = "VmHWM") -> int:

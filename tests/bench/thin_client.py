@@ -3,6 +3,7 @@
 import socket
 import time
 
+from tests.bench.harness import engine_seconds_in
 from tests.support.daemon import NPY, Daemon
 from tests.support.wire import connect
 
@@ -22,7 +23,7 @@ class ThinClient:
 
     def engine_seconds(self) -> float:
         """Of the last reply."""
-        return float(self.reply_head.partition(b"engine;dur=")[2].partition(b"\r")[0]) / 1000
+        return engine_seconds_in(self.reply_head.decode())
 
     def receive(self) -> bytes:
         received = self.connection.recv(1 << 16)
