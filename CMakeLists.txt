@@ -16,7 +16,7 @@ include(cmake/compiler.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library libcjson libmicrohttpd libuv libxxhash inih nettle openblas sqlite3)
+foreach(library libcjson libmicrohttpd libutf8proc libuv libxxhash inih nettle openblas sqlite3 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
@@ -25,10 +25,10 @@ akin_layer(akin_base FOLDERS core/base USES Threads::Threads m)
 akin_layer(akin_cpu FOLDERS core/cpu USES akin_base PkgConfig::openblas)
 akin_layer(akin_compute FOLDERS core/compute USES akin_cpu ${CMAKE_DL_LIBS})
 akin_layer(akin_core
-  FOLDERS core/collection core/density core/filter core/forest core/index core/json core/search
-          core/selftest core/store core/vectors core/voicing
+  FOLDERS core/collection core/decoder core/density core/filter core/forest core/index core/json
+          core/payload core/query core/segment core/selftest core/store core/vectors core/voicing
   USES akin_compute PkgConfig::libcjson PkgConfig::libxxhash PkgConfig::nettle
-       PkgConfig::sqlite3)
+       PkgConfig::libutf8proc PkgConfig::sqlite3)
 add_subdirectory(server)
 
 if(AKIN_GPU)

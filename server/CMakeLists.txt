@@ -1,7 +1,7 @@
 akin_layer(akin_config FOLDERS config USES akin_base PkgConfig::inih)
 akin_layer(akin_server
   FOLDERS server/demo server/formats server/http server/routes server/status
-  USES akin_core PkgConfig::libmicrohttpd PkgConfig::libuv)
+  USES akin_core PkgConfig::libmicrohttpd PkgConfig::libuv PkgConfig::zlib)
 
 include(web/embed.cmake)
 

@@ -2,7 +2,7 @@
  * come from an uploaded file, so nothing in them is trusted. */
 #include "core/collection/apply.h"
 
-#include "core/filter/payload.h"
+#include "core/payload/payload.h"
 
 /* A merge must replay whatever the nesting limit has since been lowered to. */
 enum { MERGE_NESTING = 512 };

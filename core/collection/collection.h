@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/collection/edit.h"
-#include "core/collection/snapshot.h"
+#include "core/segment/snapshot.h"
 
 typedef struct collection collection;
 

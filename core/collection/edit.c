@@ -2,7 +2,7 @@
  */
 #include "core/base/bitmap.h"
 #include "core/collection/collection_state.h"
-#include "core/filter/payload.h"
+#include "core/payload/payload.h"
 
 typedef struct {
     const edit *edits;

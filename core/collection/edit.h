@@ -1,7 +1,7 @@
 /* A change to a collection's points, as plain data: the writer applies edits in one order. */
 #pragma once
 
-#include "core/collection/point_id.h"
+#include "core/segment/point_id.h"
 #include "core/filter/filter.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* One version of a point. A deletion takes a slot too, so that an id's history is one chain. */
 #pragma once
 
-#include "core/collection/snapshot.h"
+#include "core/segment/snapshot.h"
 #include "core/collection/stable_array.h"
 
 enum { PAYLOAD_SIZE_BITS = 30 };

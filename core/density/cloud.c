@@ -137,7 +137,7 @@ static void fill_boxes(const cloud_view *view) {
     }
 }
 
-status cloud_build(task *t, keeper *home, const sample_set *samples, cloud *out) {
+status cloud_build(task *t, arena *home, const sample_set *samples, cloud *out) {
     *out = (cloud){.count = samples->count,
                    .shape = {divide_up(samples->count, TILE_SAMPLES), samples->axes}};
     if (samples->count == 0) {
@@ -151,7 +151,7 @@ status cloud_build(task *t, keeper *home, const sample_set *samples, cloud *out)
     cloud_view view = cloud_view_of(out->shape, data);
     fill_samples(samples, order, &view, out);
     fill_boxes(&view);
-    out->block = keeper_block(home, data, cloud_doubles(out->shape) * sizeof *data);
+    out->block = arena_block(home, data, cloud_doubles(out->shape) * sizeof *data);
     task_rewind(t, mark);
     return STATUS_OK;
 }

@@ -1,7 +1,7 @@
 /* Weighted samples, sorted into tiles of near neighbours so that far tiles can be skipped. */
 #pragma once
 
-#include "core/density/keeper.h"
+#include "core/density/arena.h"
 
 /* Rows of coordinates, placed in their frames. */
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
 /* An order in which each run of `run` samples lies close together. Weights are not read. */
 status order_by_nearness(task *t, const sample_set *samples, size_t run, uint32_t **order);
 
-status cloud_build(task *t, keeper *home, const sample_set *samples, cloud *out);
+status cloud_build(task *t, arena *home, const sample_set *samples, cloud *out);
 
 /* log2 of the sum of a non-empty cloud's terms, along its first `axes` axes, at each target. */
 status cloud_sum(task *t, const cloud *c, size_t axes, const double *targets, size_t count,

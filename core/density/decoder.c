@@ -13,7 +13,7 @@ typedef struct {
     double cache_bytes_a_spike;
 } fitting;
 
-static status make_frame(task *t, keeper *home, const matrix *bandwidth, const matrix *rows,
+static status make_frame(task *t, arena *home, const matrix *bandwidth, const matrix *rows,
                          const char *what, frame *out) {
     out->axes = rows->columns;
     out->reach = REACH_OF_FLOATS;
@@ -196,7 +196,7 @@ status decoder_fit(task *t, const recording *input, size_t cache_bytes, decoder 
         return fail_memory(t);
     }
     atomic_init(&d->holders, 1);
-    keeper_start(&d->memory, t);
+    arena_start(&d->memory, t);
     status result = fit(t, input, cache_bytes, d);
     if (result != STATUS_OK) {
         decoder_release(d);
@@ -212,7 +212,7 @@ void decoder_retain(decoder *d) {
 
 void decoder_release(decoder *d) {
     if (d && --d->holders == 0) {
-        keeper_finish(&d->memory);
+        arena_finish(&d->memory);
         memory_free(d);
     }
 }

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct decoder {
     _Atomic size_t holders;
-    keeper memory;
+    arena memory;
     frame positions;
     position_bins bins;
     double *occupancy;

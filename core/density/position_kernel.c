@@ -1,9 +1,9 @@
 #include "core/density/position_kernel.h"
 
 #include "core/base/pool.h"
-#include "core/cpu/density_loops.h"
+#include "core/cpu/density/loops.h"
 
-status position_bins_cut(task *t, keeper *home, position_bins *bins) {
+status position_bins_cut(task *t, arena *home, position_bins *bins) {
     size_t axes = bins->axes;
     task_mark mark = task_take_mark(t);
     sample_set occupied = {.axes = axes, .position_axes = axes};
@@ -30,7 +30,7 @@ status position_bins_cut(task *t, keeper *home, position_bins *bins) {
             into->coordinates[axis][i % STRIP_BINS] = bins->centers[bin * axes + axis];
         }
     }
-    bins->strips = keeper_block(home, strips, bins->strip_count * sizeof *strips);
+    bins->strips = arena_block(home, strips, bins->strip_count * sizeof *strips);
     task_rewind(t, mark);
     return STATUS_OK;
 }
@@ -116,7 +116,7 @@ static void fill_tile(void *context, size_t tile, size_t worker) {
     }
 }
 
-status position_kernel_build(task *t, keeper *home, const cloud *spikes, const position_bins *bins,
+status position_kernel_build(task *t, arena *home, const cloud *spikes, const position_bins *bins,
                              kernel_budget budget, block out[INTENSITY_BLOCKS]) {
     size_t tiles = spikes->shape.tiles;
     kernel_parts parts = {
@@ -134,7 +134,7 @@ status position_kernel_build(task *t, keeper *home, const cloud *spikes, const p
     parallel_for(t, tiles, fill_tile, &parts);
     out[INTENSITY_SPIKES] = spikes->block;
     out[INTENSITY_STRIPS] = bins->strips;
-    out[INTENSITY_PATCHES] = keeper_block(home, parts.patches, patches * sizeof(patch));
-    out[INTENSITY_VALUES] = keeper_block(home, parts.values, values * sizeof(float));
+    out[INTENSITY_PATCHES] = arena_block(home, parts.patches, patches * sizeof(patch));
+    out[INTENSITY_VALUES] = arena_block(home, parts.values, values * sizeof(float));
     return task_check(t);
 }

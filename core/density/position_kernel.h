@@ -13,7 +13,7 @@ typedef struct {
 } position_bins;
 
 /* Sets `strips` and `strip_count` from the rest. */
-status position_bins_cut(task *t, keeper *home, position_bins *bins);
+status position_bins_cut(task *t, arena *home, position_bins *bins);
 
 typedef struct {
     double least_exponent; /* a patch that stays below this is not worth keeping */
@@ -22,5 +22,5 @@ typedef struct {
 
 /* Fills the blocks that OP_INTENSITY reads. Patches are cached from the highest down, as far as
  * the budget goes; kernels recompute the others when they need them. */
-status position_kernel_build(task *t, keeper *home, const cloud *spikes, const position_bins *bins,
+status position_kernel_build(task *t, arena *home, const cloud *spikes, const position_bins *bins,
                              kernel_budget budget, block out[INTENSITY_BLOCKS]);

@@ -3,8 +3,8 @@
 #include "core/base/bitmap.h"
 #include "core/base/clock.h"
 #include "core/compute/compute.h"
-#include "core/filter/payload.h"
-#include "core/vectors/dense_rows.h"
+#include "core/payload/payload.h"
+#include "core/vectors/dense/rows.h"
 
 enum { LEAST_CALL_QUERIES = 256, MOST_CALL_QUERIES = 8192 };
 

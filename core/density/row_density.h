@@ -1,7 +1,7 @@
 /* Gaussian kernels and densities over the rows of a dense vector. */
 #pragma once
 
-#include "core/collection/snapshot.h"
+#include "core/segment/snapshot.h"
 #include "core/density/frame.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "core/filter/scan.h"
+#include "core/payload/scan.h"
 #include "core/json/number.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "bounds must hold 64-bit integers exactly");

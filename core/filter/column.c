@@ -1,10 +1,10 @@
 #include "core/filter/column.h"
 
 #include "core/base/memory.h"
-#include "core/filter/moment.h"
-#include "core/filter/path.h"
-#include "core/filter/scan.h"
-#include "core/filter/words.h"
+#include "core/payload/datetime.h"
+#include "core/payload/path.h"
+#include "core/payload/scan.h"
+#include "core/payload/words.h"
 
 enum { SLOTS_BETWEEN_CHECKS = 4096 };
 
@@ -70,9 +70,9 @@ static void read_value(builder *b, span value) {
     }
 }
 
-static void read_moment(builder *b, span value) {
+static void read_datetime(builder *b, span value) {
     int64_t microseconds = 0;
-    if (scan_is_string(value) && moment_parse(scan_text(value, &b->text), &microseconds)) {
+    if (scan_is_string(value) && datetime_parse(scan_text(value, &b->text), &microseconds)) {
         add_cell(b, cell_of_integer(microseconds));
     }
 }
@@ -108,7 +108,7 @@ static void read_object(builder *b, span value) {
 
 static void read_found_value(void *context, span value) {
     static void (*const readers[])(builder *, span) = {
-        [READ_VALUES] = read_value, [READ_MOMENTS] = read_moment, [READ_WORDS] = read_words,
+        [READ_VALUES] = read_value, [READ_DATETIMES] = read_datetime, [READ_WORDS] = read_words,
         [READ_PLACES] = read_place, [READ_COUNTS] = read_count,   [READ_OBJECTS] = read_object};
     builder *b = context;
     reading how = b->key->reading;

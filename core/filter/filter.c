@@ -5,7 +5,7 @@
 #include "core/compute/compute.h"
 #include "core/filter/column_set.h"
 #include "core/filter/evaluate.h"
-#include "core/filter/path.h"
+#include "core/payload/path.h"
 
 status filter_slots(task *t, const snapshot *s, const filter *f, const uint64_t **bits,
                     size_t *count) {
@@ -103,7 +103,7 @@ status filter_rows(task *t, const snapshot *s, const vector_field *field, const 
 
 static reading reading_for(const char *type) {
     if (strcmp(type, "datetime") == 0) {
-        return READ_MOMENTS;
+        return READ_DATETIMES;
     }
     if (strcmp(type, "geo") == 0) {
         return READ_PLACES;

@@ -2,7 +2,7 @@
  * column for it; later ones only extend the column over new slots. */
 #pragma once
 
-#include "core/collection/snapshot.h"
+#include "core/segment/snapshot.h"
 
 typedef struct filter filter;
 

@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "core/filter/condition.h"
-#include "core/filter/moment.h"
-#include "core/filter/path.h"
-#include "core/filter/words.h"
+#include "core/payload/datetime.h"
+#include "core/payload/path.h"
+#include "core/payload/words.h"
 
 static status add_test(task *t, condition *parent, condition_kind kind, reading how,
                        condition **out) {
@@ -109,14 +109,14 @@ static status parse_match(task *t, const json *node, condition *field) {
 
 static status parse_bound(task *t, const json *node, const char *what, reading how,
                           long double *out) {
-    if (how != READ_MOMENTS) {
+    if (how != READ_DATETIMES) {
         double finite = 0;
         TRY(json_as_double(t, node, what, &finite));
         *out = cell_number(cell_of_value(json_source(node)));
         return STATUS_OK;
     }
     int64_t microseconds = 0;
-    if (json_type_of(node) != JSON_STRING || !moment_parse(json_text(node), &microseconds)) {
+    if (json_type_of(node) != JSON_STRING || !datetime_parse(json_text(node), &microseconds)) {
         return json_refuse(t, node, what,
                            "all bounds to be numbers, or all date-times like 2024-05-31T10:00:00Z");
     }
@@ -154,7 +154,7 @@ static status parse_range(task *t, const json *node, condition *field) {
     reading how = READ_VALUES;
     for (size_t i = 0; i < COUNT_OF(BOUND_NAMES); i++) {
         const json *member = json_get(node, BOUND_NAMES[i]);
-        how = member && json_type_of(member) == JSON_STRING ? READ_MOMENTS : how;
+        how = member && json_type_of(member) == JSON_STRING ? READ_DATETIMES : how;
     }
     return parse_bounds(t, node, how, field);
 }

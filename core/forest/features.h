@@ -1,7 +1,7 @@
 /* Raw features in place of leaves, for a vector that has a model. */
 #pragma once
 
-#include "core/collection/snapshot.h"
+#include "core/segment/snapshot.h"
 
 /* Loads an XGBoost JSON model, for ATTACHMENT_MODEL. */
 extern const attachment_type forest_model_attachment;

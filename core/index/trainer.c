@@ -4,7 +4,7 @@
 
 #include "core/base/log.h"
 #include "core/base/memory.h"
-#include "core/index/index.h"
+#include "core/index/ivf/index.h"
 
 /* Stays listed while it runs, and after a failure, which clients may still ask about. */
 typedef struct training {

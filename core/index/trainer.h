@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/collection/catalog.h"
-#include "core/index/training.h"
+#include "core/index/ivf/training.h"
 
 typedef struct index_trainer index_trainer;
 

@@ -1,5 +1,5 @@
 /* Class totals against plain sums. Small whole numbers keep every score exact. */
-#include "core/search/classes.h"
+#include "core/query/classes.h"
 
 #include <math.h>
 

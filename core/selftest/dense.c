@@ -3,8 +3,8 @@
 #include "core/base/random.h"
 #include "core/compute/compute.h"
 #include "core/selftest/selftest.h"
-#include "core/vectors/dense_rows.h"
-#include "core/vectors/dense_table.h"
+#include "core/vectors/dense/rows.h"
+#include "core/vectors/dense/table.h"
 
 /* Several chunks and a ragged panel; a batch for the matrix product, with a ragged group. */
 enum { ROWS = 811, SIZE = 21, QUERIES = 35, FEW_QUERIES = 3, CHUNK_SHIFT = 8 };

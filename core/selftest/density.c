@@ -6,7 +6,7 @@
 enum { SAMPLES = 171, POSITION_AXES = 2, MARK_AXES = 3, AXES = 5, QUERIES = 11, BINS = 37 };
 
 typedef struct {
-    keeper memory;
+    arena memory;
     double coordinates[SAMPLES][AXES], weights[SAMPLES];
     double bias[SAMPLES];
     double targets[QUERIES][AXES];
@@ -14,14 +14,14 @@ typedef struct {
 } scene;
 
 static void release_scene(void *s) {
-    keeper_finish(&((scene *)s)->memory);
+    arena_finish(&((scene *)s)->memory);
 }
 
 /* The last target is far from all. */
 static status make_scene(task *t, scene **out) {
     scene *s = NULL;
     TRY(TASK_NEW(t, s, 1));
-    keeper_start(&s->memory, t);
+    arena_start(&s->memory, t);
     TRY(task_defer(t, release_scene, s));
     random_source source = {8};
     for (size_t i = 0; i < SAMPLES; i++) {
@@ -152,8 +152,8 @@ status selftest_row_kernels(task *t) {
         }
     }
     block blocks[] = {
-        keeper_block(&s->memory, cells, CHUNK_ROWS * sizeof cells[0]),
-        keeper_block(&s->memory, cells[CHUNK_ROWS], (SAMPLES - CHUNK_ROWS) * sizeof cells[0])};
+        arena_block(&s->memory, cells, CHUNK_ROWS * sizeof cells[0]),
+        arena_block(&s->memory, cells[CHUNK_ROWS], (SAMPLES - CHUNK_ROWS) * sizeof cells[0])};
     row_kernels_arguments arguments = {
         .axes = AXES,
         .chunk_shift = CHUNK_SHIFT,

@@ -2,7 +2,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/random.h"
 #include "core/compute/operations/dense_score.h"
-#include "core/index/centroids.h"
+#include "core/index/kmeans/centroids.h"
 #include "core/selftest/selftest.h"
 
 /* Ragged against every tile: rows, panels and depth. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/base/buffer.h"
-#include "core/collection/point_id.h"
+#include "core/segment/point_id.h"
 #include "core/store/layout.h"
 
 /* The numbers in this file are stored. */

@@ -1,5 +1,5 @@
 /* The two searches. Both filter before they select, and both are exact. */
-#include "core/search/search.h"
+#include "core/query/search.h"
 
 #include <stdlib.h>
 

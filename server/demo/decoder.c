@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "core/base/random.h"
-#include "core/density/decoder_catalog.h"
+#include "core/decoder/catalog.h"
 #include "server/demo/demo.h"
 
 #define NAME "rat"

@@ -1,7 +1,7 @@
 /* The values of a reply's array as .npy items. */
 #pragma once
 
-#include "core/collection/point_id.h"
+#include "core/segment/point_id.h"
 #include "server/formats/array_reply.h"
 #include "server/formats/npy_header.h"
 

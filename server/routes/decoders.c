@@ -1,5 +1,5 @@
 /* Creating, extending, describing, listing and dropping decoders. */
-#include "core/density/decoder_catalog.h"
+#include "core/decoder/catalog.h"
 #include "server/formats/array_reply.h"
 #include "server/routes/density_input.h"
 #include "server/routes/listing.h"

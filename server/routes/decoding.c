@@ -1,5 +1,5 @@
 /* What a decoder answers: intensities and likelihoods. */
-#include "core/density/decoder_catalog.h"
+#include "core/decoder/catalog.h"
 #include "core/density/likelihood.h"
 #include "server/formats/array_reply.h"
 #include "server/formats/matrix_request.h"

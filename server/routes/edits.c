@@ -1,5 +1,5 @@
 /* Changing points. Each operation has one reader, for its own route and for points/batch. */
-#include "core/filter/path.h"
+#include "core/payload/path.h"
 #include "server/routes/fields.h"
 #include "server/routes/point_input.h"
 #include "server/routes/point_reply.h"

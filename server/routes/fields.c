@@ -1,7 +1,7 @@
 #include "server/routes/fields.h"
 
 #include "core/base/limit.h"
-#include "core/filter/path.h"
+#include "core/payload/path.h"
 
 status read_positive(task *t, const json *object, const char *key, size_t *out) {
     TRY(json_option_size(t, object, key, out));

@@ -1,7 +1,7 @@
 /* Readers of the fields that several of Qdrant's requests share. */
 #pragma once
 
-#include "core/collection/point_id.h"
+#include "core/segment/point_id.h"
 
 /* An optional count that may not be zero. *out holds the default. */
 status read_positive(task *t, const json *object, const char *key, size_t *out);

@@ -1,6 +1,6 @@
 #include "server/routes/payload_index.h"
 
-#include "core/filter/path.h"
+#include "core/payload/path.h"
 #include "server/routes/fields.h"
 #include "server/routes/point_reply.h"
 

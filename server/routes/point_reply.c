@@ -1,6 +1,6 @@
 #include "server/routes/point_reply.h"
 
-#include "core/filter/payload.h"
+#include "core/payload/payload.h"
 #include "server/routes/fields.h"
 
 static status read_payload_choice(task *t, const json *node, point_form *form) {

@@ -1,6 +1,6 @@
 /* Qdrant's searches: points/query, the older points/search, and the batch of each. */
 #include "core/base/limit.h"
-#include "core/search/diversify.h"
+#include "core/query/diversify.h"
 #include "server/routes/fields.h"
 #include "server/routes/query_plan.h"
 

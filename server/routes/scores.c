@@ -2,7 +2,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/clock.h"
 #include "core/compute/compute.h"
-#include "core/search/classes.h"
+#include "core/query/classes.h"
 #include "server/formats/array_reply.h"
 #include "server/formats/matrix_request.h"
 #include "server/routes/target.h"

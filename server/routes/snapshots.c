@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "core/collection/catalog.h"
-#include "core/density/decoder_catalog.h"
+#include "core/decoder/catalog.h"
 #include "core/store/folder.h"
 #include "server/formats/multipart.h"
 #include "server/http/request.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/collection/catalog.h"
-#include "core/search/search.h"
+#include "core/query/search.h"
 #include "server/http/request.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* One vector from a request, as prepared cells. */
 #pragma once
 
-#include "core/collection/snapshot.h"
+#include "core/segment/snapshot.h"
 
 /* An array of numbers; for a leaf vector with a model, also {"features": [...]}. */
 status read_vector(task *t, const json *node, const vector_field *field, const void **cells);

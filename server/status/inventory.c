@@ -2,7 +2,7 @@
 #include "server/status/inventory.h"
 
 #include "core/collection/catalog.h"
-#include "core/index/index.h"
+#include "core/index/ivf/index.h"
 #include "core/index/trainer.h"
 
 static status list_indexes(task *t, const services *served, collection *c,

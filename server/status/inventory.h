@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/collection/collection.h"
-#include "core/density/decoder_catalog.h"
+#include "core/decoder/catalog.h"
 #include "server/services.h"
 
 /* As the vector-index route reports it. */

@@ -6,7 +6,7 @@ endif()
 # AVX-512, carried out by SIMDe. These objects come first, so they replace those of akin_cpu.
 find_path(SIMDE_FOLDER simde/x86/avx512/dpbusd.h)
 if(SIMDE_FOLDER)
-  file(GLOB wide CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/cpu/*_avx512.c)
+  file(GLOB_RECURSE wide CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/cpu/*_avx512.c)
   add_library(simde_kernels OBJECT ${wide} ${PROJECT_SOURCE_DIR}/core/cpu/cpu.c)
   target_include_directories(simde_kernels SYSTEM PRIVATE simde)
   target_compile_options(simde_kernels PRIVATE -O1 -Wno-psabi)

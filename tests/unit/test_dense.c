@@ -5,8 +5,8 @@
 #include "core/base/random.h"
 #include "core/cpu/cpu.h"
 #include "core/selftest/selftest.h"
-#include "core/vectors/dense_codes.h"
-#include "core/vectors/dense_table.h"
+#include "core/vectors/dense/codes.h"
+#include "core/vectors/dense/table.h"
 #include "tests/unit/unit.h"
 
 static float *random_rows(size_t rows, size_t size, uint64_t seed) {

@@ -1,7 +1,7 @@
 /* What the import route asks of a file format: points, a slice at a time. */
 #pragma once
 
-#include "core/collection/point_id.h"
+#include "core/segment/point_id.h"
 #include "server/formats/byte_source.h"
 
 /* One of the collection's vectors, as the file gives it. */

@@ -6,7 +6,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/compiler.cmake)
 
 akin_sources(sources core/base core/compute core/cpu core/selftest core/vectors)
 list(FILTER sources EXCLUDE REGEX "/blas\\.c$")
-akin_sources(features core/density core/forest core/index core/search)
+akin_sources(features core/density core/index/kmeans core/query)
 add_library(features STATIC ${features})
 target_compile_options(features PRIVATE -O0 -ffunction-sections -fdata-sections)
 

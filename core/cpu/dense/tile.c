@@ -1,0 +1,207 @@
+/* Screens a tile against each query's worst hit so far. Survivors that look like hits are scored at
+ * once, which raises the floor for the next tile; the rest wait for the last floor. */
+#include "core/cpu/dense/tile.h"
+
+#include "core/base/bitmap.h"
+#include "core/compute/crossovers.h"
+#include "core/cpu/dense/sums.h"
+
+enum { TILES_BETWEEN_TRIALS = 32 };
+
+typedef struct {
+    size_t first, rows;
+    panel_run run;
+} tile;
+
+static screen_function *screen_for(instruction_set isa) {
+    static screen_function *const screens[ISA_COUNT] = {
+        [ISA_PORTABLE] = dense_screen_portable,
+#if defined(__x86_64__)
+        [ISA_AVX2] = dense_screen_avx2,
+        [ISA_AVX512] = dense_screen_avx512,
+#elif defined(__aarch64__)
+        [ISA_NEON] = dense_screen_neon,
+#endif
+    };
+    return screens[isa];
+}
+
+static const float *cells_of(const dense_search *s, size_t row) {
+    const dense_layout *layout = &s->top->layout;
+    size_t chunk = row >> layout->chunk_shift;
+    const float *cells = s->blocks[chunk].data;
+    return cells + (row - (chunk << layout->chunk_shift)) * layout->size;
+}
+
+static tile tile_at(const dense_search *s, size_t first, size_t rows) {
+    const dense_layout *layout = &s->top->layout;
+    if (first >= layout->coded_rows) {
+        return (tile){first, rows, {0}};
+    }
+    size_t chunk = first >> layout->chunk_shift;
+    size_t panel = (first - (chunk << layout->chunk_shift)) / PANEL_ROWS;
+    const char *panels = s->blocks[layout->chunk_count + chunk].data;
+    panel_run run = {panels + panel * layout->panel_bytes, rows / PANEL_ROWS, layout->panel_bytes,
+                     layout->quads};
+    return (tile){first, rows, run};
+}
+
+static uint64_t passing_word(const dense_search *s, const tile *at, size_t query, size_t word) {
+    size_t mask = s->top->queries[query].mask_block;
+    if (mask != DENSE_NO_MASK) {
+        return ((const uint64_t *)s->blocks[mask].data)[at->first / 64 + word];
+    }
+    return UINT64_MAX >> (64 - min_size(at->rows - word * 64, 64));
+}
+
+static bool is_worth_screening(const dense_search *s, const tile *at, size_t query) {
+    if (at->run.panel_count == 0) {
+        return false;
+    }
+    if (s->top->queries[query].mask_block == DENSE_NO_MASK) {
+        return true;
+    }
+    size_t gain = s->top->query_count < 4 ? DENSE_SCREEN_GAIN : DENSE_BATCH_SCREEN_GAIN;
+    size_t passing = 0;
+    for (size_t word = 0; word < bitmap_words(at->rows); word++) {
+        passing += (size_t)__builtin_popcountll(passing_word(s, at, query, word));
+        if (passing * gain > at->rows) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The survivors that the query's mask lets pass. */
+static size_t list_survivors(const dense_search *s, const tile *at, const screening *query,
+                             uint32_t *rows) {
+    size_t count = 0;
+    for (size_t word = 0; word < bitmap_words(at->rows); word++) {
+        uint64_t bits = query->survivors.words[word];
+        bits &= bits ? passing_word(s, at, query->query, word) : 0;
+        for (; bits; bits &= bits - 1) {
+            rows[count++] = (uint32_t)(at->first + word * 64 + (size_t)__builtin_ctzll(bits));
+        }
+    }
+    return count;
+}
+
+size_t dense_offer_rows(const dense_search *s, size_t query, const uint32_t *rows, size_t count) {
+    if (count == 0) {
+        return 0;
+    }
+    bool euclid = s->top->layout.euclid;
+    size_t size = s->top->layout.size;
+    const float *cells[TILE_ROWS];
+    for (size_t i = 0; i < count; i++) {
+        cells[i] = cells_of(s, rows[i]);
+    }
+    double sums[TILE_ROWS];
+    dense_sums(s->t->runtime->isa,
+               &(dense_pairs){euclid, size, s->top->cells + query * size, cells, count}, sums);
+    best_keys *best = &s->progress[query].best;
+    uint64_t worst = best_worst(best);
+    uint64_t keys[TILE_ROWS];
+    size_t better = 0;
+    for (size_t i = 0; i < count; i++) {
+        keys[better] = dense_key(euclid, dense_score_of_sum(euclid, sums[i]), rows[i]);
+        better += keys[better] < worst;
+    }
+    if (better > 0) {
+        best_offer(best, keys, better);
+    }
+    return better;
+}
+
+/* Whether the row reaches the floor only through the bound's allowance for error. */
+static bool is_doubtful(const tile *at, const screening *query, size_t offset) {
+    if (offset / PANEL_ROWS >= at->run.panel_count) {
+        return false;
+    }
+    const dense_panel *panel =
+        (const void *)(at->run.panels + offset / PANEL_ROWS * at->run.panel_bytes);
+    float allowance = query->terms.length * panel->residual[offset % PANEL_ROWS] +
+                      query->terms.residual * panel->length[offset % PANEL_ROWS];
+    return query->ceilings[offset] - allowance < query->floor;
+}
+
+/* Takes the doubtful rows out of the list, while there is room, and returns how many are left. */
+static size_t put_off_doubtful(const dense_search *s, const tile *at, const screening *query,
+                               uint32_t *rows, size_t count) {
+    doubtful_row doubtful[TILE_ROWS];
+    size_t doubts = 0;
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t offset = rows[i] - at->first;
+        if (is_doubtful(at, query, offset)) {
+            doubtful[doubts++] = (doubtful_row){query->ceilings[offset], rows[i]};
+        } else {
+            rows[left++] = rows[i];
+        }
+    }
+    query_progress *progress = &s->progress[query->query];
+    size_t place = doubts > 0 ? atomic_fetch_add(&progress->doubtful_offered, doubts) : 0;
+    for (size_t i = 0; i < doubts; i++) {
+        if (place + i < progress->doubtful_room) {
+            progress->doubtful[place + i] = doubtful[i];
+        } else {
+            rows[left++] = doubtful[i].row;
+        }
+    }
+    return left;
+}
+
+static void screen_and_score(const dense_search *s, const tile *at, screening *queries,
+                             size_t count, worker_state *worker) {
+    instruction_set isa = s->t->runtime->isa;
+    bool by_blas = worker->blas_room && count >= DENSE_BLAS_QUERIES &&
+                   (isa == ISA_PORTABLE || worker->blas_tiles > 0);
+    if (by_blas) {
+        dense_screen_blas(s->top, &at->run, cells_of(s, at->first), queries, count,
+                          worker->blas_room);
+    } else {
+        screen_for(isa)(&at->run, queries, count);
+    }
+    size_t scored = 0;
+    size_t better = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t rows[TILE_ROWS];
+        size_t survivors = list_survivors(s, at, &queries[i], rows);
+        if (!by_blas && survivors > 0) {
+            survivors = put_off_doubtful(s, at, &queries[i], rows, survivors);
+        }
+        scored += survivors;
+        better += dense_offer_rows(s, queries[i].query, rows, survivors);
+    }
+    if (by_blas) {
+        worker->blas_tiles -= worker->blas_tiles > 0;
+    } else if (scored > 4 * better + count * at->rows / DENSE_BLAS_SURVIVOR_SHARE) {
+        worker->blas_tiles = TILES_BETWEEN_TRIALS;
+    }
+}
+
+void dense_search_tile(const dense_search *s, tile_bounds bounds, worker_state *worker) {
+    const dense_top_arguments *top = s->top;
+    tile at = tile_at(s, bounds.first_row, bounds.rows);
+    screening queries[GROUP_QUERIES];
+    size_t count = 0;
+    for (size_t query = bounds.first_query; query < bounds.first_query + bounds.queries; query++) {
+        screening *next = &queries[count];
+        next->query = query;
+        memset(&next->survivors, 0xff, sizeof next->survivors);
+        uint64_t worst = best_worst(&s->progress[query].best);
+        if (worst == DENSE_NO_KEY || !is_worth_screening(s, &at, query)) {
+            uint32_t rows[TILE_ROWS];
+            dense_offer_rows(s, query, rows, list_survivors(s, &at, next, rows));
+            continue;
+        }
+        next->codes = top->codes + query * top->code_stride;
+        next->terms = top->queries[query].terms;
+        next->floor = dense_floor(top->layout.euclid, next->terms.offset, worst, at.first);
+        next->ceilings = worker->ceilings + count * TILE_ROWS;
+        count++;
+    }
+    if (count > 0) {
+        screen_and_score(s, &at, queries, count, worker);
+    }
+}

@@ -1,0 +1,218 @@
+/* The density loops in vector extensions. The file that includes this one defines LANES, the types
+ * `floats` and `doubles` of one register each, and these functions on them: floats_fma(),
+ * doubles_fma(), doubles_max(), narrow() and widen(). */
+#pragma once
+
+#include "core/cpu/density/loops.h"
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef int32_t integers __attribute__((vector_size(LANES * 4)));
+
+enum {
+    HALF = LANES / 2,
+    TILE_VECTORS = TILE_SAMPLES / HALF, /* of doubles */
+    STRIP_VECTORS = STRIP_BINS / LANES  /* of floats */
+};
+
+static inline doubles load_doubles(const double *from) {
+    doubles loaded;
+    memcpy(&loaded, from, sizeof loaded);
+    return loaded;
+}
+
+static inline floats load_floats(const float *from) {
+    floats loaded;
+    memcpy(&loaded, from, sizeof loaded);
+    return loaded;
+}
+
+static inline void store_doubles(double *to, doubles values) {
+    memcpy(to, &values, sizeof values);
+}
+
+static inline void store_floats(float *to, floats values) {
+    memcpy(to, &values, sizeof values);
+}
+
+static inline doubles all_doubles(double value) {
+    return value - (doubles){0};
+}
+
+static inline floats all_floats(float value) {
+    return value - (floats){0};
+}
+
+/* 2^(FACTOR_LIFT + exponent) to 2e-7, for exponents up to 0. */
+static inline floats factors_of(doubles first, doubles second) {
+    doubles lowest = all_doubles(-FACTOR_RANGE);
+    floats exponent = narrow(doubles_max(first, lowest), doubles_max(second, lowest));
+    /* Adding this rounds to a whole number, and leaves it in the low bits. */
+    floats rounder = all_floats(0x1.8p23F + 127 + FACTOR_LIFT);
+    floats rounded = exponent + rounder;
+    floats rest = exponent - (rounded - rounder);
+    floats series = floats_fma(rest, all_floats(0.00132647273F), all_floats(0.00967151305F));
+    series = floats_fma(series, rest, all_floats(0.0555073375F));
+    series = floats_fma(series, rest, all_floats(0.240222421F));
+    series = floats_fma(series, rest, all_floats(0.693146978F));
+    series = floats_fma(series, rest, all_floats(1));
+    return series * (floats)(((integers)rounded & 0xff) << 23);
+}
+
+static inline double store_and_find_highest(const doubles *values, double *out) {
+    doubles highest[2] = {values[0], values[1]};
+    UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) {
+        store_doubles(out + v * HALF, values[v]);
+        highest[v % 2] = v < 2 ? values[v] : doubles_max(highest[v % 2], values[v]);
+    }
+    doubles both = doubles_max(highest[0], highest[1]);
+    double result = both[0];
+    UNROLLED for (size_t lane = 1; lane < HALF; lane++) {
+        result = larger(result, both[lane]);
+    }
+    return result;
+}
+
+static void bound_tiles(const cloud_view *cloud, const double *query, double *bounds) {
+    for (size_t first = 0; first < cloud->box_stride; first += TILE_SAMPLES) {
+        doubles squares[TILE_VECTORS] = {0};
+        for (size_t axis = 0; axis < cloud->axes; axis++) {
+            const double *low = cloud->low + axis * cloud->box_stride + first;
+            const double *high = cloud->high + axis * cloud->box_stride + first;
+            doubles at = all_doubles(query[axis]);
+            UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) {
+                doubles gap = doubles_max(load_doubles(low + v * HALF) - at,
+                                          at - load_doubles(high + v * HALF));
+                gap = doubles_max(gap, all_doubles(0));
+                squares[v] = doubles_fma(gap, gap, squares[v]);
+            }
+        }
+        UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) {
+            size_t tile = first + v * HALF;
+            store_doubles(bounds + tile, load_doubles(cloud->top_bias + tile) - squares[v]);
+        }
+    }
+}
+
+static double exponents(const cloud_view *cloud, size_t tile, const double *query, double *out) {
+    doubles values[TILE_VECTORS];
+    UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) {
+        values[v] = load_doubles(cloud->bias + tile * TILE_SAMPLES + v * HALF);
+    }
+    for (size_t axis = 0; axis < cloud->axes; axis++) {
+        const double *row = cloud->coordinates + axis * cloud->stride + tile * TILE_SAMPLES;
+        doubles at = all_doubles(query[axis]);
+        UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) {
+            doubles gap = at - load_doubles(row + v * HALF);
+            values[v] = doubles_fma(-gap, gap, values[v]);
+        }
+    }
+    return store_and_find_highest(values, out);
+}
+
+static double expand(const double *expanded_bias, double query_square, double *products) {
+    doubles values[TILE_VECTORS];
+    UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) {
+        values[v] = doubles_fma(load_doubles(products + v * HALF), all_doubles(2),
+                                load_doubles(expanded_bias + v * HALF) - query_square);
+    }
+    return store_and_find_highest(values, products);
+}
+
+static void factors(const double *of, double top, float *out) {
+    UNROLLED for (size_t i = 0; i < TILE_SAMPLES; i += LANES) {
+        store_floats(out + i,
+                     factors_of(load_doubles(of + i) - top, load_doubles(of + i + HALF) - top));
+    }
+}
+
+static double sum(const double *of, double top) {
+    floats total = {0};
+    UNROLLED for (size_t i = 0; i < TILE_SAMPLES; i += LANES) {
+        total += factors_of(load_doubles(of + i) - top, load_doubles(of + i + HALF) - top);
+    }
+    doubles halves = widen(total, 0) + widen(total, 1);
+    double result = 0;
+    UNROLLED for (size_t lane = 0; lane < HALF; lane++) {
+        result += halves[lane];
+    }
+    return result * power_of_two(-FACTOR_LIFT);
+}
+
+static void fill_patch(const cloud_view *positions, size_t tile, const strip *bins, double most,
+                       float *values) {
+    for (size_t i = 0; i < TILE_SAMPLES; i++) {
+        const double *sample = positions->coordinates + tile * TILE_SAMPLES + i;
+        UNROLLED for (size_t bin = 0; bin < STRIP_BINS; bin += LANES) {
+            doubles first = load_doubles(bins->bias + bin) - most;
+            doubles second = load_doubles(bins->bias + bin + HALF) - most;
+            for (size_t axis = 0; axis < positions->axes; axis++) {
+                double at = sample[axis * positions->stride];
+                doubles gap = load_doubles(bins->coordinates[axis] + bin) - at;
+                first = doubles_fma(-gap, gap, first);
+                gap = load_doubles(bins->coordinates[axis] + bin + HALF) - at;
+                second = doubles_fma(-gap, gap, second);
+            }
+            store_floats(values + i * STRIP_BINS + bin, factors_of(first, second));
+        }
+    }
+}
+
+/* Even and odd samples are summed apart to hide latency. The order is the same for any `count`, so
+ * an answer does not depend on its batch. */
+ALWAYS_INLINE void apply_together(const float *values, const patch_use *uses, size_t count) {
+    floats totals[2][2 * STRIP_VECTORS] = {0};
+    /* Unrolled any further, the compiler loads everything first and spills it. */
+    _Pragma("GCC unroll 2") for (size_t pair = 0; pair < TILE_SAMPLES; pair += 2) {
+        UNROLLED for (size_t v = 0; v < 2 * STRIP_VECTORS; v++) {
+            size_t odd = v / STRIP_VECTORS;
+            floats row = load_floats(values + pair * STRIP_BINS + v * LANES);
+            UNROLLED for (size_t use = 0; use < count; use++) {
+                floats factor = all_floats(uses[use].factors[pair + odd]);
+                totals[use][v] = floats_fma(row, factor, totals[use][v]);
+            }
+        }
+    }
+    UNROLLED for (size_t use = 0; use < count; use++) {
+        doubles scale = all_doubles(uses[use].scale);
+        UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
+            floats total = totals[use][v] + totals[use][STRIP_VECTORS + v];
+            double *sums = uses[use].sums + v * LANES;
+            store_doubles(sums, doubles_fma(widen(total, 0), scale, load_doubles(sums)));
+            sums += HALF;
+            store_doubles(sums, doubles_fma(widen(total, 1), scale, load_doubles(sums)));
+        }
+    }
+}
+
+static void apply_patch(const float *values, const patch_use *uses, size_t count) {
+    for (; count >= 2; count -= 2, uses += 2) {
+        apply_together(values, uses, 2);
+    }
+    if (count == 1) {
+        apply_together(values, uses, 1);
+    }
+}
+
+static void logarithms(const double *sums, float shift, float lowest, float *out) {
+    enum { ROOT_OF_HALF = 0x3f3504f3, FRACTION = 0x7fffff };
+    UNROLLED for (size_t bin = 0; bin < STRIP_BINS; bin += LANES) {
+        floats value = narrow(load_doubles(sums + bin), load_doubles(sums + bin + HALF));
+        integers bits = (integers)value - ROOT_OF_HALF;
+        floats twos = __builtin_convertvector(bits >> 23, floats);
+        floats near_one = (floats)((bits & FRACTION) + ROOT_OF_HALF);
+        floats ratio = (near_one - 1) / (near_one + 1);
+        floats square = ratio * ratio;
+        floats series = floats_fma(square, all_floats(2.0F / 7), all_floats(2.0F / 5));
+        series = floats_fma(series, square, all_floats(2.0F / 3));
+        series = floats_fma(series, square, all_floats(2));
+        floats whole = floats_fma(twos, all_floats((float)M_LN2), all_floats(shift));
+        floats logs = floats_fma(series, ratio, whole);
+        integers above = (integers)(logs > all_floats(lowest));
+        store_floats(out + bin,
+                     (floats)(((integers)logs & above) | ((integers)all_floats(lowest) & ~above)));
+    }
+}
+
+#define DENSITY_LOOPS                                                                              \
+    { bound_tiles, exponents, expand, factors, sum, fill_patch, apply_patch, logarithms }

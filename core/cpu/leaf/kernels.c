@@ -1,0 +1,215 @@
+/* The leaf operations on the CPU: count a tile of queries against every chunk, then select from
+ * the bit-sliced counts, or spell them out. */
+#include "core/base/bitmap.h"
+#include "core/base/pool.h"
+#include "core/compute/crossovers.h"
+#include "core/cpu/cpu.h"
+#include "core/cpu/leaf/loops.h"
+
+enum { TILE_BYTES = 32 << 20, TAIL_WORDS_A_STEP = 4, PARALLEL_FROM_CELLS = 1 << 18 };
+
+typedef struct {
+    const task *task;
+    const kernel_call *call;
+    const leaf_scan *scan;
+    const leaf_wish *wishes; /* NULL for scores */
+    const leaf_loops *loops;
+    size_t chunks;
+    size_t stride; /* from one bit to the next: odd, so that bits do not share a set of the cache */
+    size_t planes_a_query;
+    size_t first, count;   /* the tile's queries */
+    leaf_plane *counts;    /* queries x bits x stride */
+    leaf_plane *by_worker; /* two planes a chunk, for selection */
+} tile;
+
+static const leaf_loops *loops_for(instruction_set isa) {
+#if defined(__x86_64__)
+    if (isa != ISA_PORTABLE) {
+        return isa == ISA_AVX512 ? &leaf_loops_avx512 : &leaf_loops_avx2;
+    }
+#endif
+    (void)isa;
+    return &leaf_loops_portable;
+}
+
+static leaf_plane *counts_of(const tile *w, size_t in_tile, size_t chunk) {
+    return w->counts + in_tile * w->planes_a_query + chunk;
+}
+
+static const uint64_t *mask_of(const tile *w, size_t query) {
+    size_t index = w->wishes ? w->wishes[query].mask_block : 0;
+    return index ? w->call->blocks[index].data : NULL;
+}
+
+static bool any_row_passes(const tile *w, size_t query, size_t first_row, size_t end_row) {
+    const uint64_t *mask = mask_of(w, query);
+    return !mask || bitmap_next(mask, end_row, first_row) < end_row;
+}
+
+static size_t tail_steps(const leaf_scan *scan) {
+    return divide_up(bitmap_words(scan->tail_rows), TAIL_WORDS_A_STEP);
+}
+
+/* Counts that a mask hides are left as they were. */
+static void count_step(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const tile *w = context;
+    const leaf_scan *scan = w->scan;
+    size_t passes = divide_up(w->count, LEAF_QUERIES_A_PASS);
+    size_t part = index / passes;
+    size_t chunk = min_size(part, scan->chunk_count);
+    size_t first_word = (part - chunk) * TAIL_WORDS_A_STEP;
+    size_t first_row = chunk * LEAF_CHUNK_ROWS + first_word * 64;
+    size_t words = chunk < scan->chunk_count ? LEAF_PLANE_WORDS : TAIL_WORDS_A_STEP;
+    size_t end_row = min_size(first_row + words * 64, leaf_scan_rows(scan));
+
+    size_t queries[LEAF_QUERIES_A_PASS];
+    leaf_plane *counts[LEAF_QUERIES_A_PASS];
+    leaf_pass pass = {.scan = scan, .stride = w->stride, .queries = queries, .counts = counts};
+    size_t end = (index % passes + 1) * w->count / passes;
+    for (size_t i = index % passes * w->count / passes; i < end; i++) {
+        if (any_row_passes(w, w->first + i, first_row, end_row)) {
+            queries[pass.count] = w->first + i;
+            counts[pass.count++] = counts_of(w, i, chunk);
+        }
+    }
+    if (pass.count == 0 || task_is_over(w->task)) {
+        return;
+    }
+    if (chunk < scan->chunk_count) {
+        w->loops->count_chunk(&pass, w->call->blocks[chunk].data);
+        return;
+    }
+    for (size_t word = 0; word < bitmap_words(end_row - first_row); word++) {
+        w->loops->count_tail_word(&pass, w->call->blocks[chunk].data, first_word + word);
+    }
+}
+
+static void start_with_passing_rows(const tile *w, size_t query, leaf_plane *planes) {
+    size_t rows = leaf_scan_rows(w->scan);
+    size_t bytes = bitmap_words(rows) * sizeof(uint64_t);
+    const uint64_t *mask = mask_of(w, query);
+    if (mask) {
+        memcpy(planes, mask, bytes);
+    } else {
+        memset(planes, 0xff, bytes);
+    }
+    memset((char *)planes + bytes, 0, w->chunks * sizeof *planes - bytes);
+    planes[w->chunks - 1].words[(rows - 1) % LEAF_CHUNK_ROWS / 64] &= UINT64_MAX >> (-rows % 64);
+}
+
+static void keep_those_with(leaf_plane *restrict tied, const leaf_plane *restrict bit) {
+    for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+        tied->words[word] &= bit->words[word];
+    }
+}
+
+static void promote_those_with(leaf_plane *restrict tied, leaf_plane *restrict chosen,
+                               const leaf_plane *restrict bit) {
+    for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+        chosen->words[word] |= tied->words[word] & bit->words[word];
+        tied->words[word] &= ~bit->words[word];
+    }
+}
+
+static uint32_t count_at(const tile *w, const leaf_plane *counts, size_t row) {
+    uint32_t count = 0;
+    for (size_t bit = 0; bit < w->scan->count_bits; bit++) {
+        count |= (uint32_t)bitmap_get(counts[bit * w->stride].words, row) << bit;
+    }
+    return count;
+}
+
+/* A histogram of one bit at a time, from the highest, finds the last count that gets in, at a cost
+ * that does not depend on the limit. Of the rows tied there, the first are taken. */
+static void select_step(void *context, size_t index, size_t worker) {
+    const tile *w = context;
+    const leaf_wish *wish = &w->wishes[w->first + index];
+    const leaf_plane *counts = counts_of(w, index, 0);
+    leaf_plane *tied = w->by_worker + 2 * worker * w->chunks;
+    leaf_plane *chosen = memset(tied + w->chunks, 0, w->chunks * sizeof *tied);
+    start_with_passing_rows(w, w->first + index, tied);
+    size_t wanted = wish->limit;
+    for (size_t bit = w->scan->count_bits; bit-- > 0;) {
+        size_t higher = w->loops->count_common(tied, counts + bit * w->stride, w->chunks);
+        for (size_t chunk = 0; chunk < w->chunks && higher > 0; chunk++) {
+            if (higher >= wanted) {
+                keep_those_with(&tied[chunk], &counts[bit * w->stride + chunk]);
+            } else {
+                promote_those_with(&tied[chunk], &chosen[chunk], &counts[bit * w->stride + chunk]);
+            }
+        }
+        wanted -= higher < wanted ? higher : 0;
+    }
+    leaf_hit *out = (leaf_hit *)w->call->output + wish->first_hit;
+    for (size_t chunk = 0; chunk < w->chunks; chunk++) {
+        for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+            uint64_t rows = chosen[chunk].words[word];
+            for (uint64_t ties = tied[chunk].words[word]; ties && wanted; ties &= ties - 1) {
+                rows |= ties & -ties;
+                wanted--;
+            }
+            for (; rows != 0; rows &= rows - 1) {
+                size_t row = word * 64 + __builtin_ctzll(rows);
+                *out++ = (leaf_hit){(uint32_t)(chunk * LEAF_CHUNK_ROWS + row),
+                                    count_at(w, counts + chunk, row)};
+            }
+        }
+    }
+}
+
+static void unslice_step(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const tile *w = context;
+    const leaf_scores_arguments *a = w->call->leaf_scores;
+    float *out = (float *)w->call->output + (w->first + index) * a->row_count;
+    for (size_t chunk = 0; chunk < w->chunks; chunk++) {
+        float scores[LEAF_CHUNK_ROWS];
+        w->loops->unslice(counts_of(w, index, chunk), w->stride, w->scan->count_bits, scores);
+        size_t first = max_size(chunk * LEAF_CHUNK_ROWS, a->first_row);
+        size_t end = min_size((chunk + 1) * LEAF_CHUNK_ROWS, a->first_row + a->row_count);
+        memcpy(out + first - a->first_row, scores + first % LEAF_CHUNK_ROWS,
+               (end - first) * sizeof *out);
+    }
+}
+
+static void run_steps(tile *w, size_t count, parallel_step *step) {
+    if (w->count * leaf_scan_rows(w->scan) * w->scan->trees >= PARALLEL_FROM_CELLS) {
+        parallel_for(w->task, count, step, w);
+        return;
+    }
+    for (size_t index = 0; index < count; index++) {
+        step(w, index, 0);
+    }
+}
+
+static status count_then(task *t, tile *w, parallel_step *finish_query) {
+    const leaf_scan *scan = w->scan;
+    w->task = t;
+    w->loops = loops_for(t->runtime->isa);
+    w->chunks = leaf_scan_chunks(scan);
+    w->stride = w->chunks | 1;
+    w->planes_a_query = max_size(scan->count_bits, LEAF_LEAST_COUNT_PLANES) * w->stride;
+    size_t most = divide_up(TILE_BYTES, w->planes_a_query * sizeof(leaf_plane));
+    most = divide_up(scan->query_count, divide_up(scan->query_count, most));
+    TRY(TASK_RESERVE(t, w->counts, most * w->planes_a_query));
+    TRY(TASK_RESERVE(t, w->by_worker, w->wishes ? 2 * w->chunks * parallel_width(t) : 0));
+    for (w->first = 0; w->first < scan->query_count; w->first += most) {
+        w->count = min_size(most, scan->query_count - w->first);
+        size_t passes = divide_up(w->count, LEAF_QUERIES_A_PASS);
+        run_steps(w, (scan->chunk_count + tail_steps(scan)) * passes, count_step);
+        TRY(task_check(t));
+        run_steps(w, w->count, finish_query);
+    }
+    return STATUS_OK;
+}
+
+status cpu_leaf_top(task *t, const kernel_call *call) {
+    tile w = {.call = call, .scan = &call->leaf_top->scan, .wishes = call->leaf_top->wishes};
+    return count_then(t, &w, select_step);
+}
+
+status cpu_leaf_scores(task *t, const kernel_call *call) {
+    tile w = {.call = call, .scan = &call->leaf_scores->scan};
+    return count_then(t, &w, unslice_step);
+}

@@ -1,0 +1,30 @@
+/* From rows to their lists and codes. */
+#pragma once
+
+#include "core/index/ivf/model.h"
+#include "core/base/progress.h"
+
+/* A model in the form that the kernels read. */
+typedef struct {
+    const index_model *model;
+    centroid_table lists, words;
+} encoder;
+
+status encoder_create(task *t, const index_model *model, encoder *out);
+
+/* Each row less its nearest centroid, laid out by the model's shape. */
+status encoder_residuals(task *t, const encoder *e, const row_batch *batch, uint32_t *lists,
+                         row_batch *out);
+
+typedef struct {
+    size_t first_row, rows;
+    uint32_t *lists;
+    uint8_t *codes; /* rows x code_bytes */
+} encoded_rows;
+
+/* The caller sets the range and provides the arrays. */
+status encode_rows(task *t, const encoder *e, const vector_view *view, const encoded_rows *out,
+                   progress stage);
+
+/* A rough cost of a row on one core. */
+double encoder_seconds_a_row(const encoder *e);

@@ -1,0 +1,194 @@
+#include "core/index/ivf/training.h"
+
+#include <math.h>
+
+#include "core/base/clock.h"
+#include "core/index/kmeans/kmeans.h"
+#include "core/index/kmeans/sample.h"
+#include "core/index/ivf/tuning.h"
+
+enum {
+    MOST_LISTS = 1 << 20,
+    /* A list or a word trained on more rows, or for longer, gains no recall. */
+    ROWS_A_LIST = 128,
+    ROWS_A_WORD = 128,
+    LIST_ITERATIONS = 15,
+    WORD_ITERATIONS = 10,
+    MOST_TRIALS = 500,
+    /* From here on the trials are kept out of training, to be as new to the index as a query. */
+    HELD_OUT_FROM = 1000
+};
+
+/* With this, ten iterations leave less inertia than twenty-five plain ones. */
+static const double WORD_OVERSHOOT = 0.8;
+
+static status plan_codes(task *t, const index_settings *settings, index_facts *out) {
+    if (settings->type == INDEX_IVF_FLAT) {
+        return settings->subvectors == 0 && settings->bits == 0
+                   ? STATUS_OK
+                   : fail(t, STATUS_INVALID,
+                          "ivf_flat has no codes: leave out subvectors and bits, or use type "
+                          "ivf_pq");
+    }
+    out->bits = settings->bits ? settings->bits : settings->subvectors ? 8 : 4;
+    if (out->bits != 4 && out->bits != 8) {
+        return fail(t, STATUS_INVALID, "bits: expected 4 or 8, got %zu", settings->bits);
+    }
+    /* Two bits a dimension. */
+    size_t usual = divide_up(out->size, out->bits / 2);
+    out->subvectors = settings->subvectors ? settings->subvectors : min_size(usual, 4096);
+    size_t most = min_size(out->size, 4096);
+    if (out->subvectors > most) {
+        return fail(t, STATUS_INVALID,
+                    "subvectors: expected 1 to %zu for vectors of %zu dimensions, got %zu; try %zu",
+                    most, (size_t)out->size, settings->subvectors, min_size(usual, most));
+    }
+    return STATUS_OK;
+}
+
+status plan_index(task *t, const vector_field *field, const index_settings *settings,
+                  index_facts *out) {
+    size_t rows = field->live_rows;
+    size_t usual_lists = (size_t)ceil(sqrt((double)rows));
+    if (rows == 0) {
+        return fail(t, STATUS_INVALID,
+                    "an index needs at least 1 point to train on, and there are 0");
+    }
+    if (settings->type == INDEX_PQ && settings->lists > 1) {
+        return fail(t, STATUS_INVALID,
+                    "pq has one list, got lists %zu: leave it out, or use type ivf_pq",
+                    settings->lists);
+    }
+    if (settings->lists > MOST_LISTS) {
+        return fail(t, STATUS_INVALID, "lists: expected 1 to %d, got %zu; try %zu", MOST_LISTS,
+                    settings->lists, usual_lists);
+    }
+    *out = (index_facts){.type = settings->type,
+                         .size = field->spec.size,
+                         .lists = settings->type == INDEX_PQ ? 1
+                                  : settings->lists          ? settings->lists
+                                                             : usual_lists,
+                         .seed = settings->seed,
+                         .trained_points = rows,
+                         .probes = 1};
+    return plan_codes(t, settings, out);
+}
+
+typedef struct {
+    const vector_view *view;
+    const uint32_t *rows; /* in random order */
+    size_t count;
+    _Atomic double *share_done;
+} training_rows;
+
+static status train_lists(task *t, const training_rows *source, index_model *model) {
+    index_facts *facts = &model->facts;
+    size_t room = min_size(facts->lists, source->count);
+    TRY(centroid_set_create(t, 1, facts->size, room, &model->centroids));
+    /* The sample is freed before the next is drawn, so that training never holds two. */
+    task_mark mark = task_take_mark(t);
+    row_batch batch;
+    centroid_set found;
+    size_t iterations = 0;
+    kmeans_options options = {.k = room,
+                              .parts = 1,
+                              .iterations = LIST_ITERATIONS,
+                              .seed = facts->seed,
+                              .spherical = source->view->distance == DISTANCE_COSINE && room > 1,
+                              .progress = {source->share_done, 0, 0.4}};
+    TRY(gather_rows(t, source->view, source->rows,
+                    min_size(source->count, (room + 64) * ROWS_A_LIST), &batch));
+    TRY(kmeans(t, &batch, &options, &found, &iterations));
+    facts->lists = model->centroids.counts[0] = found.counts[0];
+    memcpy(model->centroids.values, found.values, facts->lists * facts->size * sizeof(float));
+    task_rewind(t, mark);
+    return STATUS_OK;
+}
+
+static status gather_residuals(task *t, const training_rows *source, const index_model *model,
+                               row_batch *out) {
+    enum { SLICE_ROWS = 1024 };
+    size_t count = min_size(source->count, (size_t)ROWS_A_WORD << max_size(model->shape.bits, 6));
+    encoder lists_only;
+    uint32_t lists[SLICE_ROWS];
+    TRY(encoder_create(t, model, &lists_only));
+    TRY(row_batch_create(t, count, model->shape.parts * model->shape.part_size, out));
+    task_mark mark = task_take_mark(t);
+    for (size_t done = 0; done < count; done += SLICE_ROWS) {
+        row_batch batch;
+        row_batch residuals;
+        TRY(gather_rows(t, source->view, source->rows + done, min_size(SLICE_ROWS, count - done),
+                        &batch));
+        TRY(encoder_residuals(t, &lists_only, &batch, lists, &residuals));
+        memcpy(row_batch_at(out, done), residuals.cells, residuals.block.bytes);
+        task_rewind(t, mark);
+    }
+    return STATUS_OK;
+}
+
+static status train_codebooks(task *t, const training_rows *source, index_model *model) {
+    row_batch residuals;
+    size_t iterations = 0;
+    kmeans_options options = {.k = (size_t)1 << model->shape.bits,
+                              .parts = model->shape.parts,
+                              .iterations = WORD_ITERATIONS,
+                              .overshoot = WORD_OVERSHOOT,
+                              .seed = model->facts.seed,
+                              .progress = {source->share_done, 0.4, 0.5}};
+    TRY(gather_residuals(t, source, model, &residuals));
+    return kmeans(t, &residuals, &options, &model->codebooks, &iterations);
+}
+
+/* The index is loaded from its stored form, so that it is tuned exactly as it will be used. */
+static status learn(task *t, const training_rows *source, const vector_spec *spec,
+                    const index_facts *plan, vector_index **out) {
+    task_mark mark = task_take_mark(t);
+    index_model model = {.facts = *plan, .shape = index_code_shape(plan, spec->distance)};
+    span stored;
+    void *loaded = NULL;
+    TRY(train_lists(t, source, &model));
+    if (model.shape.parts > 0) {
+        TRY(train_codebooks(t, source, &model));
+    }
+    TRY(index_model_write(t, &model, &stored));
+    TRY(vector_index_attachment.load(t, spec, stored, &loaded));
+    task_rewind(t, mark);
+    *out = loaded;
+    return task_defer(t, vector_index_attachment.destroy, loaded);
+}
+
+status train_index(task *t, const snapshot *s, const vector_field *field, const index_facts *plan,
+                   _Atomic double *share_done, trained_index *out) {
+    double start = clock_seconds();
+    row_mask live;
+    uint32_t *rows = NULL;
+    TRY(snapshot_live_rows(t, s, field, &live));
+    TRY(shuffle_rows(t, field->view, &live, live.count, plan->seed, &rows));
+    size_t trials = min_size(max_size(live.count / 5, min_size(live.count, 30)), MOST_TRIALS);
+    size_t held_out =
+        live.count >= HELD_OUT_FROM && live.count - trials >= plan->lists ? trials : 0;
+    training_rows source = {field->view, rows + held_out, live.count - held_out, share_done};
+
+    vector_index *index = NULL;
+    inverted_lists *lists = NULL;
+    TRY(learn(t, &source, &field->spec, plan, &index));
+    index_model tuned = index->model;
+    tuned.facts.training_seconds = clock_seconds() - start;
+    TRY(index_catch_up(t, index, field->view, (progress){share_done, 0.5, 0.9}, &lists));
+    TRY(tune_index(t, &(indexed_rows){index, lists, field->view}, &live, rows, trials,
+                   &tuned.facts));
+    out->facts = tuned.facts;
+    out->lists = lists;
+    return index_model_write(t, &tuned, &out->stored);
+}
+
+status install_index(task *t, collection *c, size_t field, const trained_index *trained) {
+    const snapshot *after = NULL;
+    TRY(collection_attach(t, c, field, ATTACHMENT_INDEX, trained->stored));
+    /* It is stored now. Without the head start it would only encode its rows again. */
+    if (collection_snapshot(t, c, &after) == STATUS_OK) {
+        vector_index *index = snapshot_field_at(after, field)->attachments[ATTACHMENT_INDEX];
+        index_adopt(index, trained->lists);
+    }
+    return STATUS_OK;
+}

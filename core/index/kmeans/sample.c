@@ -1,0 +1,50 @@
+#include "core/index/kmeans/sample.h"
+
+#include "core/base/bitmap.h"
+#include "core/base/pool.h"
+#include "core/base/random.h"
+#include "core/vectors/dense/rows.h"
+
+enum { STEP_ROWS = 1024 };
+
+status shuffle_rows(task *t, const vector_view *view, const row_mask *mask, size_t shuffled,
+                    uint64_t seed, uint32_t **out) {
+    uint32_t *rows = NULL;
+    TRY(TASK_NEW(t, rows, mask->count));
+    for (size_t row = 0, count = 0; row < view->rows; row++) {
+        if (!mask->bits || bitmap_get(mask->bits, row)) {
+            rows[count++] = (uint32_t)row;
+        }
+    }
+    random_source random = {mix_bits(seed)};
+    for (size_t i = 0; i < min_size(shuffled, mask->count); i++) {
+        uint32_t *other = &rows[i + random_below(&random, mask->count - i)];
+        uint32_t drawn = *other;
+        *other = rows[i];
+        rows[i] = drawn;
+    }
+    *out = rows;
+    return STATUS_OK;
+}
+
+typedef struct {
+    const vector_view *view;
+    const uint32_t *rows;
+    const row_batch *batch;
+} gathering;
+
+static void gather_step(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const gathering *g = context;
+    for (size_t i = index * STEP_ROWS; i < min_size((index + 1) * STEP_ROWS, g->batch->rows); i++) {
+        memcpy(row_batch_at(g->batch, i), dense_row(g->view, g->rows[i]),
+               g->view->size * sizeof(float));
+    }
+}
+
+status gather_rows(task *t, const vector_view *view, const uint32_t *rows, size_t count,
+                   row_batch *out) {
+    TRY(row_batch_create(t, count, view->size, out));
+    parallel_for(t, divide_up(count, STEP_ROWS), gather_step, &(gathering){view, rows, out});
+    return STATUS_OK;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "core/base/common.h"
+
+/* Microseconds since 1970 of an RFC 3339 date-time. The zone (UTC by default), the seconds or the
+ * whole time may be left out, and a space may stand for the T. */
+bool datetime_parse(span text, int64_t *microseconds);

@@ -1,0 +1,205 @@
+/* Quantisation. Each margin here is a step of the proof in docs/search.md. */
+#include "core/vectors/dense/codes.h"
+
+enum {
+    ROW_RANGE = 127,
+    QUERY_RANGE = 123, /* 128, less what rounding can add to eight codes */
+    CENTRE_SAMPLES = 63
+};
+
+/* Covers the float32 sums of squares below, and the rounding of the terms they go into. */
+static const float LENGTH_MARGIN = 1.01F;
+/* Sixteen float32 roundings. */
+static const float ROUNDING = 0x1p-20F;
+
+typedef struct {
+    float scale, residual, length;
+} coding;
+
+static inline float larger(float a, float b) {
+    return a > b ? a : b;
+}
+
+static float median(const float *const *rows, size_t dimension) {
+    float values[CENTRE_SAMPLES];
+    for (size_t count = 0; count < CENTRE_SAMPLES; count++) {
+        float value = rows[count][dimension];
+        size_t at = count;
+        for (; at > 0 && values[at - 1] > value; at--) {
+            values[at] = values[at - 1];
+        }
+        values[at] = value;
+    }
+    return values[CENTRE_SAMPLES / 2];
+}
+
+/* The median, because one wild row would drag a mean away from all the others. */
+void dense_choose_frame(instruction_set isa, const vector_view *view, float *room,
+                        dense_frame *frame) {
+    const float *samples[CENTRE_SAMPLES];
+    for (size_t i = 0; i < CENTRE_SAMPLES; i++) {
+        samples[i] = dense_row(view, i * view->rows / CENTRE_SAMPLES);
+    }
+    float *centre = room;
+    float *direction = room + view->size;
+    for (size_t i = 0; i < view->size; i++) {
+        centre[i] = median(samples, i);
+    }
+    double length = sqrt(dense_sum(isa, false, centre, centre, view->size));
+    for (size_t i = 0; i < view->size; i++) {
+        direction[i] = length > 0 ? (float)(centre[i] / length) : 0;
+    }
+    *frame = (dense_frame){centre, direction, length,
+                           dense_sum(isa, false, centre, direction, view->size)};
+}
+
+/* A vector less a centre, or as it is if the centre is NULL. */
+typedef struct {
+    const float *values, *centre;
+    size_t size;
+} difference;
+
+/* Strips of a fixed length, padded with zeros, let the compiler vectorise the loops over them. */
+static inline void load_strip(const difference *d, size_t first, float *restrict strip) {
+    if (first + STRIP > d->size) {
+        for (size_t i = 0; i < STRIP; i++) {
+            size_t at = first + i;
+            strip[i] = at < d->size ? d->values[at] - (d->centre ? d->centre[at] : 0) : 0;
+        }
+    } else if (d->centre) {
+        for (size_t i = 0; i < STRIP; i++) {
+            strip[i] = d->values[first + i] - d->centre[first + i];
+        }
+    } else {
+        memcpy(strip, d->values + first, STRIP * sizeof *strip);
+    }
+}
+
+static float largest_magnitude(const difference *d) {
+    float lanes[STRIP] = {0};
+    for (size_t first = 0; first < d->size; first += STRIP) {
+        float strip[STRIP];
+        load_strip(d, first, strip);
+        for (size_t i = 0; i < STRIP; i++) {
+            lanes[i] = larger(fabsf(strip[i]), lanes[i]);
+        }
+    }
+    float largest = 0;
+    for (size_t i = 0; i < STRIP; i++) {
+        largest = larger(lanes[i], largest);
+    }
+    return largest;
+}
+
+/* Of the sums that dense.h bounds. */
+static float largest_strip_sum(const difference *d) {
+    float largest = 0;
+    for (size_t first = 0; first < d->size; first += STRIP) {
+        float strip[STRIP];
+        float above[QUAD] = {0};
+        float below[QUAD] = {0};
+        load_strip(d, first, strip);
+        for (size_t quad = 0; quad < STRIP; quad += QUAD) {
+            for (size_t i = 0; i < QUAD; i++) {
+                above[i] += larger(strip[quad + i], 0);
+                below[i] += larger(-strip[quad + i], 0);
+            }
+        }
+        largest = larger(largest, larger(larger(above[0] + above[1], above[2] + above[3]),
+                                         larger(below[0] + below[1], below[2] + below[3])));
+    }
+    return largest;
+}
+
+static float root_of_sum(const float *lanes) {
+    float sum = 0;
+    for (size_t i = 0; i < STRIP; i++) {
+        sum += lanes[i];
+    }
+    return sqrtf(sum);
+}
+
+typedef struct {
+    void *quads;
+    size_t stride; /* bytes from one quad to the next */
+    int offset;    /* added to each code */
+} destination;
+
+/* Lengths are summed in units of the scale, where
+ * nothing overflows or underflows. A vector too small to scale is all residual. */
+static coding quantise(const difference *d, float scale, destination to) {
+    const float rounder = 0x1.8p23F; /* adding it leaves no bits for a fraction */
+    scale = scale < 0x1p-107F ? 0 : scale;
+    float inverse = scale > 0 ? 1 / scale : 0;
+    float squares[STRIP] = {0};
+    float missed[STRIP] = {0};
+    for (size_t first = 0; first < d->size; first += STRIP) {
+        float strip[STRIP];
+        uint8_t rounded[STRIP];
+        load_strip(d, first, strip);
+        for (size_t i = 0; i < STRIP; i++) {
+            float value = strip[i] * inverse;
+            float code = value + rounder - rounder;
+            squares[i] += value * value;
+            missed[i] += (value - code) * (value - code);
+            rounded[i] = (uint8_t)((int)code + to.offset);
+        }
+        for (size_t i = 0; i < STRIP && first + i < d->size; i += QUAD) {
+            memcpy((char *)to.quads + (first + i) / QUAD * to.stride, rounded + i, QUAD);
+        }
+    }
+    float whole = root_of_sum(squares);
+    float residual = root_of_sum(missed) + ROUNDING * whole;
+    return (coding){scale, scale * (LENGTH_MARGIN * residual) + DENSE_UNDERFLOW,
+                    scale * (LENGTH_MARGIN * (whole + residual)) + DENSE_UNDERFLOW};
+}
+
+void dense_code_panel(instruction_set isa, const dense_view *view, size_t first_row,
+                      dense_panel *panel) {
+    const dense_layout *layout = &view->layout;
+    const dense_frame *frame = view->frame;
+    const float *rows[PANEL_ROWS];
+    for (size_t i = 0; i < PANEL_ROWS; i++) {
+        rows[i] = dense_row(&view->base, first_row + i);
+    }
+    double sums[PANEL_ROWS];
+    const float *against = layout->euclid ? frame->centre : frame->direction;
+    dense_sums(isa, &(dense_pairs){layout->euclid, layout->size, against, rows, PANEL_ROWS}, sums);
+    for (size_t i = 0; i < PANEL_ROWS; i++) {
+        difference centred = {rows[i], frame->centre, layout->size};
+        coding row =
+            quantise(&centred, largest_magnitude(&centred) / ROW_RANGE,
+                     (destination){(char *)(panel + 1) + i * QUAD, PANEL_QUAD_BYTES, CODE_OFFSET});
+        panel->scale[i] = row.scale;
+        panel->residual[i] = row.residual;
+        panel->length[i] = row.length;
+        panel->bias[i] =
+            (float)(layout->euclid ? -sums[i] / 2 * (1 - ROUNDING) : sums[i] - frame->along);
+    }
+}
+
+dense_terms dense_code_query(instruction_set isa, const dense_view *view, const float *query,
+                             float *centred, int8_t *codes) {
+    const dense_frame *frame = view->frame;
+    size_t size = view->layout.size;
+    bool euclid = view->layout.euclid;
+    double to_centre = dense_sum(isa, euclid, query, frame->centre, size);
+    double length = euclid ? 0 : sqrt(dense_sum(isa, false, query, query, size));
+    float weight = euclid ? 1 : (float)dense_sum(isa, false, query, frame->direction, size);
+    const float *removed = euclid ? frame->centre : frame->direction;
+    for (size_t i = 0; i < size; i++) {
+        centred[i] = (float)(query[i] - (double)weight * removed[i]);
+    }
+    difference whole = {centred, NULL, size};
+    coding coded =
+        quantise(&whole, largest_strip_sum(&whole) / QUERY_RANGE, (destination){codes, QUAD, 0});
+    dense_terms terms = {.scale = coded.scale, .length = coded.length, .weight = weight};
+    terms.offset = euclid ? -to_centre / 2 * (1 - DENSE_SUM_ERROR)
+                          : to_centre + DENSE_SUM_ERROR * length * frame->length;
+    terms.rounding = ROUNDING * (coded.length + (float)length) + DENSE_UNDERFLOW;
+    terms.residual = coded.residual + terms.rounding;
+    for (size_t i = 0; i < size; i++) {
+        terms.code_sum += codes[i];
+    }
+    return terms;
+}

@@ -1,0 +1,67 @@
+/* The vector kind of Cosine, Dot and Euclid. */
+#include "core/vectors/dense/search.h"
+#include "core/vectors/dense/rows.h"
+#include "core/vectors/dense/table.h"
+
+/* Keeps every score, and every term of the screen, finite in float32. */
+static const double LONGEST_VECTOR = 1e18;
+
+static void multiply(float *row, size_t size, double factor) {
+    size_t at = 0;
+    for (; at + DENSE_LANES <= size; at += DENSE_LANES) {
+        for (size_t i = 0; i < DENSE_LANES; i++) {
+            row[at + i] = (float)(row[at + i] * factor);
+        }
+    }
+    for (; at < size; at++) {
+        row[at] = (float)(row[at] * factor);
+    }
+}
+
+static status prepare_row(task *t, const vector_spec *spec, float *row) {
+    double length = sqrt(dense_sum(t->runtime->isa, false, row, row, spec->size));
+    if (!isfinite(length)) {
+        return fail(t, STATUS_INVALID, "expected finite numbers, got NaN or infinity");
+    }
+    if (spec->distance != DISTANCE_COSINE && length > LONGEST_VECTOR) {
+        return fail(t, STATUS_INVALID,
+                    "expected a %s vector whose Euclidean norm is at most %g, got %.8g",
+                    distance_name(spec->distance), LONGEST_VECTOR, length);
+    }
+    if (spec->distance == DISTANCE_COSINE && length > 0) {
+        multiply(row, spec->size, 1 / length);
+    }
+    return STATUS_OK;
+}
+
+static status prepare(task *t, const vector_spec *spec, matrix *rows, size_t *bad_row) {
+    if (rows->rows > 0 && rows->columns != spec->size) {
+        *bad_row = 0;
+        return fail(t, STATUS_INVALID, "expected %zu dimensions, got %zu", spec->size,
+                    rows->columns);
+    }
+    for (size_t row = 0; row < rows->rows; row++) {
+        status outcome = prepare_row(t, spec, matrix_row(rows, row));
+        if (outcome != STATUS_OK) {
+            *bad_row = row;
+            return outcome;
+        }
+    }
+    return STATUS_OK;
+}
+
+const vector_kind dense_vectors = {
+    .cells = NUMBERS_FLOAT,
+    .prepare = prepare,
+    .create = dense_create,
+    .destroy = dense_destroy,
+    .append = dense_append,
+    .truncate = dense_truncate,
+    .view = dense_take_view,
+    .release = dense_release,
+    .read = dense_read,
+    .host_bytes = dense_host_bytes,
+    .warm = dense_warm,
+    .top = dense_top,
+    .scores = dense_scores,
+};

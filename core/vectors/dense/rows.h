@@ -1,0 +1,52 @@
+/* The rows behind a view of dense_vectors, for code that reads them in place. */
+#pragma once
+
+#include "core/cpu/dense/sums.h"
+#include "core/vectors/vectors.h"
+
+/* Host memory for 1 << chunk_shift rows. Only a table's last chunk may have room for fewer. */
+typedef struct {
+    float *cells; /* row after row */
+    char *panels; /* NULL while the table is too small to gain from a copy */
+    size_t capacity;
+    uint64_t cells_id, panels_id;
+    _Atomic size_t references;
+    struct compute *compute;
+} dense_chunk;
+
+/* What the int8 copy is measured from, so that an offset shared by the rows costs no precision. */
+typedef struct {
+    const float *centre;
+    const float *direction; /* the centre at length 1, or zeros */
+    double length;          /* of the centre */
+    double along;           /* centre . direction */
+} dense_frame;
+
+typedef struct {
+    vector_view base;
+    dense_layout layout;
+    dense_chunk *const *chunks;
+    const dense_frame *frame; /* meaningful if there are coded rows */
+    struct dense_shelf *shelf;
+} dense_view;
+
+static inline const dense_view *dense_view_of(const vector_view *view) {
+    return (const dense_view *)view;
+}
+
+/* Valid as long as the view. The rest of the row's chunk follows it. */
+static inline const float *dense_row(const vector_view *view, size_t row) {
+    const dense_view *dense = dense_view_of(view);
+    size_t chunk = row >> dense->layout.chunk_shift;
+    return dense->chunks[chunk]->cells + (row - (chunk << dense->layout.chunk_shift)) * view->size;
+}
+
+/* The float32 rows as blocks, one for each of layout.chunk_count chunks: row r is row
+ * r % (1 << layout.chunk_shift) of block r >> layout.chunk_shift. Chunks hold 256 rows or more. */
+void dense_cell_blocks(const vector_view *view, block *blocks);
+/* The same for the int8 copy. */
+void dense_panel_blocks(const vector_view *view, block *blocks);
+
+/* The scores that `top` gives, bit for bit. dense_key() orders them. Any thread. */
+void dense_score_rows(instruction_set isa, const vector_view *view, const float *query,
+                      const uint32_t *rows, size_t count, float *scores);

@@ -1,0 +1,37 @@
+/* The sealed rows of a leaf table: its chunks, and the dictionaries that they are written in. */
+#pragma once
+
+#include "core/base/task.h"
+#include "core/compute/operations/leaf.h"
+#include "core/vectors/leaf/dictionary.h"
+
+typedef struct {
+    leaf_dictionary *dictionary;
+    size_t tree;
+} tree_dictionary;
+
+/* The chunks at one moment. A copy stays readable, from any thread, until the store is destroyed
+ * or one of its chunks is dropped. */
+typedef struct {
+    size_t trees;
+    const block *blocks;
+    size_t count;
+    const tree_dictionary *dictionaries;
+    size_t dictionary_count;
+    size_t bytes;
+} chunk_list;
+
+/* Changed by one thread at a time. */
+typedef struct chunk_store chunk_store;
+
+/* The caller owns the store. `owner` is put on its blocks. */
+status chunk_store_create(task *t, size_t trees, uint64_t owner, chunk_store **out);
+void chunk_store_destroy(chunk_store *store);
+chunk_list chunk_store_list(const chunk_store *store);
+
+/* Adds a chunk of LEAF_CHUNK_ROWS rows. */
+status chunk_store_seal(task *t, chunk_store *store, const uint32_t *rows);
+/* Drops all but the first `count`. */
+void chunk_store_truncate(chunk_store *store, size_t count);
+
+void chunk_list_read(const chunk_list *list, size_t first_row, size_t rows, uint32_t *leaves);

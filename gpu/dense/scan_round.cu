@@ -1,0 +1,59 @@
+/* The screen for a few queries: a thread a row, bound by the speed of memory. */
+#include "gpu/dense/round.cuh"
+
+/* Bit i says that the row passes query first_query + i's mask and survives its floor. A row that
+ * passes no mask is not read. */
+template <unsigned QUERIES>
+static __device__ unsigned screen_row(const dense_round &round, unsigned first_query, size_t row) {
+    unsigned passing = 0;
+    const int *query_quads[QUERIES];
+#pragma unroll
+    for (unsigned i = 0; i < QUERIES; i++) {
+        bool present = first_query + i < round.query_count;
+        unsigned query = present ? first_query + i : first_query;
+        passing |= (unsigned)(present && passes(round.queries[query], row)) << i;
+        query_quads[i] = reinterpret_cast<const int *>(round.codes + query * round.code_stride);
+    }
+    if (passing == 0) {
+        return 0;
+    }
+    const dense_panel *panel = panel_of(round.rows, row);
+    row_terms terms = terms_of(panel, row);
+    int products[QUERIES] = {};
+#pragma unroll 8
+    for (unsigned quad = 0; quad < (unsigned)round.rows.layout.quads; quad++) {
+        int codes = quad_of(panel, row, quad);
+#pragma unroll
+        for (unsigned i = 0; i < QUERIES; i++) {
+            products[i] = __dp4a(codes, __ldg(query_quads[i] + quad), products[i]);
+        }
+    }
+    unsigned survived = 0;
+#pragma unroll
+    for (unsigned i = 0; i < QUERIES; i++) {
+        if ((passing >> i & 1) && survives(round.queries[first_query + i], terms, products[i])) {
+            survived |= 1U << i;
+        }
+    }
+    return survived;
+}
+
+template <unsigned QUERIES> static __global__ void scan_rows(dense_round round) {
+    size_t row = round.first_row + thread_in_grid();
+    unsigned first_query = blockIdx.y * QUERIES;
+    unsigned survived = row < round.end_row ? screen_row<QUERIES>(round, first_query, row) : 0;
+    offer_survivors(round, first_query, survived, row);
+}
+
+template <unsigned QUERIES> static status scan_by(task *t, lane *l, const dense_round &round) {
+    dim3 grid(blocks_for(round.end_row - round.first_row),
+              (unsigned)divide_up(round.query_count, QUERIES));
+    return launch(t, l, scan_rows<QUERIES>, grid, DENSE_THREADS, round);
+}
+
+status scan_round(task *t, lane *l, const dense_round &round) {
+    if (round.query_count == 1) {
+        return scan_by<1>(t, l, round);
+    }
+    return round.query_count <= 4 ? scan_by<4>(t, l, round) : scan_by<8>(t, l, round);
+}
