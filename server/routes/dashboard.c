@@ -1,4 +1,4 @@
-/* The dashboard's files and the API's description. They hold no data, so they need no key. */
+/* The dashboard's files. They hold no data, so they need no key. */
 #include "core/json/text.h"
 #include "server/http/request.h"
 #include "server/web/web_files.h"
@@ -42,13 +42,8 @@ static status send_part(task *t, request *r) {
     return send_file(t, r, request_path_part(r, "file"));
 }
 
-static status send_description(task *t, request *r) {
-    return send_file(t, r, "openapi.json");
-}
-
 const route dashboard_routes[] = {
     {"GET", "/dashboard", send_page, ROUTE_PUBLIC | ROUTE_INSTANT, NULL},
     {"GET", "/dashboard/{file}", send_part, ROUTE_PUBLIC | ROUTE_INSTANT, NULL},
-    {"GET", "/openapi.json", send_description, ROUTE_PUBLIC | ROUTE_INSTANT, NULL},
     {0},
 };

@@ -17,6 +17,7 @@
     X(decoder) \
     X(decoding) \
     X(dashboard) \
+    X(openapi) \
     X(snapshot) \
     X(status)
 /* clang-format on */

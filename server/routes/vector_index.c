@@ -1,6 +1,6 @@
 /* k-means, and training, describing and removing a collection's vector index. */
-#include "core/index/kmeans/clustering.h"
 #include "core/index/ivf/index.h"
+#include "core/index/kmeans/clustering.h"
 #include "core/index/trainer.h"
 #include "server/formats/array_reply.h"
 #include "server/routes/fields.h"
