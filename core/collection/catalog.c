@@ -89,7 +89,7 @@ static status load_entry(task *t, catalog *cat, entry *e) {
     const char *path = NULL;
     database *db = NULL;
     TRY(folder_path_of(t, cat->folder, STORED_COLLECTION, e->name, &path));
-    status result = database_open(t, path, STORED_COLLECTION, &db);
+    status result = database_open(t, path, STORED_COLLECTION, COLLECTION_FORMAT, &db);
     if (result == STATUS_INVALID) {
         return fail_within(t, result, "%s", path);
     }
@@ -248,7 +248,7 @@ status catalog_restore(task *t, catalog *cat, const char *name, const char *path
     collection *c = NULL;
     entry *e = NULL;
     TRY(check_stored_name(t, name));
-    TRY(database_open(t, path, STORED_COLLECTION, &db));
+    TRY(database_open(t, path, STORED_COLLECTION, COLLECTION_FORMAT, &db));
     TRY(collection_load(t, &cat->options, name, db, FILE_IS_UPLOADED, &c));
     TRY(task_defer(t, release_deferred, c));
     TRY(claim(t, cat, name, &e));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/collection/collection.h"
+#include "core/store/registry.h"
 
 typedef struct catalog catalog;
 
@@ -14,9 +15,6 @@ typedef struct {
  * untouched. The caller owns the catalog, and closes it after the last task has finished. */
 status catalog_open(task *t, const catalog_options *options, catalog **out);
 void catalog_close(catalog *cat);
-
-/* Refuses a name that is unfit for a collection or a decoder. */
-status check_stored_name(task *t, const char *name);
 
 /* The collection lasts as long as the task, even after a drop. STATUS_DAMAGED if it did not load.
  */

@@ -1,8 +1,8 @@
 /* A change to a collection's points, as plain data: the writer applies edits in one order. */
 #pragma once
 
-#include "core/segment/point_id.h"
 #include "core/filter/filter.h"
+#include "core/segment/point_id.h"
 
 typedef struct {
     point_id id;

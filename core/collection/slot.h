@@ -1,8 +1,8 @@
 /* One version of a point. A deletion takes a slot too, so that an id's history is one chain. */
 #pragma once
 
-#include "core/segment/snapshot.h"
 #include "core/collection/stable_array.h"
+#include "core/segment/snapshot.h"
 
 enum { PAYLOAD_SIZE_BITS = 30 };
 

@@ -5,8 +5,8 @@
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/collection/catalog.h"
-#include "core/json/text.h"
 #include "core/decoder/file.h"
+#include "core/json/text.h"
 #include "core/store/folder.h"
 
 /* Changed under the catalog's lock by the holder of its name, who may read it without the lock. */
@@ -143,7 +143,7 @@ static status fit_parts(task *t, change *c, const recording *parts, size_t count
 /* Fills the fresh slot from a file. STATUS_INVALID only for a file from a newer version. */
 static status load_file(task *t, change *c, const char *path) {
     database *file = NULL;
-    TRY(database_open(t, path, STORED_DECODER, &file));
+    TRY(database_open(t, path, STORED_DECODER, DECODER_FORMAT, &file));
     recording *parts = NULL;
     size_t count = 0;
     status result = decoder_file_read(t, file, &parts, &count);

@@ -20,7 +20,7 @@ typedef struct {
 } extent;
 
 status decoder_file_draft(task *t, const char *folder, database **out) {
-    return database_draft(t, folder, STORED_DECODER, SCHEMA, out);
+    return database_draft(t, folder, STORED_DECODER, DECODER_FORMAT, SCHEMA, out);
 }
 
 static status take_extent(task *t, void *context, const sql_value *columns) {

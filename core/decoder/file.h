@@ -4,6 +4,8 @@
 #include "core/density/recording.h"
 #include "core/store/database.h"
 
+enum { DECODER_FORMAT = 1 };
+
 /* The caller owns the draft. */
 status decoder_file_draft(task *t, const char *folder, database **out);
 /* In one transaction. */

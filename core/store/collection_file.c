@@ -9,7 +9,7 @@ static const char schema[] =
     "                 checksum INTEGER, changes BLOB, payloads BLOB, cells BLOB);";
 
 status collection_file_draft(task *t, const char *folder, database **out) {
-    return database_draft(t, folder, STORED_COLLECTION, schema, out);
+    return database_draft(t, folder, STORED_COLLECTION, COLLECTION_FORMAT, schema, out);
 }
 
 static uint64_t checksum_contents(const sealed_record *r) {

@@ -4,6 +4,8 @@
 #include "core/store/database.h"
 #include "core/store/record.h"
 
+enum { COLLECTION_FORMAT = 1 };
+
 /* A record as it is written. It borrows nothing from the record it was made from. */
 typedef struct {
     record_kind kind;

@@ -10,6 +10,7 @@ enum { PREPARED_STATEMENTS = 24 };
 struct database {
     char *path;
     stored_kind kind;
+    int format;
     bool is_draft, is_in_bulk;
     sqlite3 *connection; /* NULL from a renaming until the next use */
     struct {

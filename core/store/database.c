@@ -17,9 +17,6 @@ enum { READER_PATIENCE_MILLISECONDS = 10000, COPY_STEP_PAGES = 1024, USUAL_WAL_B
 static const int64_t kind_marks[] = {
     [STORED_COLLECTION] = 0x616b6943, [STORED_DECODER] = 0x616b6944};
 
-/* Entry v holds, for each kind, the SQL that takes format v to v + 1. */
-static const char *const migrations[FORMAT_VERSION][COUNT_OF(kind_marks)] = {{NULL}};
-
 #define COMMON_SETTINGS "PRAGMA secure_delete = OFF; PRAGMA trusted_schema = OFF;"
 #define DRAFT_SETTINGS                                                                             \
     "PRAGMA page_size = 16384; PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;"            \
@@ -130,20 +127,21 @@ void database_abandon(database *db) {
 static status start_draft(task *t, database *db, const char *schema) {
     char marks[128];
     snprintf(marks, sizeof marks, "PRAGMA application_id = %" PRId64 "; PRAGMA user_version = %d;",
-             kind_marks[db->kind], FORMAT_VERSION);
+             kind_marks[db->kind], db->format);
     TRY(open_connection(t, db, SQLITE_OPEN_CREATE));
     TRY(database_script(t, db, COMMON_SETTINGS DRAFT_SETTINGS));
     TRY(database_script(t, db, marks));
     return database_script(t, db, schema);
 }
 
-status database_draft(task *t, const char *folder, stored_kind kind, const char *schema,
+status database_draft(task *t, const char *folder, stored_kind kind, int format, const char *schema,
                       database **out) {
     const char *path = NULL;
     database *db = NULL;
     TRY(folder_temporary_path(t, folder, &path));
     TRY(allocate(t, path, kind, &db));
     db->is_draft = true;
+    db->format = format;
     return hand_over(start_draft(t, db, schema), db, out);
 }
 
@@ -156,17 +154,7 @@ static status read_verdict(task *t, void *context, const sql_value *columns) {
     return fail(t, STATUS_DAMAGED, "the file is damaged: %.*s", (int)verdict.size, verdict.data);
 }
 
-static status migrate(task *t, database *db, void *from) {
-    for (int64_t version = *(int64_t *)from; version < FORMAT_VERSION; version++) {
-        const char *script = migrations[version][db->kind];
-        TRY(database_script(t, db, script ? script : ""));
-    }
-    char mark[64];
-    snprintf(mark, sizeof mark, "PRAGMA user_version = %d;", FORMAT_VERSION);
-    return database_script(t, db, mark);
-}
-
-static status open_and_check(task *t, database *db) {
+static status open_and_check(task *t, database *db, int newest_format) {
     /* SQLite would take an empty file for a new one, and delete its WAL. */
     struct stat info;
     if (stat(db->path, &info) == 0 && (!S_ISREG(info.st_mode) || info.st_size < 512)) {
@@ -181,21 +169,26 @@ static status open_and_check(task *t, database *db) {
         return fail(t, STATUS_DAMAGED, "the file does not hold one of akin's %s",
                     stored_kind_folder(db->kind));
     }
-    if (version > FORMAT_VERSION) {
+    if (version > newest_format) {
         return fail(t, STATUS_INVALID,
                     "written by a newer version of akin: its format is %" PRId64
                     ", and this version reads up to %d",
-                    version, FORMAT_VERSION);
+                    version, newest_format);
     }
     TRY(database_script(t, db, COMMON_SETTINGS DURABLE_SETTINGS));
-    TRY(database_query(t, db, PLAIN_SQL("PRAGMA quick_check(1)"), read_verdict, NULL));
-    return version < FORMAT_VERSION ? database_transact(t, db, migrate, &version) : STATUS_OK;
+    db->format = (int)version;
+    return database_query(t, db, PLAIN_SQL("PRAGMA quick_check(1)"), read_verdict, NULL);
 }
 
-status database_open(task *t, const char *path, stored_kind kind, database **out) {
+status database_open(task *t, const char *path, stored_kind kind, int newest_format,
+                     database **out) {
     database *db = NULL;
     TRY(allocate(t, path, kind, &db));
-    return hand_over(open_and_check(t, db), db, out);
+    return hand_over(open_and_check(t, db, newest_format), db, out);
+}
+
+int database_format(const database *db) {
+    return db->format;
 }
 
 static status start_reading(task *t, database *db) {

@@ -6,18 +6,19 @@
 
 #include "core/base/task.h"
 
-enum { FORMAT_VERSION = 1 };
-
 typedef enum { STORED_COLLECTION, STORED_DECODER } stored_kind;
 
 typedef struct database database;
 
 /* The caller owns what these three return. `schema` is any number of SQL statements. */
-status database_draft(task *t, const char *folder, stored_kind kind, const char *schema,
+status database_draft(task *t, const char *folder, stored_kind kind, int format, const char *schema,
                       database **out);
 /* Checks the kind and every page's structure, and changes nothing. STATUS_DAMAGED for a bad file,
- * STATUS_INVALID for one from a newer version. An older format is migrated. */
-status database_open(task *t, const char *path, stored_kind kind, database **out);
+ * STATUS_INVALID for one whose format is past `newest_format`. */
+status database_open(task *t, const char *path, stored_kind kind, int newest_format,
+                     database **out);
+/* An older format is migrated by writing a draft, and installing it over the file. */
+int database_format(const database *db);
 /* Any thread, while `source` is neither installed nor closed. Reads the file as it is now, for as
  * long as it stays open, whatever is written to the source. */
 status database_open_reader(task *t, const database *source, database **out);

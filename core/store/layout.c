@@ -56,7 +56,7 @@ static bool read_specs(span bytes, vector_spec *specs, size_t *count) {
         memcpy(&stored, bytes.data + at, sizeof stored);
         at += sizeof stored;
         size_t length = strnlen(bytes.data + at, bytes.size - at);
-        if (at + length == bytes.size || stored.distance > DISTANCE_LEAF) {
+        if (at + length == bytes.size || stored.distance >= DISTANCE_COUNT) {
             return false;
         }
         if (specs) {

@@ -1,6 +1,6 @@
 /* Which names a collection or a decoder may have. A name becomes a file's name. */
 #include "core/base/utf8.h"
-#include "core/collection/catalog.h"
+#include "core/store/registry.h"
 
 /* File systems allow 255 bytes, and SQLite adds suffixes of its own to ours. */
 enum { MOST_NAME_BYTES = 240 };
