@@ -17,7 +17,7 @@ void arena_finish(arena *k);
 /* Zeroed. NULL comes with the reason recorded in `t`. */
 void *arena_allocate(task *t, arena *k, size_t count, size_t size);
 #define KEEPER_NEW(t, k, pointer, count)                                                           \
-    (((pointer) = arena_allocate((t), (k), (count), sizeof *(pointer))) ? STATUS_OK               \
-                                                                         : STATUS_NO_MEMORY)
+    (((pointer) = arena_allocate((t), (k), (count), sizeof *(pointer))) ? STATUS_OK                \
+                                                                        : STATUS_NO_MEMORY)
 
 block arena_block(const arena *k, const void *data, size_t bytes);

@@ -1,8 +1,8 @@
 /* Gaussian kernels and densities over the rows of a dense vector. */
 #pragma once
 
-#include "core/segment/snapshot.h"
 #include "core/density/frame.h"
+#include "core/segment/snapshot.h"
 
 typedef struct {
     const vector_view *view;

@@ -3,8 +3,8 @@
 #include <float.h>
 #include <math.h>
 
-#include "core/payload/scan.h"
 #include "core/json/number.h"
+#include "core/payload/scan.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "bounds must hold 64-bit integers exactly");
 

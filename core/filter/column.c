@@ -109,7 +109,7 @@ static void read_object(builder *b, span value) {
 static void read_found_value(void *context, span value) {
     static void (*const readers[])(builder *, span) = {
         [READ_VALUES] = read_value, [READ_DATETIMES] = read_datetime, [READ_WORDS] = read_words,
-        [READ_PLACES] = read_place, [READ_COUNTS] = read_count,   [READ_OBJECTS] = read_object};
+        [READ_PLACES] = read_place, [READ_COUNTS] = read_count,       [READ_OBJECTS] = read_object};
     builder *b = context;
     reading how = b->key->reading;
     if (scan_is_array(value) && how != READ_COUNTS) {

@@ -2,18 +2,18 @@
  * condition, one for each object of the nested arrays. An item has any number of cells. */
 #pragma once
 
-#include "core/segment/snapshot.h"
 #include "core/filter/cell.h"
 #include "core/payload/lexicon.h"
+#include "core/segment/snapshot.h"
 
 /* What the cells are made from. Each of the first four looks one level into arrays. */
 typedef enum {
     READ_VALUES,
     READ_DATETIMES, /* date-times, as microseconds */
-    READ_WORDS,   /* the words of each string, and then a CELL_OTHER */
-    READ_PLACES,  /* a latitude, then a longitude */
-    READ_COUNTS,  /* how many values each value holds */
-    READ_OBJECTS  /* one cell for each object in an array: the items of the columns within */
+    READ_WORDS,     /* the words of each string, and then a CELL_OTHER */
+    READ_PLACES,    /* a latitude, then a longitude */
+    READ_COUNTS,    /* how many values each value holds */
+    READ_OBJECTS    /* one cell for each object in an array: the items of the columns within */
 } reading;
 
 typedef struct column_key {

@@ -1,7 +1,7 @@
 #include "core/payload/path.h"
 
-#include "core/payload/scan.h"
 #include "core/json/text.h"
+#include "core/payload/scan.h"
 
 /* It bounds the recursion of everything that follows a path. */
 enum { MOST_STEPS = 32, MOST_INDEX_DIGITS = 18 };

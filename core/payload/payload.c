@@ -1,9 +1,9 @@
 #include "core/payload/payload.h"
 
+#include "core/json/writer.h"
 #include "core/payload/lexicon.h"
 #include "core/payload/path.h"
 #include "core/payload/scan.h"
-#include "core/json/writer.h"
 
 /* Copies a name that is still in its quotes. */
 static json_writer *put_name(json_writer *w, span name) {

@@ -7,9 +7,9 @@
 #include "core/base/clock.h"
 #include "core/base/limit.h"
 #include "core/compute/compute.h"
-#include "core/vectors/leaf/view.h"
-#include "core/vectors/dense/search.h"
 #include "core/query/search.h"
+#include "core/vectors/dense/search.h"
+#include "core/vectors/leaf/view.h"
 
 enum {
     HITS_A_ROUND = 1 << 22,

@@ -39,25 +39,25 @@ static status make_sample(task *t, distance d, sample *out) {
 
 /* Right to float32, and the very bits of the portable code. */
 static bool is_right_score(const sample *s, size_t query, uint32_t row, float score) {
-    bool euclid = s->view->distance == DISTANCE_EUCLID;
+    dense_formula formula = dense_view_of(s->view)->layout.formula;
     double sum = 0;
     for (size_t i = 0; i < SIZE; i++) {
         double a = s->queries[query * SIZE + i];
         double b = s->rows[(size_t)row * SIZE + i];
-        sum += euclid ? (a - b) * (a - b) : a * b;
+        sum += formula == DENSE_EUCLID ? (a - b) * (a - b) : a * b;
     }
-    double expected = euclid ? sqrt(sum) : sum;
+    double expected = formula == DENSE_EUCLID ? sqrt(sum) : sum;
     float canonical = 0;
     dense_score_rows(ISA_PORTABLE, s->view, s->queries + query * SIZE, &row, 1, &canonical);
     return score == canonical && fabs(score - expected) <= 1e-7 * fabs(expected) + 1e-14;
 }
 
 static bool are_right_hits(const sample *s, size_t query, const top_query *asked) {
-    bool euclid = s->view->distance == DISTANCE_EUCLID;
+    dense_formula formula = dense_view_of(s->view)->layout.formula;
     uint64_t last = 0;
     for (size_t rank = 0; rank < asked->limit; rank++) {
         hit found = asked->hits[rank];
-        uint64_t key = dense_key(euclid, found.score, found.row);
+        uint64_t key = dense_key(formula, found.score, found.row);
         if (found.row >= ROWS || (asked->mask.bits && !bitmap_get(asked->mask.bits, found.row)) ||
             key <= last || !is_right_score(s, query, found.row, found.score)) {
             return false;
@@ -69,7 +69,7 @@ static bool are_right_hits(const sample *s, size_t query, const top_query *asked
         float score = 0;
         dense_score_rows(ISA_PORTABLE, s->view, asked->cells, &row, 1, &score);
         as_good += (!asked->mask.bits || bitmap_get(asked->mask.bits, row)) &&
-                   dense_key(euclid, score, row) <= last;
+                   dense_key(formula, score, row) <= last;
     }
     return as_good == asked->limit;
 }

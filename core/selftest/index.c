@@ -194,7 +194,7 @@ static bool are_right_keys(const scan_sample *s, const list_query *query, const 
     double worst = -INFINITY;
     for (size_t i = 0; i < query->wanted; i++) {
         uint32_t row = (uint32_t)keys[i];
-        double cost = keys[i] == DENSE_NO_KEY ? INFINITY : dense_key_score(true, keys[i]);
+        double cost = keys[i] == DENSE_NO_KEY ? INFINITY : dense_key_score(DENSE_COST, keys[i]);
         worst = fmax(worst, cost);
         if (keys[i] == DENSE_NO_KEY) {
             continue;

@@ -5,8 +5,7 @@
 
 #include "core/base/matrix.h"
 #include "core/base/task.h"
-
-typedef enum { DISTANCE_COSINE, DISTANCE_DOT, DISTANCE_EUCLID, DISTANCE_LEAF } distance;
+#include "core/vectors/metric.h"
 
 typedef struct {
     const char *name; /* "" for the unnamed vector */
@@ -90,17 +89,5 @@ extern const vector_kind dense_vectors;
 extern const vector_kind leaf_vectors;
 
 static inline const vector_kind *vector_kind_of(distance d) {
-    return d == DISTANCE_LEAF ? &leaf_vectors : &dense_vectors;
-}
-
-static inline bool distance_prefers_low(distance d) {
-    return d == DISTANCE_EUCLID;
-}
-
-/* In the order of the enum, as json_option_choice() takes them. */
-#define DISTANCE_NAMES "Cosine Dot Euclid Leaf"
-
-static inline const char *distance_name(distance d) {
-    static const char *const names[] = {"Cosine", "Dot", "Euclid", "Leaf"};
-    return names[d];
+    return metric_of(d)->kind;
 }

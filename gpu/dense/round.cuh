@@ -63,7 +63,7 @@ static inline __device__ void offer_pair(const dense_round &round, bool present,
         team_score(round.rows, present ? round.cells + query * layout.size : nullptr, row);
     if (present && threadIdx.x % DENSE_LANES == 0) {
         query_state &state = round.queries[query];
-        uint64_t key = dense_key(layout.euclid, score, row);
+        uint64_t key = dense_key(layout.formula, score, row);
         if (key < state.worst) {
             state.candidates[atomicAdd(&state.count, 1U)] = key;
         }

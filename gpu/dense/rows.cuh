@@ -64,11 +64,11 @@ static inline __device__ float team_score(const dense_rows &rows, const float *q
                              row_in_chunk(layout, row) * layout.size;
 #pragma unroll 8
         for (size_t at = threadIdx.x % DENSE_LANES; at < layout.size; at += DENSE_LANES) {
-            sum += dense_term(layout.euclid, __ldg(query + at), __ldg(cells + at));
+            sum += dense_term(layout.formula, __ldg(query + at), __ldg(cells + at));
         }
     }
     for (int apart = DENSE_LANES / 2; apart > 0; apart /= 2) {
         sum += __shfl_xor_sync(WHOLE_WARP, sum, apart);
     }
-    return dense_score_of_sum(layout.euclid, sum);
+    return dense_score_of_sum(layout.formula, sum);
 }

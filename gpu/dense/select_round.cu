@@ -89,7 +89,7 @@ static __global__ void select_keys(dense_round round) {
         query.count = count;
         query.worst = worst;
         query.floor =
-            dense_floor(round.rows.layout.euclid, query.terms.offset, worst, round.end_row);
+            dense_floor(round.rows.layout.formula, query.terms.offset, worst, round.end_row);
     }
 }
 

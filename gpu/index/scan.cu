@@ -74,7 +74,8 @@ static __global__ void __launch_bounds__(DENSE_THREADS) scan_codes(scan_job job)
     for (unsigned i = 0; i < ROWS_A_THREAD; i++) {
         uint32_t row = visible_row(job, run, i * DENSE_THREADS + threadIdx.x);
         if (row != LIST_NO_ROW) {
-            query.candidates[atomicAdd(&query.count, 1U)] = dense_key(true, costs[i] + 0.0F, row);
+            query.candidates[atomicAdd(&query.count, 1U)] =
+                dense_key(DENSE_COST, costs[i] + 0.0F, row);
         }
     }
 }
@@ -176,7 +177,7 @@ status gpu_list_scan(task *t, const kernel_call *call) {
     const list_scan_arguments *a = call->list_scan;
     lane *l = call->lane;
     dense_layout layout = {};
-    layout.euclid = !a->shape.by_product;
+    layout.formula = a->shape.by_product ? DENSE_PRODUCT : DENSE_EUCLID;
     layout.size = a->shape.size;
     layout.rows = a->rows;
     layout.chunk_shift = a->chunk_shift;

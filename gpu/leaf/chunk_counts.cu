@@ -98,7 +98,8 @@ __global__ static void __launch_bounds__(WARPS *WARP) count_chunk(chunk_job job)
     if (query >= tile.queries) {
         return;
     }
-    const uint32_t *patterns = tile.patterns + query * tile.dictionary_count;
+    const uint32_t *patterns =
+        tile.patterns + query * tile.dictionary_count + tile.first_dictionaries[chunk];
     const void *planes = tile.blocks[chunk];
     uint64_t sums[BITS] = {};
     size_t step = job.split_trees ? WARPS * GROUP_TREES : GROUP_TREES;

@@ -9,7 +9,7 @@ static_assert(LEAF_PLANE_WORDS == WARP, "a thread holds one word of a plane");
 /* A tile of a call's queries. Every pointer is on the device. */
 struct leaf_tile {
     const void *const *blocks;
-    uint32_t *leaves, *patterns;
+    uint32_t *leaves, *patterns, *first_dictionaries;
     leaf_plane *counts; /* queries x chunks x stride */
     size_t trees, dictionary_count, rows;
     unsigned sealed_chunks, chunks; /* the second includes the tail */

@@ -21,6 +21,7 @@ status leaf_tile_prepare(task *t, const kernel_call *call, const leaf_scan *scan
 
     *out = leaf_tile{};
     out->blocks = blocks;
+    TRY(lane_upload(t, l, scan->first_dictionaries, scan->chunk_count, &out->first_dictionaries));
     out->trees = scan->trees;
     out->dictionary_count = scan->dictionary_count;
     out->rows = leaf_scan_rows(scan);

@@ -145,7 +145,7 @@ static float ceiling_of(const dense_view *view, size_t row, const int8_t *codes,
 /* No row may fall below the floor of the key just above its own, by row or by score. */
 static size_t rows_wrongly_screened(const vector_view *view, const float *query) {
     const dense_view *dense = dense_view_of(view);
-    bool euclid = dense->layout.euclid;
+    dense_formula formula = dense->layout.formula;
     float centred[64];
     int8_t codes[64];
     dense_terms terms = dense_code_query(ISA_PORTABLE, dense, query, centred, codes);
@@ -153,11 +153,12 @@ static size_t rows_wrongly_screened(const vector_view *view, const float *query)
     for (uint32_t row = 1; row < view->rows; row++) {
         float score = 0;
         dense_score_rows(ISA_PORTABLE, view, query, &row, 1, &score);
-        uint64_t tied = dense_key(euclid, score, row + 1);
-        uint64_t worse = dense_key(euclid, nextafterf(score, euclid ? INFINITY : -INFINITY), 0);
+        uint64_t tied = dense_key(formula, score, row + 1);
+        uint64_t worse = dense_key(
+            formula, nextafterf(score, formula == DENSE_EUCLID ? INFINITY : -INFINITY), 0);
         float ceiling = ceiling_of(dense, row, codes, &terms);
-        wrong += !(ceiling >= dense_floor(euclid, terms.offset, tied, row));
-        wrong += !(ceiling >= dense_floor(euclid, terms.offset, worse, row));
+        wrong += !(ceiling >= dense_floor(formula, terms.offset, tied, row));
+        wrong += !(ceiling >= dense_floor(formula, terms.offset, worse, row));
     }
     return wrong;
 }

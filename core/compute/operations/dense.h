@@ -5,6 +5,9 @@
 
 #define DENSE_OPERATIONS(X) X(DENSE_TOP, dense_top) X(DENSE_SCORES, dense_scores)
 
+/* The arithmetic of a score: see dense_score.h. All but the product are distances. */
+typedef enum { DENSE_PRODUCT, DENSE_EUCLID } dense_formula;
+
 enum { PANEL_ROWS = 16, QUAD = 4, PANEL_QUAD_BYTES = PANEL_ROWS * QUAD };
 
 /* Row codes lie within 127, and are stored with CODE_OFFSET added, since x86 multiplies unsigned
@@ -26,7 +29,7 @@ typedef struct {
 /* Chunk i holds the rows from i << chunk_shift. Its floats are block i, and in a call that screens
  * its panels are block chunk_count + i. */
 typedef struct {
-    bool euclid; /* the score is a distance; otherwise an inner product */
+    dense_formula formula;
     size_t size, rows;
     size_t coded_rows; /* whole panels; later rows have no copy */
     size_t quads, panel_bytes;

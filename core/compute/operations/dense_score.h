@@ -15,29 +15,31 @@
  * as a double, so an inner product may fuse its additions; a squared difference may not. */
 enum { DENSE_LANES = 8 };
 
-DENSE_SHARED double dense_term(bool euclid, float a, float b) {
+DENSE_SHARED double dense_term(dense_formula formula, float a, float b) {
     double difference = (double)a - (double)b;
-    return euclid ? difference * difference : (double)a * (double)b;
+    return formula == DENSE_EUCLID ? difference * difference : (double)a * (double)b;
 }
 
 /* Adding zero turns -0 into 0, so that equal scores have equal bits. */
-DENSE_SHARED float dense_score_of_sum(bool euclid, double sum) {
-    return (float)(euclid ? sqrt(sum) : sum) + 0.0F;
+DENSE_SHARED float dense_score_of_sum(dense_formula formula, double sum) {
+    return (float)(formula == DENSE_EUCLID ? sqrt(sum) : sum) + 0.0F;
 }
 
 /* A key is a hit as one integer: the lower key has the better score or, failing that, the lower
  * row. This one is worse than any. */
 #define DENSE_NO_KEY UINT64_MAX
+/* Orders the keys of any cost, of which less is better. */
+#define DENSE_COST DENSE_EUCLID
 
-DENSE_SHARED uint64_t dense_key(bool euclid, float score, size_t row) {
+DENSE_SHARED uint64_t dense_key(dense_formula formula, float score, size_t row) {
     uint32_t bits = 0;
     memcpy(&bits, &score, sizeof bits);
     uint32_t rising = bits >> 31 ? ~bits : bits | 0x80000000U;
-    return (uint64_t)(euclid ? rising : ~rising) << 32 | row;
+    return (uint64_t)(formula == DENSE_PRODUCT ? ~rising : rising) << 32 | row;
 }
 
-DENSE_SHARED float dense_key_score(bool euclid, uint64_t key) {
-    uint32_t rising = (uint32_t)((euclid ? key : ~key) >> 32);
+DENSE_SHARED float dense_key_score(dense_formula formula, uint64_t key) {
+    uint32_t rising = (uint32_t)((formula == DENSE_PRODUCT ? ~key : key) >> 32);
     uint32_t bits = rising >> 31 ? rising & 0x7fffffffU : ~rising;
     float score = 0;
     memcpy(&score, &bits, sizeof score);
@@ -56,18 +58,20 @@ DENSE_SHARED float dense_key_score(bool euclid, uint64_t key) {
      ((terms).length * (row_residual) + (terms).residual * (row_length)))
 
 /* No row from `first_row` on has a key below `worst` unless its ceiling reaches this. */
-DENSE_SHARED float dense_floor(bool euclid, double offset, uint64_t worst, size_t first_row) {
+DENSE_SHARED float dense_floor(dense_formula formula, double offset, uint64_t worst,
+                               size_t first_row) {
     if (worst == DENSE_NO_KEY) {
         return -INFINITY;
     }
     bool loses_ties = (uint32_t)worst < first_row;
-    double score = dense_key_score(euclid, worst);
-    if (euclid && loses_ties && score == 0) {
+    double score = dense_key_score(formula, worst);
+    if (formula == DENSE_EUCLID && loses_ties && score == 0) {
         return INFINITY;
     }
     uint64_t one_float = UINT64_C(1) << 32;
-    double neighbour = dense_key_score(euclid, loses_ties ? worst - one_float : worst + one_float);
+    double neighbour = dense_key_score(formula, loses_ties ? worst - one_float : worst + one_float);
     double edge = (score + neighbour) / 2;
-    double affinity = (euclid ? -edge * edge / 2 * (1 + DENSE_SUM_ERROR) : edge) - offset;
+    double affinity =
+        (formula == DENSE_EUCLID ? -edge * edge / 2 * (1 + DENSE_SUM_ERROR) : edge) - offset;
     return (float)(affinity - fabs(affinity) * 0x1p-23 - DENSE_UNDERFLOW);
 }

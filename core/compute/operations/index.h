@@ -98,8 +98,8 @@ typedef struct {
     size_t list_count;
 } list_query;
 
-/* Finds each query's lowest dense_key(true, cost, row), in any order, and fills the places that
- * are left with DENSE_NO_KEY. Without codes, a distance has its root taken. */
+/* Finds each query's lowest dense_key(DENSE_COST, cost, row), in any order, and fills the places
+ * that are left with DENSE_NO_KEY. Without codes, a distance has its root taken. */
 typedef struct {
     code_shape shape;
     size_t rows; /* later ones do not pass */

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     uint32_t first_plane; /* from the start of the chunk */
     uint32_t plane_count;
-    uint32_t dictionary;
+    uint32_t dictionary; /* counts from the chunk's first: see leaf_scan */
 } leaf_column;
 
 /* The first `chunk_count` blocks of a call are chunks. The next is the tail: plain rows of uint32_t
@@ -36,6 +36,8 @@ typedef struct {
     size_t query_count, dictionary_count;
     const uint32_t *leaves;   /* queries x trees */
     const uint32_t *patterns; /* queries x dictionaries; zero for a leaf that is not there */
+    /* For each chunk. Each segment has dictionaries of its own, which its chunks share. */
+    const uint32_t *first_dictionaries;
 } leaf_scan;
 
 typedef struct {

@@ -35,10 +35,10 @@ static void score_step(void *context, size_t index, size_t worker) {
         double sums[MOST_STEP_ROWS];
         const float *cells = request->cells + query * layout->size;
         dense_sums(s->t->runtime->isa,
-                   &(dense_pairs){layout->euclid, layout->size, cells, rows, count}, sums);
+                   &(dense_pairs){layout->formula, layout->size, cells, rows, count}, sums);
         float *scores = request->scores + query * request->row_count + first;
         for (size_t i = 0; i < count; i++) {
-            scores[i] = dense_score_of_sum(layout->euclid, sums[i]);
+            scores[i] = dense_score_of_sum(layout->formula, sums[i]);
         }
     }
 }

@@ -1,17 +1,17 @@
 /* The canonical sums in plain C, which compilers vectorise for SSE2 and NEON. */
 #include "core/cpu/dense/sums.h"
 
-ALWAYS_INLINE double sum_pair(bool euclid, const float *a, const float *b, size_t size) {
+ALWAYS_INLINE double sum_pair(dense_formula formula, const float *a, const float *b, size_t size) {
     double lanes[DENSE_LANES] = {0};
     size_t at = 0;
     for (; at + DENSE_LANES <= size; at += DENSE_LANES) {
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < DENSE_LANES; lane++) {
-            lanes[lane] += dense_term(euclid, a[at + lane], b[at + lane]);
+            lanes[lane] += dense_term(formula, a[at + lane], b[at + lane]);
         }
     }
     for (size_t lane = 0; at + lane < size; lane++) {
-        lanes[lane] += dense_term(euclid, a[at + lane], b[at + lane]);
+        lanes[lane] += dense_term(formula, a[at + lane], b[at + lane]);
     }
     return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) +
            ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]));
@@ -26,7 +26,12 @@ void dense_sums(instruction_set isa, const dense_pairs *pairs, double *sums) {
 #endif
     (void)isa;
     for (size_t i = 0; i < pairs->count; i++) {
-        sums[i] = pairs->euclid ? sum_pair(true, pairs->query, pairs->rows[i], pairs->size)
-                                : sum_pair(false, pairs->query, pairs->rows[i], pairs->size);
+        const float *row = pairs->rows[i];
+        switch (pairs->formula) {
+        case DENSE_PRODUCT:
+            sums[i] = sum_pair(DENSE_PRODUCT, pairs->query, row, pairs->size);
+            break;
+        case DENSE_EUCLID: sums[i] = sum_pair(DENSE_EUCLID, pairs->query, row, pairs->size); break;
+        }
     }
 }

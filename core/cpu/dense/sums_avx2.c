@@ -20,8 +20,8 @@ ALWAYS_INLINE lanes widen_some(const float *values, __m256i present) {
                    _mm256_cvtps_pd(_mm256_extractf128_ps(some, 1))};
 }
 
-ALWAYS_INLINE lanes add_terms(bool euclid, lanes sum, lanes a, lanes b) {
-    if (euclid) {
+ALWAYS_INLINE lanes add_terms(dense_formula formula, lanes sum, lanes a, lanes b) {
+    if (formula == DENSE_EUCLID) {
         __m256d low = a.low - b.low;
         __m256d high = a.high - b.high;
         return (lanes){sum.low + low * low, sum.high + high * high};
@@ -36,8 +36,8 @@ ALWAYS_INLINE double fold(lanes sum) {
     return two[0] + two[1];
 }
 
-ALWAYS_INLINE void sum_rows(bool euclid, size_t count, const dense_pairs *pairs, size_t first,
-                            double *out) {
+ALWAYS_INLINE void sum_rows(dense_formula formula, size_t count, const dense_pairs *pairs,
+                            size_t first, double *out) {
     const float *const *rows = pairs->rows + first;
     const float *const *upcoming = first + 2 * count <= pairs->count ? rows + count : rows;
     lanes sums[TOGETHER] = {0};
@@ -47,7 +47,7 @@ ALWAYS_INLINE void sum_rows(bool euclid, size_t count, const dense_pairs *pairs,
 #pragma GCC unroll 4
         for (size_t i = 0; i < count; i++) {
             __builtin_prefetch(upcoming[i] + at);
-            sums[i] = add_terms(euclid, sums[i], query, widen(rows[i] + at));
+            sums[i] = add_terms(formula, sums[i], query, widen(rows[i] + at));
         }
     }
     if (at < pairs->size) {
@@ -56,7 +56,7 @@ ALWAYS_INLINE void sum_rows(bool euclid, size_t count, const dense_pairs *pairs,
         lanes query = widen_some(pairs->query + at, present);
 #pragma GCC unroll 4
         for (size_t i = 0; i < count; i++) {
-            sums[i] = add_terms(euclid, sums[i], query, widen_some(rows[i] + at, present));
+            sums[i] = add_terms(formula, sums[i], query, widen_some(rows[i] + at, present));
         }
     }
 #pragma GCC unroll 4
@@ -65,20 +65,19 @@ ALWAYS_INLINE void sum_rows(bool euclid, size_t count, const dense_pairs *pairs,
     }
 }
 
-ALWAYS_INLINE void sum_all(bool euclid, const dense_pairs *pairs, double *sums) {
+ALWAYS_INLINE void sum_all(dense_formula formula, const dense_pairs *pairs, double *sums) {
     size_t first = 0;
     for (; first + TOGETHER <= pairs->count; first += TOGETHER) {
-        sum_rows(euclid, TOGETHER, pairs, first, sums);
+        sum_rows(formula, TOGETHER, pairs, first, sums);
     }
     for (; first < pairs->count; first++) {
-        sum_rows(euclid, 1, pairs, first, sums);
+        sum_rows(formula, 1, pairs, first, sums);
     }
 }
 
 void dense_sums_avx2(const dense_pairs *pairs, double *sums) {
-    if (pairs->euclid) {
-        sum_all(true, pairs, sums);
-    } else {
-        sum_all(false, pairs, sums);
+    switch (pairs->formula) {
+    case DENSE_PRODUCT: sum_all(DENSE_PRODUCT, pairs, sums); break;
+    case DENSE_EUCLID: sum_all(DENSE_EUCLID, pairs, sums); break;
     }
 }

@@ -90,7 +90,7 @@ size_t dense_offer_rows(const dense_search *s, size_t query, const uint32_t *row
     if (count == 0) {
         return 0;
     }
-    bool euclid = s->top->layout.euclid;
+    dense_formula formula = s->top->layout.formula;
     size_t size = s->top->layout.size;
     const float *cells[TILE_ROWS];
     for (size_t i = 0; i < count; i++) {
@@ -98,13 +98,13 @@ size_t dense_offer_rows(const dense_search *s, size_t query, const uint32_t *row
     }
     double sums[TILE_ROWS];
     dense_sums(s->t->runtime->isa,
-               &(dense_pairs){euclid, size, s->top->cells + query * size, cells, count}, sums);
+               &(dense_pairs){formula, size, s->top->cells + query * size, cells, count}, sums);
     best_keys *best = &s->progress[query].best;
     uint64_t worst = best_worst(best);
     uint64_t keys[TILE_ROWS];
     size_t better = 0;
     for (size_t i = 0; i < count; i++) {
-        keys[better] = dense_key(euclid, dense_score_of_sum(euclid, sums[i]), rows[i]);
+        keys[better] = dense_key(formula, dense_score_of_sum(formula, sums[i]), rows[i]);
         better += keys[better] < worst;
     }
     if (better > 0) {
@@ -197,7 +197,7 @@ void dense_search_tile(const dense_search *s, tile_bounds bounds, worker_state *
         }
         next->codes = top->codes + query * top->code_stride;
         next->terms = top->queries[query].terms;
-        next->floor = dense_floor(top->layout.euclid, next->terms.offset, worst, at.first);
+        next->floor = dense_floor(top->layout.formula, next->terms.offset, worst, at.first);
         next->ceilings = worker->ceilings + count * TILE_ROWS;
         count++;
     }

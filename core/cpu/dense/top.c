@@ -52,7 +52,7 @@ static void settle_step(void *context, size_t index, size_t worker) {
     size_t doubts = min_size(progress->doubtful_offered, progress->doubtful_room);
     for (size_t first = index % p->shares * TILE_ROWS; first < doubts && !task_is_over(p->search.t);
          first += p->shares * TILE_ROWS) {
-        float floor = dense_floor(top->layout.euclid, top->queries[query].terms.offset,
+        float floor = dense_floor(top->layout.formula, top->queries[query].terms.offset,
                                   best_worst(&progress->best), 0);
         uint32_t rows[TILE_ROWS];
         size_t count = 0;

@@ -38,9 +38,9 @@ static void make_tables(const probe *p, size_t list) {
     tables *made = p->tables;
     const float *cells = p->query->cells;
     const float *centroid = (const float *)s->blocks[LIST_BLOCK_CENTROIDS].data + list * shape.size;
-    made->base = shape.by_product
-                     ? (float)-dense_sum(s->task->runtime->isa, false, cells, centroid, shape.size)
-                     : 0;
+    made->base = shape.by_product ? (float)-dense_sum(s->task->runtime->isa, DENSE_PRODUCT, cells,
+                                                      centroid, shape.size)
+                                  : 0;
     if (shape.by_product && list != p->query->lists[0]) {
         return; /* a product's tables are the same for every list */
     }
@@ -53,7 +53,7 @@ static void make_tables(const probe *p, size_t list) {
 
 static float worst_cost(const probe *p) {
     uint64_t worst = best_worst(p->best);
-    return worst == DENSE_NO_KEY ? INFINITY : dense_key_score(true, worst);
+    return worst == DENSE_NO_KEY ? INFINITY : dense_key_score(DENSE_COST, worst);
 }
 
 static uint32_t drop_hidden(const probe *p, const uint32_t *rows, uint32_t places) {
@@ -74,7 +74,7 @@ static void offer(const probe *p, const uint32_t *rows, const float *costs, uint
     uint64_t worst = best_worst(p->best);
     for (; places != 0; places &= places - 1) {
         int place = __builtin_ctz(places);
-        keys[count] = dense_key(true, costs[place] + 0.0F, rows[place]);
+        keys[count] = dense_key(DENSE_COST, costs[place] + 0.0F, rows[place]);
         count += keys[count] < worst;
     }
     if (count > 0) {
@@ -141,7 +141,8 @@ static void scan_floats(const probe *p, const uint32_t *rows, size_t groups) {
     for (; groups > 0; groups--, rows += GROUP_ROWS) {
         uint32_t places = drop_hidden(p, rows, UINT32_MAX);
         const float *cells[GROUP_ROWS];
-        dense_pairs pairs = {!a->shape.by_product, a->shape.size, p->query->cells, cells, 0};
+        dense_pairs pairs = {a->shape.by_product ? DENSE_PRODUCT : DENSE_EUCLID, a->shape.size,
+                             p->query->cells, cells, 0};
         for (uint32_t rest = places; rest != 0; rest &= rest - 1) {
             size_t row = rows[__builtin_ctz(rest)];
             const float *chunk =
@@ -155,8 +156,8 @@ static void scan_floats(const probe *p, const uint32_t *rows, size_t groups) {
         dense_sums(p->scan->task->runtime->isa, &pairs, sums);
         const double *sum = sums;
         for (uint32_t rest = places; rest != 0; rest &= rest - 1, sum++) {
-            float score = dense_score_of_sum(pairs.euclid, *sum);
-            costs[__builtin_ctz(rest)] = pairs.euclid ? score : -score;
+            float score = dense_score_of_sum(pairs.formula, *sum);
+            costs[__builtin_ctz(rest)] = pairs.formula == DENSE_EUCLID ? score : -score;
         }
         offer(p, rows, costs, places);
     }

@@ -77,6 +77,7 @@ static void count_step(void *context, size_t index, size_t worker) {
         return;
     }
     if (chunk < scan->chunk_count) {
+        pass.patterns = scan->patterns + scan->first_dictionaries[chunk];
         w->loops->count_chunk(&pass, w->call->blocks[chunk].data);
         return;
     }

@@ -10,6 +10,7 @@ enum { LEAF_LEAST_COUNT_PLANES = 4 };
 /* Some of a scan's queries, each with count_bits planes to fill, `stride` planes apart. */
 typedef struct {
     const leaf_scan *scan;
+    const uint32_t *patterns; /* the scan's, from the chunk's first dictionary */
     size_t count, stride;
     const size_t *queries;
     leaf_plane *const *counts;

@@ -228,7 +228,7 @@ static void count_chunk(const leaf_pass *pass, const void *chunk) {
         /* No count has outgrown the trees seen so far. */
         size_t bits = 64 - __builtin_clzll(end);
         for (size_t i = 0; i < pass->count; i++) {
-            const uint32_t *patterns = scan->patterns + pass->queries[i] * scan->dictionary_count;
+            const uint32_t *patterns = pass->patterns + pass->queries[i] * scan->dictionary_count;
             walk w = {chunk, patterns, scan->trees, fetching_end};
             add_pairs(w, first, (bit_vector *)pass->counts[i], &ahead, &carries);
             add_carries(&carries, pass->counts[i], pass->stride, bits);

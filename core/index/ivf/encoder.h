@@ -1,8 +1,8 @@
 /* From rows to their lists and codes. */
 #pragma once
 
-#include "core/index/ivf/model.h"
 #include "core/base/progress.h"
+#include "core/index/ivf/model.h"
 
 /* A model in the form that the kernels read. */
 typedef struct {

@@ -42,7 +42,7 @@ static bool are_possible(const index_facts *facts, const vector_spec *spec) {
                                                    : facts->subvectors - 1 < facts->size &&
                                                          (facts->bits == 4 || facts->bits == 8);
     return facts->layout == LAYOUT && facts->type <= INDEX_PQ && facts->size == spec->size &&
-           spec->distance != DISTANCE_LEAF && facts->lists - 1 < (1 << 24) &&
+           metric_of(spec->distance)->is_quantisable && facts->lists - 1 < (1 << 24) &&
            facts->probes - 1 < facts->lists && codes_fit;
 }
 

@@ -42,11 +42,11 @@ static void choose_step(void *context, size_t index, size_t worker) {
     for (size_t first = 0; first < lists; first += 4 * CENTROID_PANEL) {
         uint64_t keys[4 * CENTROID_PANEL];
         size_t count = 0;
-        float worst = dense_key_score(true, best_worst(&best));
+        float worst = dense_key_score(DENSE_COST, best_worst(&best));
         for (size_t list = first; list < min_size(first + COUNT_OF(keys), lists); list++) {
             /* Until the heap is full its worst is NaN, which lets everything in. */
             if (!(costs[list] > worst)) {
-                keys[count++] = dense_key(true, costs[list], list);
+                keys[count++] = dense_key(DENSE_COST, costs[list], list);
             }
         }
         best_offer(&best, keys, count);
@@ -160,7 +160,7 @@ static void rescore_step(void *context, size_t index, size_t worker) {
     const slice *s = context;
     const vector_view *view = s->rows->view;
     list_search *search = &s->searches[index];
-    bool euclid = distance_prefers_low(view->distance);
+    dense_formula formula = dense_view_of(view)->layout.formula;
     uint64_t *candidates = s->keys + s->queries[index].first_key;
     best_keys best;
     best_start(&best, candidates, search->asked.limit);
@@ -176,14 +176,14 @@ static void rescore_step(void *context, size_t index, size_t worker) {
         uint64_t keys[RESCORED_AT_ONCE];
         dense_score_rows(s->task->runtime->isa, view, search->asked.cells, rows, count, scores);
         for (size_t i = 0; i < count; i++) {
-            keys[i] = dense_key(euclid, scores[i], rows[i]);
+            keys[i] = dense_key(formula, scores[i], rows[i]);
         }
         best_offer(&best, keys, count);
     }
     qsort(best.keys, best.count, sizeof *best.keys, compare_keys);
     for (size_t rank = 0; rank < best.count; rank++) {
         search->asked.hits[rank] =
-            (hit){(uint32_t)best.keys[rank], dense_key_score(euclid, best.keys[rank])};
+            (hit){(uint32_t)best.keys[rank], dense_key_score(formula, best.keys[rank])};
     }
     search->found = best.count;
 }

@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "core/base/clock.h"
+#include "core/index/ivf/tuning.h"
 #include "core/index/kmeans/kmeans.h"
 #include "core/index/kmeans/sample.h"
-#include "core/index/ivf/tuning.h"
 
 enum {
     MOST_LISTS = 1 << 20,
@@ -94,7 +94,8 @@ static status train_lists(task *t, const training_rows *source, index_model *mod
                               .parts = 1,
                               .iterations = LIST_ITERATIONS,
                               .seed = facts->seed,
-                              .spherical = source->view->distance == DISTANCE_COSINE && room > 1,
+                              .spherical =
+                                  metric_of(source->view->distance)->is_normalised && room > 1,
                               .progress = {source->share_done, 0, 0.4}};
     TRY(gather_rows(t, source->view, source->rows,
                     min_size(source->count, (room + 64) * ROWS_A_LIST), &batch));

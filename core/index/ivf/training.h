@@ -1,9 +1,9 @@
 /* From a client's settings to an index that is stored with its collection. */
 #pragma once
 
+#include "core/base/progress.h"
 #include "core/collection/collection.h"
 #include "core/index/ivf/model.h"
-#include "core/base/progress.h"
 
 /* Zero asks for a default. */
 typedef struct {

@@ -39,7 +39,7 @@ status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
     double start = clock_seconds();
     kmeans_options settings = *options;
     settings.parts = 1;
-    settings.spherical = view->distance == DISTANCE_COSINE;
+    settings.spherical = metric_of(view->distance)->is_normalised;
     size_t sampled =
         min_size(mask->count, max_size(LEAST_ROWS, multiply_sizes(options->k, ROWS_A_CENTROID)));
     uint32_t *rows = NULL;

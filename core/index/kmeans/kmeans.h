@@ -1,8 +1,8 @@
 /* The one k-means: for the route, for inverted lists, and for all PQ sub-spaces together. */
 #pragma once
 
-#include "core/index/kmeans/centroids.h"
 #include "core/base/progress.h"
+#include "core/index/kmeans/centroids.h"
 
 typedef struct {
     size_t k;

@@ -45,12 +45,12 @@ void dense_choose_frame(instruction_set isa, const vector_view *view, float *roo
     for (size_t i = 0; i < view->size; i++) {
         centre[i] = median(samples, i);
     }
-    double length = sqrt(dense_sum(isa, false, centre, centre, view->size));
+    double length = sqrt(dense_sum(isa, DENSE_PRODUCT, centre, centre, view->size));
     for (size_t i = 0; i < view->size; i++) {
         direction[i] = length > 0 ? (float)(centre[i] / length) : 0;
     }
     *frame = (dense_frame){centre, direction, length,
-                           dense_sum(isa, false, centre, direction, view->size)};
+                           dense_sum(isa, DENSE_PRODUCT, centre, direction, view->size)};
 }
 
 /* A vector less a centre, or as it is if the centre is NULL. */
@@ -163,8 +163,8 @@ void dense_code_panel(instruction_set isa, const dense_view *view, size_t first_
         rows[i] = dense_row(&view->base, first_row + i);
     }
     double sums[PANEL_ROWS];
-    const float *against = layout->euclid ? frame->centre : frame->direction;
-    dense_sums(isa, &(dense_pairs){layout->euclid, layout->size, against, rows, PANEL_ROWS}, sums);
+    const float *against = layout->formula == DENSE_EUCLID ? frame->centre : frame->direction;
+    dense_sums(isa, &(dense_pairs){layout->formula, layout->size, against, rows, PANEL_ROWS}, sums);
     for (size_t i = 0; i < PANEL_ROWS; i++) {
         difference centred = {rows[i], frame->centre, layout->size};
         coding row =
@@ -173,8 +173,8 @@ void dense_code_panel(instruction_set isa, const dense_view *view, size_t first_
         panel->scale[i] = row.scale;
         panel->residual[i] = row.residual;
         panel->length[i] = row.length;
-        panel->bias[i] =
-            (float)(layout->euclid ? -sums[i] / 2 * (1 - ROUNDING) : sums[i] - frame->along);
+        panel->bias[i] = (float)(layout->formula == DENSE_EUCLID ? -sums[i] / 2 * (1 - ROUNDING)
+                                                                 : sums[i] - frame->along);
     }
 }
 
@@ -182,11 +182,14 @@ dense_terms dense_code_query(instruction_set isa, const dense_view *view, const 
                              float *centred, int8_t *codes) {
     const dense_frame *frame = view->frame;
     size_t size = view->layout.size;
-    bool euclid = view->layout.euclid;
-    double to_centre = dense_sum(isa, euclid, query, frame->centre, size);
-    double length = euclid ? 0 : sqrt(dense_sum(isa, false, query, query, size));
-    float weight = euclid ? 1 : (float)dense_sum(isa, false, query, frame->direction, size);
-    const float *removed = euclid ? frame->centre : frame->direction;
+    dense_formula formula = view->layout.formula;
+    double to_centre = dense_sum(isa, formula, query, frame->centre, size);
+    double length =
+        formula == DENSE_EUCLID ? 0 : sqrt(dense_sum(isa, DENSE_PRODUCT, query, query, size));
+    float weight = formula == DENSE_EUCLID
+                       ? 1
+                       : (float)dense_sum(isa, DENSE_PRODUCT, query, frame->direction, size);
+    const float *removed = formula == DENSE_EUCLID ? frame->centre : frame->direction;
     for (size_t i = 0; i < size; i++) {
         centred[i] = (float)(query[i] - (double)weight * removed[i]);
     }
@@ -194,8 +197,8 @@ dense_terms dense_code_query(instruction_set isa, const dense_view *view, const 
     coding coded =
         quantise(&whole, largest_strip_sum(&whole) / QUERY_RANGE, (destination){codes, QUAD, 0});
     dense_terms terms = {.scale = coded.scale, .length = coded.length, .weight = weight};
-    terms.offset = euclid ? -to_centre / 2 * (1 - DENSE_SUM_ERROR)
-                          : to_centre + DENSE_SUM_ERROR * length * frame->length;
+    terms.offset = formula == DENSE_EUCLID ? -to_centre / 2 * (1 - DENSE_SUM_ERROR)
+                                           : to_centre + DENSE_SUM_ERROR * length * frame->length;
     terms.rounding = ROUNDING * (coded.length + (float)length) + DENSE_UNDERFLOW;
     terms.residual = coded.residual + terms.rounding;
     for (size_t i = 0; i < size; i++) {

@@ -1,6 +1,6 @@
-/* The vector kind of Cosine, Dot and Euclid. */
-#include "core/vectors/dense/search.h"
+/* The vector kind of float32 rows. */
 #include "core/vectors/dense/rows.h"
+#include "core/vectors/dense/search.h"
 #include "core/vectors/dense/table.h"
 
 /* Keeps every score, and every term of the screen, finite in float32. */
@@ -19,16 +19,16 @@ static void multiply(float *row, size_t size, double factor) {
 }
 
 static status prepare_row(task *t, const vector_spec *spec, float *row) {
-    double length = sqrt(dense_sum(t->runtime->isa, false, row, row, spec->size));
+    double length = sqrt(dense_sum(t->runtime->isa, DENSE_PRODUCT, row, row, spec->size));
     if (!isfinite(length)) {
         return fail(t, STATUS_INVALID, "expected finite numbers, got NaN or infinity");
     }
-    if (spec->distance != DISTANCE_COSINE && length > LONGEST_VECTOR) {
+    if (!metric_of(spec->distance)->is_normalised && length > LONGEST_VECTOR) {
         return fail(t, STATUS_INVALID,
                     "expected a %s vector whose Euclidean norm is at most %g, got %.8g",
                     distance_name(spec->distance), LONGEST_VECTOR, length);
     }
-    if (spec->distance == DISTANCE_COSINE && length > 0) {
+    if (metric_of(spec->distance)->is_normalised && length > 0) {
         multiply(row, spec->size, 1 / length);
     }
     return STATUS_OK;

@@ -32,7 +32,7 @@ void dense_panel_blocks(const vector_view *view, block *blocks) {
 void dense_score_rows(instruction_set isa, const vector_view *view, const float *query,
                       const uint32_t *rows, size_t count, float *scores) {
     enum { AT_ONCE = 128 };
-    bool euclid = view->distance == DISTANCE_EUCLID;
+    dense_formula formula = dense_view_of(view)->layout.formula;
     for (size_t first = 0; first < count; first += AT_ONCE) {
         const float *cells[AT_ONCE];
         double sums[AT_ONCE];
@@ -40,9 +40,9 @@ void dense_score_rows(instruction_set isa, const vector_view *view, const float 
         for (size_t i = 0; i < some; i++) {
             cells[i] = dense_row(view, rows[first + i]);
         }
-        dense_sums(isa, &(dense_pairs){euclid, view->size, query, cells, some}, sums);
+        dense_sums(isa, &(dense_pairs){formula, view->size, query, cells, some}, sums);
         for (size_t i = 0; i < some; i++) {
-            scores[first + i] = dense_score_of_sum(euclid, sums[i]);
+            scores[first + i] = dense_score_of_sum(formula, sums[i]);
         }
     }
 }

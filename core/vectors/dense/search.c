@@ -105,7 +105,7 @@ static void hits_step(void *context, size_t index, size_t worker) {
         }
         for (size_t rank = 0; rank < asked->limit; rank++) {
             asked->hits[rank] =
-                (hit){(uint32_t)keys[rank], dense_key_score(b->view->layout.euclid, keys[rank])};
+                (hit){(uint32_t)keys[rank], dense_key_score(b->view->layout.formula, keys[rank])};
         }
     }
 }

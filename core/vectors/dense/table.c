@@ -211,7 +211,7 @@ status dense_create_chunked(task *t, const vector_spec *spec, size_t chunk_shift
     table->whole.base =
         (vector_view){&dense_vectors, compute_new_id(), spec->distance, spec->size, 0};
     table->whole.layout =
-        (dense_layout){.euclid = spec->distance == DISTANCE_EUCLID,
+        (dense_layout){.formula = metric_of(spec->distance)->formula,
                        .size = spec->size,
                        .quads = quads,
                        .panel_bytes = sizeof(dense_panel) + quads * PANEL_QUAD_BYTES,

@@ -48,6 +48,7 @@ static status plan_scan(task *t, const leaf_view *view, size_t first_row, size_t
     TRY(TASK_RESERVE(t, l.patterns, scan->query_count * scan->dictionary_count));
     parallel_for(t, divide_up(scan->query_count, QUERIES_A_LOOKUP), look_up_step, &l);
     scan->patterns = l.patterns;
+    TRY(TASK_NEW(t, scan->first_dictionaries, scan->chunk_count));
 
     TRY(TASK_RESERVE(t, *blocks, end - first + scan->query_count));
     for (size_t i = first; i < end; i++) {
