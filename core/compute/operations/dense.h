@@ -5,8 +5,9 @@
 
 #define DENSE_OPERATIONS(X) X(DENSE_TOP, dense_top) X(DENSE_SCORES, dense_scores)
 
-/* The arithmetic of a score: see dense_score.h. All but the product are distances. */
-typedef enum { DENSE_PRODUCT, DENSE_EUCLID } dense_formula;
+/* The arithmetic of a score: see dense_score.h. All but the product are distances. The screen has
+ * no bound for Manhattan, whose tables have no coded rows. */
+typedef enum { DENSE_PRODUCT, DENSE_EUCLID, DENSE_MANHATTAN } dense_formula;
 
 enum { PANEL_ROWS = 16, QUAD = 4, PANEL_QUAD_BYTES = PANEL_ROWS * QUAD };
 

@@ -17,7 +17,12 @@ enum { DENSE_LANES = 8 };
 
 DENSE_SHARED double dense_term(dense_formula formula, float a, float b) {
     double difference = (double)a - (double)b;
-    return formula == DENSE_EUCLID ? difference * difference : (double)a * (double)b;
+    switch (formula) {
+    case DENSE_EUCLID: return difference * difference;
+    case DENSE_MANHATTAN: return fabs(difference);
+    case DENSE_PRODUCT: break;
+    }
+    return (double)a * (double)b;
 }
 
 /* Adding zero turns -0 into 0, so that equal scores have equal bits. */
@@ -60,7 +65,7 @@ DENSE_SHARED float dense_key_score(dense_formula formula, uint64_t key) {
 /* No row from `first_row` on has a key below `worst` unless its ceiling reaches this. */
 DENSE_SHARED float dense_floor(dense_formula formula, double offset, uint64_t worst,
                                size_t first_row) {
-    if (worst == DENSE_NO_KEY) {
+    if (worst == DENSE_NO_KEY || formula == DENSE_MANHATTAN) {
         return -INFINITY;
     }
     bool loses_ties = (uint32_t)worst < first_row;

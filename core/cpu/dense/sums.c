@@ -32,6 +32,9 @@ void dense_sums(instruction_set isa, const dense_pairs *pairs, double *sums) {
             sums[i] = sum_pair(DENSE_PRODUCT, pairs->query, row, pairs->size);
             break;
         case DENSE_EUCLID: sums[i] = sum_pair(DENSE_EUCLID, pairs->query, row, pairs->size); break;
+        case DENSE_MANHATTAN:
+            sums[i] = sum_pair(DENSE_MANHATTAN, pairs->query, row, pairs->size);
+            break;
         }
     }
 }

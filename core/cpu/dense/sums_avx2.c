@@ -26,6 +26,11 @@ ALWAYS_INLINE lanes add_terms(dense_formula formula, lanes sum, lanes a, lanes b
         __m256d high = a.high - b.high;
         return (lanes){sum.low + low * low, sum.high + high * high};
     }
+    if (formula == DENSE_MANHATTAN) {
+        __m256d sign = _mm256_set1_pd(-0.0);
+        return (lanes){sum.low + _mm256_andnot_pd(sign, a.low - b.low),
+                       sum.high + _mm256_andnot_pd(sign, a.high - b.high)};
+    }
     return (lanes){_mm256_fmadd_pd(a.low, b.low, sum.low),
                    _mm256_fmadd_pd(a.high, b.high, sum.high)};
 }
@@ -79,5 +84,6 @@ void dense_sums_avx2(const dense_pairs *pairs, double *sums) {
     switch (pairs->formula) {
     case DENSE_PRODUCT: sum_all(DENSE_PRODUCT, pairs, sums); break;
     case DENSE_EUCLID: sum_all(DENSE_EUCLID, pairs, sums); break;
+    case DENSE_MANHATTAN: sum_all(DENSE_MANHATTAN, pairs, sums); break;
     }
 }
