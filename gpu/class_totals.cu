@@ -44,14 +44,14 @@ __global__ static void total_runs(totalling job) {
 
 status gpu_class_totals(task *t, const kernel_call *call) {
     const class_totals_arguments *a = call->class_totals;
-    lane *l = call->lane;
+    stream *s = call->stream;
     size_t total_count = a->query_count * a->run_count;
     float *scores = nullptr;
     class_run *runs = nullptr;
     class_total *totals = nullptr;
-    TRY(lane_scratch(t, l, a->query_count * a->row_count, &scores));
-    TRY(lane_upload(t, l, a->runs, a->run_count, &runs));
-    TRY(lane_scratch(t, l, total_count, &totals));
+    TRY(stream_scratch(t, s, a->query_count * a->row_count, &scores));
+    TRY(stream_upload(t, s, a->runs, a->run_count, &runs));
+    TRY(stream_scratch(t, s, total_count, &totals));
 
     kernel_call scoring = *call;
     scoring.block_count--;
@@ -61,6 +61,6 @@ status gpu_class_totals(task *t, const kernel_call *call) {
 
     const uint32_t *members = static_cast<const uint32_t *>(call->blocks[scoring.block_count].data);
     totalling job = {scores, members, runs, a->row_count, a->run_count, total_count, totals};
-    TRY(launch(t, l, total_runs, divide_up(total_count, WARPS), WARPS * WARP, job));
-    return lane_download(t, l, call->output, totals, call->output_bytes);
+    TRY(launch(t, s, total_runs, divide_up(total_count, WARPS), WARPS * WARP, job));
+    return stream_download(t, s, call->output, totals, call->output_bytes);
 }

@@ -2,7 +2,7 @@
 #include <new>
 #include <stdio.h>
 
-#include "gpu/lane.cuh"
+#include "gpu/stream.cuh"
 
 static status open_device(task *t, device_description *out) {
     cudaDeviceProp properties;
@@ -16,22 +16,22 @@ static status open_device(task *t, device_description *out) {
     return cuda_status(t, cudaMemGetInfo(&out->free_bytes, &total_bytes));
 }
 
-static void destroy_lane(lane *l) {
-    lane_close(l);
-    delete l;
+static void destroy_stream(stream *s) {
+    stream_close(s);
+    delete s;
 }
 
-static status create_lane(task *t, lane **out) {
-    lane *l = new (std::nothrow) lane();
-    if (!l) {
+static status create_stream(task *t, stream **out) {
+    stream *s = new (std::nothrow) stream();
+    if (!s) {
         return fail_memory(t);
     }
-    status opened = lane_open(t, l);
+    status opened = stream_open(t, s);
     if (opened != STATUS_OK) {
-        destroy_lane(l);
+        destroy_stream(s);
         return opened;
     }
-    *out = l;
+    *out = s;
     return STATUS_OK;
 }
 
@@ -43,23 +43,24 @@ static void release(void *memory) {
     cudaFree(memory);
 }
 
-/* Waits, because the next to read the copy may be another lane. */
-static status upload(task *t, lane *l, void *to, const void *from, size_t bytes) {
-    TRY(lane_copy_in(t, l, to, from, bytes));
-    return lane_wait(t, l);
+/* Waits, because the next to read the copy may be another stream. */
+static status upload(task *t, stream *s, void *to, const void *from, size_t bytes) {
+    TRY(stream_copy_in(t, s, to, from, bytes));
+    return stream_wait(t, s);
 }
 
 static status run(task *t, const kernel_call *call) {
 #define GPU_KERNEL_ENTRY(NAME, name) gpu_##name,
     static kernel *const kernels[] = {OPERATIONS(GPU_KERNEL_ENTRY)};
-    call->lane->scratch_used = 0;
+    call->stream->scratch_used = 0;
     status launched = kernels[call->op](t, call);
-    TRY(lane_wait(t, call->lane));
+    TRY(stream_wait(t, call->stream));
     return launched;
 }
 
 extern "C" __attribute__((visibility("default"))) const backend *akin_backend(void) {
-    static const backend table = {AKIN_VERSION, OP_COUNT, open_device, create_lane, destroy_lane,
-                                  allocate,     release,  upload,      run};
+    static const backend table = {AKIN_VERSION,  OP_COUNT,       open_device,
+                                  create_stream, destroy_stream, allocate,
+                                  release,       upload,         run};
     return &table;
 }

@@ -23,8 +23,8 @@ extern "C" {
 #define OPERATION_CONSTANT(NAME, name) OP_##NAME,
 typedef enum { OPERATIONS(OPERATION_CONSTANT) OP_COUNT } operation;
 
-/* A stream of work on a device, with its scratch memory. It serves one call at a time. */
-typedef struct lane lane;
+/* A queue of work on a device, with its scratch memory. It serves one call at a time. */
+typedef struct stream stream;
 
 typedef struct {
     operation op;
@@ -41,7 +41,7 @@ typedef struct {
     size_t output_bytes;
     size_t queries;     /* for the counters */
     double cpu_seconds; /* a rough cost on one core, from which the dispatcher chooses */
-    lane *lane;         /* set by the dispatcher; NULL on the CPU */
+    stream *stream;     /* set by the dispatcher; NULL on the CPU */
 } kernel_call;
 
 typedef status kernel(task *t, const kernel_call *call);
@@ -57,12 +57,12 @@ typedef struct {
     size_t operation_count;
 
     status (*open)(task *t, device_description *out);
-    status (*create_lane)(task *t, lane **out);
-    void (*destroy_lane)(lane *l);
+    status (*create_stream)(task *t, stream **out);
+    void (*destroy_stream)(stream *s);
     status (*allocate)(task *t, size_t bytes, void **out);
     void (*release)(void *memory);
-    status (*upload)(task *t, lane *l, void *to, const void *from, size_t bytes);
-    /* Runs call->op on call->lane, and leaves the lane idle whatever the outcome. */
+    status (*upload)(task *t, stream *s, void *to, const void *from, size_t bytes);
+    /* Runs call->op on call->stream, and leaves the stream idle whatever the outcome. */
     kernel *run;
 } backend;
 

@@ -8,17 +8,17 @@
 #include "core/base/memory.h"
 #include "core/compute/module.h"
 
-/* Enough for a short query to pass long jobs; each lane holds its scratch memory for good. */
-enum { LANES = 4 };
+/* Enough for a short query to pass long jobs; each stream holds its scratch memory for good. */
+enum { STREAMS = 4 };
 static const double PRESET_STUCK_SECONDS = 30;
 /* The driver, cuBLAS and other programs get the rest. */
 static const double PRESET_SHARE_OF_FREE_MEMORY = 0.9;
 
 typedef struct {
     device *device;
-    lane *lane;
+    stream *stream;
     _Atomic double busy_since; /* zero when idle; changed under the device's lock */
-} lane_slot;
+} stream_slot;
 
 struct device {
     const backend *backend;
@@ -26,19 +26,19 @@ struct device {
     residency *residency;
     double stuck_seconds;
     pthread_mutex_t lock;
-    pthread_cond_t lane_freed;
-    lane_slot lanes[LANES];
+    pthread_cond_t stream_freed;
+    stream_slot streams[STREAMS];
 };
 
 static status start(task *t, device *d, const compute_options *options,
                     compute_counters *counters) {
     TRY(module_load(t, options->module, &d->backend));
     TRY(d->backend->open(t, &d->description));
-    for (size_t i = 0; i < LANES; i++) {
-        d->lanes[i].device = d;
-        TRY(d->backend->create_lane(t, &d->lanes[i].lane));
+    for (size_t i = 0; i < STREAMS; i++) {
+        d->streams[i].device = d;
+        TRY(d->backend->create_stream(t, &d->streams[i].stream));
     }
-    /* Asked again, because the lanes have taken their share since. */
+    /* Asked again, because the streams have taken their share since. */
     TRY(d->backend->open(t, &d->description));
     size_t most = (size_t)((double)d->description.free_bytes * PRESET_SHARE_OF_FREE_MEMORY);
     return residency_create(t, d->backend, options->gpu_budget ? options->gpu_budget : most,
@@ -53,7 +53,7 @@ status device_open(task *t, const compute_options *options, compute_counters *co
     }
     d->stuck_seconds = options->stuck_seconds > 0 ? options->stuck_seconds : PRESET_STUCK_SECONDS;
     pthread_mutex_init(&d->lock, NULL);
-    pthread_cond_init(&d->lane_freed, NULL);
+    pthread_cond_init(&d->stream_freed, NULL);
     status started = start(t, d, options, counters);
     if (started != STATUS_OK) {
         device_close(d);
@@ -68,8 +68,8 @@ void device_close(device *d) {
         return;
     }
     residency_destroy(d->residency);
-    for (size_t i = 0; i < LANES && d->lanes[i].lane; i++) {
-        d->backend->destroy_lane(d->lanes[i].lane);
+    for (size_t i = 0; i < STREAMS && d->streams[i].stream; i++) {
+        d->backend->destroy_stream(d->streams[i].stream);
     }
     memory_free(d);
 }
@@ -84,39 +84,39 @@ residency *device_residency(const device *d) {
 
 double device_stuck_seconds(const device *d) {
     double longest = 0;
-    for (size_t i = 0; i < LANES; i++) {
-        double since = d->lanes[i].busy_since;
+    for (size_t i = 0; i < STREAMS; i++) {
+        double since = d->streams[i].busy_since;
         longest = since > 0 ? fmax(longest, clock_seconds() - since) : longest;
     }
     return longest > d->stuck_seconds ? longest : 0;
 }
 
-static lane_slot *idle_lane(device *d) {
-    for (size_t i = 0; i < LANES; i++) {
-        if (d->lanes[i].busy_since == 0) {
-            return &d->lanes[i];
+static stream_slot *idle_stream(device *d) {
+    for (size_t i = 0; i < STREAMS; i++) {
+        if (d->streams[i].busy_since == 0) {
+            return &d->streams[i];
         }
     }
     return NULL;
 }
 
 static void give_back(void *taken) {
-    lane_slot *slot = taken;
+    stream_slot *slot = taken;
     pthread_mutex_lock(&slot->device->lock);
     slot->busy_since = 0;
-    pthread_cond_signal(&slot->device->lane_freed);
+    pthread_cond_signal(&slot->device->stream_freed);
     pthread_mutex_unlock(&slot->device->lock);
 }
 
-/* The lane is the task's until it rewinds. The wait ends each second to look for stuck calls. */
-static status take_lane(task *t, device *d, lane **out) {
-    lane_slot *slot = NULL;
+/* The stream is the task's until it rewinds. The wait ends each second to look for stuck calls. */
+static status take_stream(task *t, device *d, stream **out) {
+    stream_slot *slot = NULL;
     pthread_mutex_lock(&d->lock);
-    while (!(slot = idle_lane(d)) && device_stuck_seconds(d) == 0) {
+    while (!(slot = idle_stream(d)) && device_stuck_seconds(d) == 0) {
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec++;
-        pthread_cond_timedwait(&d->lane_freed, &d->lock, &until);
+        pthread_cond_timedwait(&d->stream_freed, &d->lock, &until);
     }
     if (slot) {
         slot->busy_since = clock_seconds();
@@ -125,12 +125,12 @@ static status take_lane(task *t, device *d, lane **out) {
     if (!slot) {
         return fail(t, STATUS_BUSY, "the GPU is stuck in earlier calls");
     }
-    *out = slot->lane;
+    *out = slot->stream;
     return task_defer(t, give_back, slot);
 }
 
 static status place(task *t, device *d, kernel_call *call, residency_policy policy) {
-    TRY(take_lane(t, d, &call->lane));
+    TRY(take_stream(t, d, &call->stream));
     return residency_pin(t, d->residency, call, policy, &call->blocks);
 }
 

@@ -1,4 +1,4 @@
-/* An open GPU: its module, its lanes and its copies of blocks. Any thread may call. */
+/* An open GPU: its module, its streams and its copies of blocks. Any thread may call. */
 #pragma once
 
 #include "core/compute/compute.h"
@@ -14,7 +14,7 @@ void device_close(device *d);
 const char *device_name(const device *d);
 residency *device_residency(const device *d);
 
-/* Waits for a lane, makes the blocks resident and runs the kernel. */
+/* Waits for a stream, makes the blocks resident and runs the kernel. */
 status device_run(task *t, device *d, const kernel_call *call);
 /* The same without a kernel, and without evicting. */
 status device_load(task *t, device *d, const block *blocks, size_t count);

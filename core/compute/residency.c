@@ -185,8 +185,8 @@ static status pin_and_upload(task *t, pin_list *pins, const kernel_call *call, s
     }
     if (b->bytes > c->bytes) {
         size_t added = b->bytes - c->bytes;
-        TRY(r->device->upload(t, call->lane, c->memory + c->bytes, (const char *)b->data + c->bytes,
-                              added));
+        TRY(r->device->upload(t, call->stream, c->memory + c->bytes,
+                              (const char *)b->data + c->bytes, added));
         c->bytes = b->bytes;
         r->counters->uploaded_bytes += added;
     }

@@ -52,18 +52,18 @@ static __global__ void sift_products(dense_round round) {
     offer_survivors(round, first_query, survived, row);
 }
 
-status multiply_round(task *t, lane *l, const dense_round &round) {
+status multiply_round(task *t, stream *s, const dense_round &round) {
     size_t rows = round.end_row - round.first_row;
-    TRY(launch(t, l, unpack_panels, blocks_for(rows * round.code_stride / sizeof(int4)),
+    TRY(launch(t, s, unpack_panels, blocks_for(rows * round.code_stride / sizeof(int4)),
                DENSE_THREADS, round));
     const int one = 1;
     const int zero = 0;
     int depth = (int)round.code_stride;
-    TRY(cublas_status(t, cublasGemmEx(l->blas, CUBLAS_OP_T, CUBLAS_OP_N, (int)rows,
+    TRY(cublas_status(t, cublasGemmEx(s->blas, CUBLAS_OP_T, CUBLAS_OP_N, (int)rows,
                                       (int)round.query_count, depth, &one, round.unpacked,
                                       CUDA_R_8I, depth, round.codes, CUDA_R_8I, depth, &zero,
                                       round.products, CUDA_R_32I, (int)rows, CUBLAS_COMPUTE_32I,
                                       CUBLAS_GEMM_DEFAULT)));
     dim3 grid(blocks_for(rows), (unsigned)divide_up(round.query_count, THREAD_QUERIES));
-    return launch(t, l, sift_products, grid, DENSE_THREADS, round);
+    return launch(t, s, sift_products, grid, DENSE_THREADS, round);
 }

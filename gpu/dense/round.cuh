@@ -29,11 +29,11 @@ struct dense_round {
 };
 
 /* Three ways to find a round's candidates. The last two need whole panels. */
-status score_round(task *t, lane *l, const dense_round &round);
-status scan_round(task *t, lane *l, const dense_round &round);
-status multiply_round(task *t, lane *l, const dense_round &round);
+status score_round(task *t, stream *s, const dense_round &round);
+status scan_round(task *t, stream *s, const dense_round &round);
+status multiply_round(task *t, stream *s, const dense_round &round);
 
-status select_round(task *t, lane *l, const dense_round &round);
+status select_round(task *t, stream *s, const dense_round &round);
 
 static inline __device__ bool passes(const query_state &query, size_t row) {
     return !query.mask || (query.mask[row / 64] >> (row % 64) & 1);

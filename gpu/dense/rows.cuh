@@ -1,7 +1,7 @@
 /* A dense table as kernels see it, and the canonical score on the device. */
 #pragma once
 
-#include "gpu/lane.cuh"
+#include "gpu/stream.cuh"
 
 #define DENSE_SHARED static inline __host__ __device__
 #include "core/compute/operations/dense_score.h"
@@ -23,7 +23,7 @@ static inline status upload_rows(task *t, const kernel_call *call, const dense_l
         addresses[i] = call->blocks[i].data;
     }
     const void **chunks = nullptr;
-    TRY(lane_upload<const void *>(t, call->lane, addresses, block_count, &chunks));
+    TRY(stream_upload<const void *>(t, call->stream, addresses, block_count, &chunks));
     *out = {layout, chunks};
     return STATUS_OK;
 }

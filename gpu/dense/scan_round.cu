@@ -45,15 +45,15 @@ template <unsigned QUERIES> static __global__ void scan_rows(dense_round round) 
     offer_survivors(round, first_query, survived, row);
 }
 
-template <unsigned QUERIES> static status scan_by(task *t, lane *l, const dense_round &round) {
+template <unsigned QUERIES> static status scan_by(task *t, stream *s, const dense_round &round) {
     dim3 grid(blocks_for(round.end_row - round.first_row),
               (unsigned)divide_up(round.query_count, QUERIES));
-    return launch(t, l, scan_rows<QUERIES>, grid, DENSE_THREADS, round);
+    return launch(t, s, scan_rows<QUERIES>, grid, DENSE_THREADS, round);
 }
 
-status scan_round(task *t, lane *l, const dense_round &round) {
+status scan_round(task *t, stream *s, const dense_round &round) {
     if (round.query_count == 1) {
-        return scan_by<1>(t, l, round);
+        return scan_by<1>(t, s, round);
     }
-    return round.query_count <= 4 ? scan_by<4>(t, l, round) : scan_by<8>(t, l, round);
+    return round.query_count <= 4 ? scan_by<4>(t, s, round) : scan_by<8>(t, s, round);
 }

@@ -7,7 +7,7 @@ static __global__ void score_rows(dense_round round) {
     offer_pair(round, present, blockIdx.y, row);
 }
 
-status score_round(task *t, lane *l, const dense_round &round) {
+status score_round(task *t, stream *s, const dense_round &round) {
     dim3 grid(blocks_for((round.end_row - round.first_row) * DENSE_LANES), round.query_count);
-    return launch(t, l, score_rows, grid, DENSE_THREADS, round);
+    return launch(t, s, score_rows, grid, DENSE_THREADS, round);
 }

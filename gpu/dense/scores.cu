@@ -29,23 +29,23 @@ constexpr size_t MOST_GRID_QUERIES = 4096;
 
 status queue_dense_scores(task *t, const kernel_call *call, float *device_scores) {
     const dense_scores_arguments &request = *call->dense_scores;
-    lane *l = call->lane;
+    stream *s = call->stream;
     size_t size = request.layout.size;
     size_t most_queries = min_size(divide_up(TILE_VALUES, size), MOST_GRID_QUERIES);
-    size_t scratch_kept = l->scratch_used;
+    size_t scratch_kept = s->scratch_used;
     float *cells = nullptr;
-    TRY(lane_scratch(t, l, min_size(most_queries, request.query_count) * size, &cells));
+    TRY(stream_scratch(t, s, min_size(most_queries, request.query_count) * size, &cells));
     score_tile tile = {{}, cells, request.first_row, request.row_count, nullptr};
     TRY(upload_rows(t, call, request.layout, request.layout.chunk_count, &tile.rows));
     for (size_t first = 0; first < request.query_count; first += most_queries) {
         size_t queries = min_size(most_queries, request.query_count - first);
-        TRY(lane_copy_in(t, l, cells, request.cells + first * size,
-                         queries * size * sizeof *cells));
+        TRY(stream_copy_in(t, s, cells, request.cells + first * size,
+                           queries * size * sizeof *cells));
         tile.scores = device_scores + first * request.row_count;
         dim3 grid(blocks_for(request.row_count * DENSE_LANES), (unsigned)queries);
-        TRY(launch(t, l, score_pairs, grid, DENSE_THREADS, tile));
+        TRY(launch(t, s, score_pairs, grid, DENSE_THREADS, tile));
     }
-    l->scratch_used = scratch_kept;
+    s->scratch_used = scratch_kept;
     return STATUS_OK;
 }
 
@@ -55,7 +55,7 @@ status gpu_dense_scores(task *t, const kernel_call *call) {
     size_t tile_rows = min_size(whole.row_count, TILE_VALUES);
     size_t tile_queries = min_size(whole.query_count, TILE_VALUES / tile_rows);
     float *scores = nullptr;
-    TRY(lane_scratch(t, call->lane, tile_queries * tile_rows, &scores));
+    TRY(stream_scratch(t, call->stream, tile_queries * tile_rows, &scores));
     dense_scores_arguments tile = whole;
     kernel_call tile_call = *call;
     tile_call.dense_scores = &tile;
@@ -67,8 +67,8 @@ status gpu_dense_scores(task *t, const kernel_call *call) {
             tile.first_row = whole.first_row + done;
             tile.row_count = min_size(tile_rows, whole.row_count - done);
             TRY(queue_dense_scores(t, &tile_call, scores));
-            TRY(lane_download(t, call->lane, whole.scores + query * whole.row_count + done, scores,
-                              tile.query_count * tile.row_count * sizeof *scores));
+            TRY(stream_download(t, call->stream, whole.scores + query * whole.row_count + done,
+                                scores, tile.query_count * tile.row_count * sizeof *scores));
         }
     }
     return STATUS_OK;

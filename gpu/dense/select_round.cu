@@ -93,6 +93,6 @@ static __global__ void select_keys(dense_round round) {
     }
 }
 
-status select_round(task *t, lane *l, const dense_round &round) {
-    return launch(t, l, select_keys, round.query_count, DENSE_THREADS, round);
+status select_round(task *t, stream *s, const dense_round &round) {
+    return launch(t, s, select_keys, round.query_count, DENSE_THREADS, round);
 }

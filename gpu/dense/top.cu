@@ -13,12 +13,12 @@ static size_t key_count(const dense_top_arguments &top) {
 }
 
 /* As many as the scratch allows, after the queries' states and the keys they keep. */
-static size_t most_round_rows(const lane *l, const dense_top_arguments &top, bool multiplies) {
+static size_t most_round_rows(const stream *s, const dense_top_arguments &top, bool multiplies) {
     size_t fixed =
         top.query_count * sizeof(query_state) + key_count(top) * sizeof(uint64_t) + SCRATCH_SLACK;
     size_t row_bytes = top.query_count * sizeof(uint64_t) +
                        (multiplies ? top.code_stride + top.query_count * sizeof(int) : 0);
-    size_t fitting = (lane_room(l) - min_size(fixed, lane_room(l))) / row_bytes;
+    size_t fitting = (stream_room(s) - min_size(fixed, stream_room(s))) / row_bytes;
     return max_size(min_size(fitting, top.layout.rows + FIRST_ROWS) / FIRST_ROWS, 1) * FIRST_ROWS;
 }
 
@@ -26,7 +26,8 @@ static status upload_states(task *t, const kernel_call *call, size_t round_rows,
                             query_state **out) {
     const dense_top_arguments &top = *call->dense_top;
     uint64_t *candidates = nullptr;
-    TRY(lane_scratch(t, call->lane, key_count(top) + top.query_count * round_rows, &candidates));
+    TRY(stream_scratch(t, call->stream, key_count(top) + top.query_count * round_rows,
+                       &candidates));
     auto *states = static_cast<query_state *>(task_allocate(t, top.query_count, sizeof **out));
     if (!states) {
         return STATUS_NO_MEMORY;
@@ -44,10 +45,10 @@ static status upload_states(task *t, const kernel_call *call, size_t round_rows,
                      candidates + query.first_key + i * round_rows,
                      answers + query.first_key};
     }
-    return lane_upload(t, call->lane, states, top.query_count, out);
+    return stream_upload(t, call->stream, states, top.query_count, out);
 }
 
-static status run_rounds(task *t, lane *l, dense_round round, size_t most_rows) {
+static status run_rounds(task *t, stream *s, dense_round round, size_t most_rows) {
     const dense_layout &layout = round.rows.layout;
     for (; round.first_row < layout.rows; round.first_row = round.end_row) {
         TRY(task_check(t));
@@ -55,35 +56,35 @@ static status run_rounds(task *t, lane *l, dense_round round, size_t most_rows) 
         size_t rows = min_size(max_size(round.first_row * GROWTH, FIRST_ROWS), most_rows);
         round.end_row = min_size(round.first_row + rows, screens ? layout.coded_rows : layout.rows);
         auto *find = !screens ? score_round : round.products ? multiply_round : scan_round;
-        TRY(find(t, l, round));
-        TRY(select_round(t, l, round));
+        TRY(find(t, s, round));
+        TRY(select_round(t, s, round));
     }
     return STATUS_OK;
 }
 
 status gpu_dense_top(task *t, const kernel_call *call) {
     const dense_top_arguments &top = *call->dense_top;
-    lane *l = call->lane;
+    stream *s = call->stream;
     dense_round round = {};
     float *cells = nullptr;
     int8_t *codes = nullptr;
     uint64_t *answers = nullptr;
     TRY(upload_rows(t, call, top.layout, 2 * top.layout.chunk_count, &round.rows));
-    TRY(lane_upload(t, l, top.cells, top.query_count * top.layout.size, &cells));
-    TRY(lane_upload(t, l, top.codes, top.query_count * top.code_stride, &codes));
-    TRY(lane_scratch(t, l, key_count(top), &answers));
+    TRY(stream_upload(t, s, top.cells, top.query_count * top.layout.size, &cells));
+    TRY(stream_upload(t, s, top.codes, top.query_count * top.code_stride, &codes));
+    TRY(stream_scratch(t, s, key_count(top), &answers));
     round.query_count = (unsigned)top.query_count;
     round.cells = cells;
     round.codes = codes;
     round.code_stride = top.code_stride;
 
     bool multiplies = top.layout.coded_rows > 0 && top.query_count >= DENSE_CUBLAS_QUERIES;
-    size_t most_rows = most_round_rows(l, top, multiplies);
+    size_t most_rows = most_round_rows(s, top, multiplies);
     if (multiplies) {
-        TRY(lane_scratch(t, l, most_rows * top.code_stride, &round.unpacked));
-        TRY(lane_scratch(t, l, most_rows * top.query_count, &round.products));
+        TRY(stream_scratch(t, s, most_rows * top.code_stride, &round.unpacked));
+        TRY(stream_scratch(t, s, most_rows * top.query_count, &round.products));
     }
     TRY(upload_states(t, call, most_rows, answers, &round.queries));
-    TRY(run_rounds(t, l, round, most_rows));
-    return lane_download(t, l, top.keys, answers, key_count(top) * sizeof *answers);
+    TRY(run_rounds(t, s, round, most_rows));
+    return stream_download(t, s, top.keys, answers, key_count(top) * sizeof *answers);
 }

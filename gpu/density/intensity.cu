@@ -187,32 +187,32 @@ __global__ void __launch_bounds__(TILE_LANES *STRIP_BINS, 2) sum_strips(intensit
 
 status run_round(task *t, const kernel_call *call, intensity_round r, size_t first) {
     const intensity_arguments &arguments = *call->intensity;
-    lane *l = call->lane;
+    stream *s = call->stream;
     double *queries = nullptr;
-    TRY(lane_upload(t, l, arguments.marks + first * r.marks.axes, r.query_count * r.marks.axes,
-                    &queries));
+    TRY(stream_upload(t, s, arguments.marks + first * r.marks.axes, r.query_count * r.marks.axes,
+                      &queries));
     r.queries = queries;
     if (arguments.expand) {
         double *products = nullptr;
-        TRY(lane_scratch(t, l, r.query_count * r.marks.stride, &products));
-        TRY(multiply_cloud(t, l, r.marks, queries, r.query_count, products));
+        TRY(stream_scratch(t, s, r.query_count * r.marks.stride, &products));
+        TRY(multiply_cloud(t, s, r.marks, queries, r.query_count, products));
         r.products = products;
     }
     size_t out_bytes = r.query_count * r.columns * sizeof(float);
-    TRY(lane_scratch(t, l, r.query_count * r.marks.tiles, &r.peaks));
-    TRY(lane_scratch(t, l, r.query_count * r.marks.stride, &r.factors));
-    TRY(lane_scratch(t, l, r.query_count * r.columns, &r.out));
-    TRY(lane_scratch(t, l, r.query_count, &r.unsettled));
-    TRY(lane_fill(t, l, r.out, 0, out_bytes));
-    TRY(lane_fill(t, l, r.unsettled, 0, r.query_count));
-    TRY(launch(t, l, weigh_tiles,
+    TRY(stream_scratch(t, s, r.query_count * r.marks.tiles, &r.peaks));
+    TRY(stream_scratch(t, s, r.query_count * r.marks.stride, &r.factors));
+    TRY(stream_scratch(t, s, r.query_count * r.columns, &r.out));
+    TRY(stream_scratch(t, s, r.query_count, &r.unsettled));
+    TRY(stream_fill(t, s, r.out, 0, out_bytes));
+    TRY(stream_fill(t, s, r.unsettled, 0, r.query_count));
+    TRY(launch(t, s, weigh_tiles,
                dim3(divide_up(r.marks.tiles, WEIGH_THREADS / WARP), r.query_count),
                dim3(WEIGH_THREADS), r));
-    TRY(launch(t, l, sum_strips, dim3(r.strip_count, divide_up(r.query_count, GROUP_QUERIES)),
+    TRY(launch(t, s, sum_strips, dim3(r.strip_count, divide_up(r.query_count, GROUP_QUERIES)),
                dim3(TILE_LANES * STRIP_BINS), r));
-    TRY(lane_download(t, l, static_cast<float *>(call->output) + first * r.columns, r.out,
-                      out_bytes));
-    return lane_download(t, l, arguments.unsettled + first, r.unsettled, r.query_count);
+    TRY(stream_download(t, s, static_cast<float *>(call->output) + first * r.columns, r.out,
+                        out_bytes));
+    return stream_download(t, s, arguments.unsettled + first, r.unsettled, r.query_count);
 }
 
 } // namespace
@@ -237,11 +237,12 @@ status gpu_intensity(task *t, const kernel_call *call) {
     size_t query_bytes = (r.marks.axes + spikes.tiles + 1) * sizeof(double) +
                          (spikes.stride + r.columns) * sizeof(float) +
                          (arguments.expand ? spikes.stride * sizeof(double) : 0);
-    size_t most = min_size(max_size(lane_room(call->lane) / 8 * 7 / query_bytes, 1), MOST_QUERIES);
-    size_t mark = call->lane->scratch_used;
+    size_t most =
+        min_size(max_size(stream_room(call->stream) / 8 * 7 / query_bytes, 1), MOST_QUERIES);
+    size_t mark = call->stream->scratch_used;
     for (size_t first = 0; first < arguments.query_count; first += most) {
         TRY(task_check(t));
-        call->lane->scratch_used = mark;
+        call->stream->scratch_used = mark;
         r.query_count = min_size(most, arguments.query_count - first);
         TRY(run_round(t, call, r, first));
     }

@@ -101,11 +101,11 @@ __global__ void add_segments(rows_round r) {
 }
 
 template <typename T>
-status upload_if_given(task *t, lane *l, const T *values, size_t first, size_t count,
+status upload_if_given(task *t, stream *s, const T *values, size_t first, size_t count,
                        const T **out) {
     T *copy = nullptr;
     if (values) {
-        TRY(lane_upload(t, l, values + first, count, &copy));
+        TRY(stream_upload(t, s, values + first, count, &copy));
     }
     *out = copy;
     return STATUS_OK;
@@ -117,52 +117,52 @@ status download_logarithms(task *t, const kernel_call *call, const rows_round &r
     float *out = static_cast<float *>(call->output) + first_query * columns + r.first;
     size_t rows_at_once = r.count == columns ? r.query_count : 1;
     for (size_t q = 0; q < r.query_count; q += rows_at_once) {
-        TRY(lane_download(t, call->lane, out + q * columns, r.logarithms + q * r.count,
-                          rows_at_once * r.count * sizeof(float)));
+        TRY(stream_download(t, call->stream, out + q * columns, r.logarithms + q * r.count,
+                            rows_at_once * r.count * sizeof(float)));
     }
     return STATUS_OK;
 }
 
 status weigh_group(task *t, const kernel_call *call, rows_round r, size_t first_query) {
     const row_kernels_arguments &arguments = *call->row_kernels;
-    lane *l = call->lane;
-    TRY(upload_if_given(t, l, arguments.queries, first_query * r.run.axes,
+    stream *s = call->stream;
+    TRY(upload_if_given(t, s, arguments.queries, first_query * r.run.axes,
                         r.query_count * r.run.axes, &r.queries));
     if (arguments.expand) {
-        TRY(lane_scratch(t, l, r.query_count * r.run.stride, &r.products));
-        TRY(multiply_cloud(t, l, r.run, r.queries, r.query_count, r.products));
+        TRY(stream_scratch(t, s, r.query_count * r.run.stride, &r.products));
+        TRY(multiply_cloud(t, s, r.run, r.queries, r.query_count, r.products));
     }
-    TRY(arguments.summed ? lane_scratch(t, l, r.query_count * r.segments, &r.partial)
-                         : lane_scratch(t, l, r.query_count * r.count, &r.logarithms));
-    TRY(launch(t, l, weigh_segments, dim3(divide_up(r.segments, THREADS / WARP), r.query_count),
+    TRY(arguments.summed ? stream_scratch(t, s, r.query_count * r.segments, &r.partial)
+                         : stream_scratch(t, s, r.query_count * r.count, &r.logarithms));
+    TRY(launch(t, s, weigh_segments, dim3(divide_up(r.segments, THREADS / WARP), r.query_count),
                dim3(THREADS), r));
     if (!arguments.summed) {
         return download_logarithms(t, call, r, first_query);
     }
     r.totals += first_query;
-    return launch(t, l, add_segments, dim3(divide_up(r.query_count, THREADS)), dim3(THREADS), r);
+    return launch(t, s, add_segments, dim3(divide_up(r.query_count, THREADS)), dim3(THREADS), r);
 }
 
 status weigh_run(task *t, const kernel_call *call, rows_round r) {
     const row_kernels_arguments &arguments = *call->row_kernels;
-    lane *l = call->lane;
+    stream *s = call->stream;
     cloud_shape shape = {divide_up(r.count, TILE_SAMPLES), arguments.axes};
     double *cloud = nullptr;
-    TRY(lane_scratch(t, l, cloud_doubles(shape), &cloud));
+    TRY(stream_scratch(t, s, cloud_doubles(shape), &cloud));
     r.run = cloud_view_of(shape, cloud);
     r.segments = divide_up(r.count, SEGMENT_SAMPLES);
-    TRY(upload_if_given(t, l, arguments.rows, r.first, r.count, &r.rows));
-    TRY(upload_if_given(t, l, arguments.bias, r.first, r.count, &r.bias));
-    TRY(launch(t, l, place_run, dim3(divide_up(r.run.stride, THREADS)), dim3(THREADS), r));
+    TRY(upload_if_given(t, s, arguments.rows, r.first, r.count, &r.rows));
+    TRY(upload_if_given(t, s, arguments.bias, r.first, r.count, &r.bias));
+    TRY(launch(t, s, place_run, dim3(divide_up(r.run.stride, THREADS)), dim3(THREADS), r));
 
     size_t query_bytes = (arguments.axes + r.segments) * sizeof(double) +
                          (arguments.expand ? r.run.stride * sizeof(double) : 0) +
                          (arguments.summed ? 0 : r.count * sizeof(float));
-    size_t most = min_size(max_size(lane_room(l) / 8 * 7 / query_bytes, 1), MOST_QUERIES);
-    size_t mark = l->scratch_used;
+    size_t most = min_size(max_size(stream_room(s) / 8 * 7 / query_bytes, 1), MOST_QUERIES);
+    size_t mark = s->scratch_used;
     for (size_t first = 0; first < arguments.query_count; first += most) {
         TRY(task_check(t));
-        l->scratch_used = mark;
+        s->scratch_used = mark;
         r.query_count = min_size(most, arguments.query_count - first);
         TRY(weigh_group(t, call, r, first));
     }
@@ -173,7 +173,7 @@ status weigh_run(task *t, const kernel_call *call, rows_round r) {
 
 status gpu_row_kernels(task *t, const kernel_call *call) {
     const row_kernels_arguments &arguments = *call->row_kernels;
-    lane *l = call->lane;
+    stream *s = call->stream;
     auto **chunks =
         static_cast<const float **>(task_allocate(t, call->block_count, sizeof(float *)));
     if (!chunks) {
@@ -186,19 +186,19 @@ status gpu_row_kernels(task *t, const kernel_call *call) {
     r.chunk_shift = arguments.chunk_shift;
     r.log_height = arguments.log_height;
     r.longest = longest_to_expand(arguments.axes);
-    TRY(upload_if_given(t, l, chunks, 0, call->block_count, &r.chunks));
-    TRY(upload_if_given(t, l, arguments.origin, 0, arguments.axes, &r.origin));
-    TRY(upload_if_given(t, l, arguments.scale, 0, arguments.axes, &r.scale));
-    TRY(lane_scratch(t, l, arguments.query_count, &r.totals));
+    TRY(upload_if_given(t, s, chunks, 0, call->block_count, &r.chunks));
+    TRY(upload_if_given(t, s, arguments.origin, 0, arguments.axes, &r.origin));
+    TRY(upload_if_given(t, s, arguments.scale, 0, arguments.axes, &r.scale));
+    TRY(stream_scratch(t, s, arguments.query_count, &r.totals));
 
-    size_t most = divide_up(lane_room(l) / 4, (arguments.axes + 4) * sizeof(double));
-    size_t mark = l->scratch_used;
+    size_t most = divide_up(stream_room(s) / 4, (arguments.axes + 4) * sizeof(double));
+    size_t mark = s->scratch_used;
     for (r.first = 0; r.first < arguments.row_count; r.first += most) {
-        l->scratch_used = mark;
+        s->scratch_used = mark;
         r.count = min_size(most, arguments.row_count - r.first);
         TRY(weigh_run(t, call, r));
     }
-    return arguments.summed
-               ? lane_download(t, l, call->output, r.totals, arguments.query_count * sizeof(double))
-               : STATUS_OK;
+    return arguments.summed ? stream_download(t, s, call->output, r.totals,
+                                              arguments.query_count * sizeof(double))
+                            : STATUS_OK;
 }

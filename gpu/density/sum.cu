@@ -49,26 +49,26 @@ __global__ void sum_kernels(sum_round r) {
 
 status gpu_kernel_sum(task *t, const kernel_call *call) {
     const kernel_sum_arguments &arguments = *call->kernel_sum;
-    lane *l = call->lane;
+    stream *s = call->stream;
     cloud_view cloud = cloud_view_of(arguments.shape, call->blocks[0].data);
     sum_round r = {};
     r.cloud = cloud_view_axes(cloud, 0, arguments.axes);
     r.margin = negligible_below(cloud.tiles, KERNEL_SUM_BITS);
-    size_t most = divide_up(lane_room(l) / 2, (arguments.axes + 1) * sizeof(double));
-    size_t mark = l->scratch_used;
+    size_t most = divide_up(stream_room(s) / 2, (arguments.axes + 1) * sizeof(double));
+    size_t mark = s->scratch_used;
     for (size_t first = 0; first < arguments.target_count; first += most) {
         TRY(task_check(t));
-        l->scratch_used = mark;
+        s->scratch_used = mark;
         r.count = min_size(most, arguments.target_count - first);
         double *targets = nullptr;
-        TRY(lane_upload(t, l, arguments.targets + first * arguments.axes, r.count * arguments.axes,
-                        &targets));
+        TRY(stream_upload(t, s, arguments.targets + first * arguments.axes,
+                          r.count * arguments.axes, &targets));
         r.targets = targets;
-        TRY(lane_scratch(t, l, r.count, &r.out));
-        TRY(launch(t, l, sum_kernels, dim3(divide_up(r.count, BLOCK_TARGETS)),
+        TRY(stream_scratch(t, s, r.count, &r.out));
+        TRY(launch(t, s, sum_kernels, dim3(divide_up(r.count, BLOCK_TARGETS)),
                    dim3(BLOCK_TARGETS * WARP), r));
-        TRY(lane_download(t, l, static_cast<double *>(call->output) + first, r.out,
-                          r.count * sizeof(double)));
+        TRY(stream_download(t, s, static_cast<double *>(call->output) + first, r.out,
+                            r.count * sizeof(double)));
     }
     return STATUS_OK;
 }

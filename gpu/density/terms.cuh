@@ -1,7 +1,7 @@
 /* What the density kernels share. Distances are in double precision, as on the CPU. */
 #pragma once
 
-#include "gpu/lane.cuh"
+#include "gpu/stream.cuh"
 
 static_assert(TILE_SAMPLES == WARP, "a warp takes a tile");
 
@@ -78,14 +78,14 @@ struct running_sum {
 };
 
 /* products[query][sample], which cuBLAS sees as the transpose. */
-inline status multiply_cloud(task *t, lane *l, const cloud_view &cloud, const double *queries,
+inline status multiply_cloud(task *t, stream *s, const cloud_view &cloud, const double *queries,
                              size_t query_count, double *products) {
     const double one = 1;
     const double zero = 0;
     int samples = static_cast<int>(cloud.stride);
     int axes = static_cast<int>(cloud.axes);
     return cublas_status(t,
-                         cublasDgemm(l->blas, CUBLAS_OP_N, CUBLAS_OP_N, samples,
+                         cublasDgemm(s->blas, CUBLAS_OP_N, CUBLAS_OP_N, samples,
                                      static_cast<int>(query_count), axes, &one, cloud.coordinates,
                                      samples, queries, axes, &zero, products, samples));
 }

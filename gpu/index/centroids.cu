@@ -1,7 +1,7 @@
 /* Rows against centroids. A block takes 64 rows of one part through all its centroids, 64 at a
  * time; a thread keeps a 4 x 4 square of costs in registers, so each value read from shared memory
  * serves four products. No rows x centroids matrix exists unless the costs are the answer. */
-#include "gpu/lane.cuh"
+#include "gpu/stream.cuh"
 
 constexpr unsigned TILE = 64, SQUARE = 4, SIDE = TILE / SQUARE, DEPTH = 16, THREADS = SIDE * SIDE;
 
@@ -102,33 +102,33 @@ static __global__ void __launch_bounds__(THREADS) write_costs(centroid_job job) 
 
 status gpu_nearest_centroid(task *t, const kernel_call *call) {
     const nearest_centroid_arguments *a = call->nearest_centroid;
-    lane *l = call->lane;
+    stream *s = call->stream;
     float *table = nullptr;
     centroid_job job = {};
-    TRY(lane_upload(t, l, a->table, centroid_table_floats(a->shape), &table));
-    TRY(lane_scratch(t, l, a->shape.parts * a->rows, &job.labels));
+    TRY(stream_upload(t, s, a->table, centroid_table_floats(a->shape), &table));
+    TRY(stream_scratch(t, s, a->shape.parts * a->rows, &job.labels));
     job.shape = a->shape;
     job.table = table;
     job.cells = static_cast<const float *>(call->blocks[0].data) +
                 a->first_row * a->shape.parts * a->shape.size;
     job.rows = a->rows;
-    TRY(launch(t, l, find_nearest, dim3(divide_up(a->rows, TILE), a->shape.parts), THREADS, job));
-    return lane_download(t, l, a->labels, job.labels, call->output_bytes);
+    TRY(launch(t, s, find_nearest, dim3(divide_up(a->rows, TILE), a->shape.parts), THREADS, job));
+    return stream_download(t, s, a->labels, job.labels, call->output_bytes);
 }
 
 status gpu_centroid_costs(task *t, const kernel_call *call) {
     const centroid_costs_arguments *a = call->centroid_costs;
-    lane *l = call->lane;
+    stream *s = call->stream;
     size_t centroids = a->shape.panels * CENTROID_PANEL;
     float *queries = nullptr;
     centroid_job job = {};
-    TRY(lane_upload(t, l, a->queries, a->query_count * a->shape.size, &queries));
-    TRY(lane_scratch(t, l, a->query_count * centroids, &job.costs));
+    TRY(stream_upload(t, s, a->queries, a->query_count * a->shape.size, &queries));
+    TRY(stream_scratch(t, s, a->query_count * centroids, &job.costs));
     job.shape = a->shape;
     job.table = static_cast<const float *>(call->blocks[0].data);
     job.cells = queries;
     job.rows = a->query_count;
-    TRY(launch(t, l, write_costs, dim3(divide_up(job.rows, TILE), 1, divide_up(centroids, TILE)),
+    TRY(launch(t, s, write_costs, dim3(divide_up(job.rows, TILE), 1, divide_up(centroids, TILE)),
                THREADS, job));
-    return lane_download(t, l, a->costs, job.costs, call->output_bytes);
+    return stream_download(t, s, a->costs, job.costs, call->output_bytes);
 }

@@ -129,7 +129,7 @@ static size_t queries_that_fit(const kernel_call *call, size_t first, run_tally 
         run_tally tally = list_runs(call, a->queries[first + count], 0, nullptr);
         bytes += tally.places * sizeof(uint64_t) + tally.runs * sizeof(list_run) +
                  sizeof(query_state) + a->shape.size * sizeof(float);
-        if (count > 0 && bytes > lane_room(call->lane) / 2) {
+        if (count > 0 && bytes > stream_room(call->stream) / 2) {
             break;
         }
         *total = {total->runs + tally.runs, total->places + tally.places};
@@ -140,7 +140,7 @@ static size_t queries_that_fit(const kernel_call *call, size_t first, run_tally 
 static status scan_queries(task *t, const kernel_call *call, scan_job job, size_t first,
                            run_tally total, uint64_t *answers) {
     const list_scan_arguments *a = call->list_scan;
-    lane *l = call->lane;
+    stream *s = call->stream;
     size_t count = job.round.query_count, size = a->shape.size;
     auto *runs = static_cast<list_run *>(task_allocate(t, total.runs, sizeof(list_run)));
     auto *states = static_cast<query_state *>(task_allocate_zeroed(t, count, sizeof(query_state)));
@@ -149,7 +149,7 @@ static status scan_queries(task *t, const kernel_call *call, scan_job job, size_
         return STATUS_NO_MEMORY;
     }
     uint64_t *candidates = nullptr;
-    TRY(lane_scratch(t, l, total.places, &candidates));
+    TRY(stream_scratch(t, s, total.places, &candidates));
     for (size_t i = 0, written = 0; i < count; i++) {
         const list_query &query = a->queries[first + i];
         run_tally tally = list_runs(call, query, i, runs + written);
@@ -163,19 +163,19 @@ static status scan_queries(task *t, const kernel_call *call, scan_job job, size_
         candidates += tally.places;
         written += tally.runs;
     }
-    TRY(lane_upload(t, l, runs, total.runs, &runs));
-    TRY(lane_upload(t, l, cells, count * size, &cells));
-    TRY(lane_upload(t, l, states, count, &job.round.queries));
+    TRY(stream_upload(t, s, runs, total.runs, &runs));
+    TRY(stream_upload(t, s, cells, count * size, &cells));
+    TRY(stream_upload(t, s, states, count, &job.round.queries));
     job.runs = runs;
     job.round.cells = cells;
-    TRY(launch(t, l, a->shape.parts > 0 ? scan_codes : scan_floats, total.runs, DENSE_THREADS,
+    TRY(launch(t, s, a->shape.parts > 0 ? scan_codes : scan_floats, total.runs, DENSE_THREADS,
                job));
-    return select_round(t, l, job.round);
+    return select_round(t, s, job.round);
 }
 
 status gpu_list_scan(task *t, const kernel_call *call) {
     const list_scan_arguments *a = call->list_scan;
-    lane *l = call->lane;
+    stream *s = call->stream;
     dense_layout layout = {};
     layout.formula = a->shape.by_product ? DENSE_PRODUCT : DENSE_EUCLID;
     layout.size = a->shape.size;
@@ -190,14 +190,14 @@ status gpu_list_scan(task *t, const kernel_call *call) {
     job.codebooks = static_cast<const float *>(call->blocks[LIST_BLOCK_CODEBOOKS].data);
 
     uint64_t *answers = nullptr;
-    TRY(lane_scratch(t, l, call->output_bytes / sizeof *answers, &answers));
-    TRY(lane_fill(t, l, answers, 0xff, call->output_bytes));
-    size_t scratch_before = l->scratch_used;
+    TRY(stream_scratch(t, s, call->output_bytes / sizeof *answers, &answers));
+    TRY(stream_fill(t, s, answers, 0xff, call->output_bytes));
+    size_t scratch_before = s->scratch_used;
     for (size_t first = 0; first < a->query_count; first += job.round.query_count) {
         run_tally total = {};
-        l->scratch_used = scratch_before;
+        s->scratch_used = scratch_before;
         job.round.query_count = queries_that_fit(call, first, &total);
         TRY(scan_queries(t, call, job, first, total, answers));
     }
-    return lane_download(t, l, a->keys, answers, call->output_bytes);
+    return stream_download(t, s, a->keys, answers, call->output_bytes);
 }

@@ -1,6 +1,6 @@
 /* A thread sums one dimension of one cluster. Members come sorted, so there are no atomics, a warp
  * reads neighbouring floats, and the sums equal the CPU's bit for bit. */
-#include "gpu/lane.cuh"
+#include "gpu/stream.cuh"
 
 constexpr unsigned THREADS = 128;
 
@@ -24,15 +24,15 @@ static __global__ void sum_clusters(sums_job job) {
 
 status gpu_cluster_sums(task *t, const kernel_call *call) {
     const cluster_sums_arguments *a = call->cluster_sums;
-    lane *l = call->lane;
+    stream *s = call->stream;
     size_t clusters = a->parts * a->clusters;
     uint32_t *members = nullptr, *starts = nullptr;
     double *sums = nullptr;
-    TRY(lane_upload(t, l, a->members, a->starts[clusters], &members));
-    TRY(lane_upload(t, l, a->starts, clusters + 1, &starts));
-    TRY(lane_scratch(t, l, clusters * a->size, &sums));
+    TRY(stream_upload(t, s, a->members, a->starts[clusters], &members));
+    TRY(stream_upload(t, s, a->starts, clusters + 1, &starts));
+    TRY(stream_scratch(t, s, clusters * a->size, &sums));
     sums_job job = {{a->parts, a->size, a->clusters, members, starts, sums},
                     static_cast<const float *>(call->blocks[0].data)};
-    TRY(launch(t, l, sum_clusters, divide_up(clusters * a->size, THREADS), THREADS, job));
-    return lane_download(t, l, a->sums, sums, call->output_bytes);
+    TRY(launch(t, s, sum_clusters, divide_up(clusters * a->size, THREADS), THREADS, job));
+    return stream_download(t, s, a->sums, sums, call->output_bytes);
 }

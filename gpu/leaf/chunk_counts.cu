@@ -123,9 +123,9 @@ __global__ static void __launch_bounds__(WARPS *WARP) count_chunk(chunk_job job)
     }
 }
 
-status queue_leaf_chunk_counts(task *t, lane *l, const leaf_tile &tile) {
+status queue_leaf_chunk_counts(task *t, stream *s, const leaf_tile &tile) {
     bool split = tile.queries < BATCH_FROM_QUERIES;
     chunk_job job = {tile, split ? tile.queries : (unsigned)divide_up(tile.queries, WARPS), split};
     auto function = tile.bits <= 12 ? count_chunk<12> : count_chunk<LEAF_MOST_COUNT_BITS>;
-    return launch(t, l, function, tile.sealed_chunks * job.blocks_a_chunk, WARPS * WARP, job);
+    return launch(t, s, function, tile.sealed_chunks * job.blocks_a_chunk, WARPS * WARP, job);
 }

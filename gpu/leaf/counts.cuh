@@ -2,7 +2,7 @@
  * spans a plane, a word to a thread. */
 #pragma once
 
-#include "gpu/lane.cuh"
+#include "gpu/stream.cuh"
 
 static_assert(LEAF_PLANE_WORDS == WARP, "a thread holds one word of a plane");
 
@@ -34,10 +34,10 @@ __device__ inline uint32_t count_at(const leaf_plane *counts, unsigned bits, uns
 status leaf_tile_prepare(task *t, const kernel_call *call, const leaf_scan *scan,
                          unsigned spare_planes, size_t bytes_a_query, leaf_tile *out);
 /* Queues the counts of the tile that begins at query `first`. */
-status leaf_tile_count(task *t, lane *l, const leaf_scan *scan, size_t first, leaf_tile *tile);
+status leaf_tile_count(task *t, stream *s, const leaf_scan *scan, size_t first, leaf_tile *tile);
 
-status queue_leaf_chunk_counts(task *t, lane *l, const leaf_tile &tile);
-status queue_leaf_tail_counts(task *t, lane *l, const leaf_tile &tile);
+status queue_leaf_chunk_counts(task *t, stream *s, const leaf_tile &tile);
+status queue_leaf_tail_counts(task *t, stream *s, const leaf_tile &tile);
 
 /* gpu_leaf_scores(), but with its output left on the device. */
 status queue_leaf_scores(task *t, const kernel_call *call, float *scores);

@@ -47,7 +47,7 @@ __global__ static void count_tail(leaf_tile tile) {
     }
 }
 
-status queue_leaf_tail_counts(task *t, lane *l, const leaf_tile &tile) {
+status queue_leaf_tail_counts(task *t, stream *s, const leaf_tile &tile) {
     dim3 grid(tile.queries, divide_up(tile.rows % LEAF_CHUNK_ROWS, WARP));
-    return launch(t, l, count_tail, grid, WARPS * WARP, tile);
+    return launch(t, s, count_tail, grid, WARPS * WARP, tile);
 }

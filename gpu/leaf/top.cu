@@ -138,20 +138,20 @@ __global__ static void __launch_bounds__(MOST_WARPS *WARP) select_rows(selection
 }
 
 status gpu_leaf_top(task *t, const kernel_call *call) {
-    lane *l = call->lane;
+    stream *s = call->stream;
     const leaf_scan *scan = &call->leaf_top->scan;
     const leaf_wish *wishes = call->leaf_top->wishes;
     leaf_wish *device_wishes = nullptr;
     leaf_hit *hits = nullptr;
-    TRY(lane_upload(t, l, wishes, scan->query_count, &device_wishes));
-    TRY(lane_scratch(t, l, call->output_bytes / sizeof *hits, &hits));
+    TRY(stream_upload(t, s, wishes, scan->query_count, &device_wishes));
+    TRY(stream_scratch(t, s, call->output_bytes / sizeof *hits, &hits));
     leaf_tile tile;
     TRY(leaf_tile_prepare(t, call, scan, SPARE_PLANES, 0, &tile));
     unsigned threads = min_size(tile.chunks, MOST_WARPS) * WARP;
     for (size_t first = 0; first < scan->query_count; first += tile.queries) {
-        TRY(leaf_tile_count(t, l, scan, first, &tile));
+        TRY(leaf_tile_count(t, s, scan, first, &tile));
         selection job = {tile, device_wishes + first, hits};
-        TRY(launch(t, l, select_rows, tile.queries, threads, job));
+        TRY(launch(t, s, select_rows, tile.queries, threads, job));
     }
-    return lane_download(t, l, call->output, hits, call->output_bytes);
+    return stream_download(t, s, call->output, hits, call->output_bytes);
 }

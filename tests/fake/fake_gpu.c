@@ -20,7 +20,7 @@
 
 enum { JUNK = 0x3d, MISHAP_BYTES = 16 };
 
-struct lane {
+struct stream {
     char unused;
 };
 
@@ -73,15 +73,15 @@ static status open_device(task *t, device_description *out) {
     return STATUS_OK;
 }
 
-static status create_lane(task *t, lane **out) {
-    static lane stateless;
+static status create_stream(task *t, stream **out) {
+    static stream stateless;
     (void)t;
     *out = &stateless;
     return STATUS_OK;
 }
 
-static void destroy_lane(lane *l) {
-    (void)l;
+static void destroy_stream(stream *s) {
+    (void)s;
 }
 
 static status allocate(task *t, size_t bytes, void **out) {
@@ -93,8 +93,8 @@ static status allocate(task *t, size_t bytes, void **out) {
     return STATUS_OK;
 }
 
-static status upload(task *t, lane *l, void *to, const void *from, size_t bytes) {
-    (void)l;
+static status upload(task *t, stream *s, void *to, const void *from, size_t bytes) {
+    (void)s;
     TRY(obey_orders(t));
     memcpy(to, from, bytes);
     return STATUS_OK;
@@ -112,8 +112,9 @@ static status run(task *t, const kernel_call *call) {
 }
 
 const backend *akin_backend(void) {
-    static backend table = {AKIN_VERSION, OP_COUNT, open_device, create_lane, destroy_lane,
-                            allocate,     free,     upload,      run};
+    static backend table = {AKIN_VERSION,  OP_COUNT,       open_device,
+                            create_stream, destroy_stream, allocate,
+                            free,          upload,         run};
     const char *version = getenv("FAKE_GPU_VERSION");
     if (version) {
         table.version = version;

@@ -1,5 +1,5 @@
-/* Lanes: streams with their scratch memory, and copies through pinned staging. */
-#include "gpu/lane.cuh"
+/* Streams with their scratch memory, and copies through pinned staging. */
+#include "gpu/stream.cuh"
 
 constexpr size_t SCRATCH_BYTES = size_t{256} << 20;
 constexpr size_t STAGING_BYTES = size_t{16} << 20;
@@ -26,85 +26,85 @@ status cublas_status(task *t, cublasStatus_t error) {
                 static_cast<int>(error), cublasGetStatusString(error));
 }
 
-status lane_open(task *t, lane *l) {
+status stream_open(task *t, stream *s) {
     int multiprocessors = 0;
     TRY(cuda_status(t,
                     cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0)));
-    l->multiprocessors = static_cast<unsigned>(multiprocessors);
-    TRY(cuda_status(t, cudaStreamCreateWithFlags(&l->stream, cudaStreamNonBlocking)));
-    TRY(cuda_status(t, cudaMalloc(reinterpret_cast<void **>(&l->scratch), SCRATCH_BYTES)));
-    TRY(cuda_status(t, cudaMallocHost(reinterpret_cast<void **>(&l->staging), STAGING_BYTES)));
-    TRY(cublas_status(t, cublasCreate(&l->blas)));
-    TRY(cublas_status(t, cublasSetStream(l->blas, l->stream)));
+    s->multiprocessors = static_cast<unsigned>(multiprocessors);
+    TRY(cuda_status(t, cudaStreamCreateWithFlags(&s->queue, cudaStreamNonBlocking)));
+    TRY(cuda_status(t, cudaMalloc(reinterpret_cast<void **>(&s->scratch), SCRATCH_BYTES)));
+    TRY(cuda_status(t, cudaMallocHost(reinterpret_cast<void **>(&s->staging), STAGING_BYTES)));
+    TRY(cublas_status(t, cublasCreate(&s->blas)));
+    TRY(cublas_status(t, cublasSetStream(s->blas, s->queue)));
     /* The default keeps float32 products in float32: TF32 is used only when asked for. */
-    return cublas_status(t, cublasSetMathMode(l->blas, CUBLAS_DEFAULT_MATH));
+    return cublas_status(t, cublasSetMathMode(s->blas, CUBLAS_DEFAULT_MATH));
 }
 
-void lane_close(lane *l) {
-    if (l->blas) {
-        cublasDestroy(l->blas);
+void stream_close(stream *s) {
+    if (s->blas) {
+        cublasDestroy(s->blas);
     }
-    cudaFreeHost(l->staging);
-    cudaFree(l->scratch);
-    if (l->stream) {
-        cudaStreamDestroy(l->stream);
+    cudaFreeHost(s->staging);
+    cudaFree(s->scratch);
+    if (s->queue) {
+        cudaStreamDestroy(s->queue);
     }
 }
 
-status lane_wait(task *t, lane *l) {
-    l->staging_used = 0;
-    return cuda_status(t, cudaStreamSynchronize(l->stream));
+status stream_wait(task *t, stream *s) {
+    s->staging_used = 0;
+    return cuda_status(t, cudaStreamSynchronize(s->queue));
 }
 
-size_t lane_room(const lane *l) {
-    return SCRATCH_BYTES - l->scratch_used;
+size_t stream_room(const stream *s) {
+    return SCRATCH_BYTES - s->scratch_used;
 }
 
-status lane_take(task *t, lane *l, size_t bytes, void **out) {
-    if (bytes > lane_room(l)) {
+status stream_take(task *t, stream *s, size_t bytes, void **out) {
+    if (bytes > stream_room(s)) {
         return fail(t, STATUS_DEVICE_FULL, "the call needs %zu bytes of GPU scratch; %zu are left",
-                    bytes, lane_room(l));
+                    bytes, stream_room(s));
     }
-    *out = l->scratch + l->scratch_used;
-    l->scratch_used += round_up(bytes, ALIGNMENT);
+    *out = s->scratch + s->scratch_used;
+    s->scratch_used += round_up(bytes, ALIGNMENT);
     return STATUS_OK;
 }
 
 /* Staging is reused only after a wait, so queued copies never see it change. */
-static status take_staging(task *t, lane *l, size_t bytes, char **out) {
-    if (bytes > STAGING_BYTES - l->staging_used) {
-        TRY(lane_wait(t, l));
+static status take_staging(task *t, stream *s, size_t bytes, char **out) {
+    if (bytes > STAGING_BYTES - s->staging_used) {
+        TRY(stream_wait(t, s));
     }
-    *out = l->staging + l->staging_used;
-    l->staging_used += round_up(bytes, ALIGNMENT);
+    *out = s->staging + s->staging_used;
+    s->staging_used += round_up(bytes, ALIGNMENT);
     return STATUS_OK;
 }
 
-status lane_copy_in(task *t, lane *l, void *to, const void *from, size_t bytes) {
+status stream_copy_in(task *t, stream *s, void *to, const void *from, size_t bytes) {
     for (size_t done = 0; done < bytes; done += STAGING_BYTES) {
         size_t piece = min_size(bytes - done, STAGING_BYTES);
         char *staged = nullptr;
-        TRY(take_staging(t, l, piece, &staged));
+        TRY(take_staging(t, s, piece, &staged));
         memcpy(staged, static_cast<const char *>(from) + done, piece);
         TRY(cuda_status(t, cudaMemcpyAsync(static_cast<char *>(to) + done, staged, piece,
-                                           cudaMemcpyHostToDevice, l->stream)));
+                                           cudaMemcpyHostToDevice, s->queue)));
     }
     return STATUS_OK;
 }
 
-status lane_download(task *t, lane *l, void *to, const void *from, size_t bytes) {
+status stream_download(task *t, stream *s, void *to, const void *from, size_t bytes) {
     for (size_t done = 0; done < bytes; done += STAGING_BYTES) {
         size_t piece = min_size(bytes - done, STAGING_BYTES);
         char *staged = nullptr;
-        TRY(take_staging(t, l, piece, &staged));
+        TRY(take_staging(t, s, piece, &staged));
         TRY(cuda_status(t, cudaMemcpyAsync(staged, static_cast<const char *>(from) + done, piece,
-                                           cudaMemcpyDeviceToHost, l->stream)));
-        TRY(lane_wait(t, l));
+                                           cudaMemcpyDeviceToHost, s->queue)));
+        TRY(stream_wait(t, s));
         memcpy(static_cast<char *>(to) + done, staged, piece);
     }
     return STATUS_OK;
 }
 
-status lane_fill(task *t, lane *l, void *to, int byte, size_t bytes) {
-    return bytes == 0 ? STATUS_OK : cuda_status(t, cudaMemsetAsync(to, byte, bytes, l->stream));
+status stream_fill(task *t, stream *s, void *to, int byte, size_t bytes) {
+    return bytes == 0 ? STATUS_OK : cuda_status(t, cudaMemsetAsync(to, byte, bytes, s->queue));
 }
