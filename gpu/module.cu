@@ -45,17 +45,13 @@ static void release(void *memory) {
 
 /* Waits, because the next to read the copy may be another stream. */
 static status upload(task *t, stream *s, void *to, const void *from, size_t bytes) {
-    TRY(stream_copy_in(t, s, to, from, bytes));
-    return stream_wait(t, s);
+    return stream_finish(t, s, stream_copy_in(t, s, to, from, bytes));
 }
 
 static status run(task *t, const kernel_call *call) {
 #define GPU_KERNEL_ENTRY(NAME, name) gpu_##name,
     static kernel *const kernels[] = {OPERATIONS(GPU_KERNEL_ENTRY)};
-    call->stream->scratch_used = 0;
-    status launched = kernels[call->op](t, call);
-    TRY(stream_wait(t, call->stream));
-    return launched;
+    return stream_finish(t, call->stream, kernels[call->op](t, call));
 }
 
 extern "C" __attribute__((visibility("default"))) const backend *akin_backend(void) {

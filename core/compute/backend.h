@@ -9,6 +9,7 @@
 #include "core/compute/operations/density.h"
 #include "core/compute/operations/index.h"
 #include "core/compute/operations/leaf.h"
+#include "core/compute/operations/twins.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -42,6 +43,7 @@ typedef struct {
     size_t queries;     /* for the counters */
     double cpu_seconds; /* a rough cost on one core, from which the dispatcher chooses */
     stream *stream;     /* set by the dispatcher; NULL on the CPU */
+    twin twin;          /* set by the dispatcher; TWIN_PLAIN on the CPU */
 } kernel_call;
 
 typedef status kernel(task *t, const kernel_call *call);

@@ -22,6 +22,7 @@ struct compute {
     bool prefers_gpu;
     atomic_bool faulted;
     atomic_bool disabled[OP_COUNT];
+    _Atomic twin twins[OP_COUNT];
     pthread_mutex_t reason_lock;
     char reason[sizeof((compute_health *)0)->reason];
     sem_t long_calls_left;
@@ -33,6 +34,19 @@ const char *operation_name(operation op) {
 #define OPERATION_NAME(NAME, name) [OP_##NAME] = #name,
     static const char *const names[OP_COUNT] = {OPERATIONS(OPERATION_NAME)};
     return names[op];
+}
+
+bool operation_has_twins(operation op) {
+#define OR_IS(NAME) || op == OP_##NAME
+    return op == OP_COUNT TWINNED_OPERATIONS(OR_IS);
+}
+
+const char *twin_name(twin which) {
+    return which == TWIN_TENSOR ? "tensor" : "plain";
+}
+
+void compute_use_twin(compute *c, operation op, twin which) {
+    c->twins[op] = which;
 }
 
 const char *fallback_reason_name(fallback_reason reason) {
@@ -130,7 +144,9 @@ static void count_call(operation_counters *counters, const kernel_call *call, do
 
 static status run_on_gpu(task *t, compute *c, const kernel_call *call) {
     double start = clock_seconds();
-    status result = device_run(t, c->device, call);
+    kernel_call chosen = *call;
+    chosen.twin = c->twins[call->op];
+    status result = device_run(t, c->device, &chosen);
     notice_fault(c, t, result);
     TRY(result);
     count_call(c->counters.gpu, call, start);

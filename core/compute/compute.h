@@ -34,6 +34,11 @@ size_t compute_resident_bytes(compute *c, uint64_t owner);
 
 struct batcher *compute_batcher(compute *c);
 
+bool operation_has_twins(operation op);
+const char *twin_name(twin which);
+/* Which kernel serves the operation on the GPU from now on. At first it is the plain one. */
+void compute_use_twin(compute *c, operation op, twin which);
+
 /* Keeps an operation on the CPU from now on, and makes health degraded. */
 void compute_disable(compute *c, operation op, const char *reason);
 

@@ -29,19 +29,34 @@ void selftest_gpu(task *t) {
         if (run_one(t->runtime, BACKEND_GPU, op, &test) != STATUS_OK) {
             task_locate(&test, "its self-test failed");
             compute_disable(t->runtime->compute, op, test.message);
+        } else if (operation_has_twins(op)) {
+            compute_use_twin(t->runtime->compute, op, TWIN_TENSOR);
+            if (run_one(t->runtime, BACKEND_GPU, op, &test) != STATUS_OK) {
+                compute_use_twin(t->runtime->compute, op, TWIN_PLAIN);
+            }
         }
     }
+}
+
+static bool report_one(const runtime *shared, backend_choice where, const char *name, operation op,
+                       FILE *report) {
+    task test;
+    bool ok = run_one(shared, where, op, &test) == STATUS_OK;
+    fprintf(report, "%-9s %-20s %s%s\n", name, operation_name(op),
+            ok ? "ok" : "FAILED: ", ok ? "" : test.message);
+    return ok;
 }
 
 static bool report_all(const runtime *shared, backend_choice where, const char *name,
                        FILE *report) {
     bool passed = true;
     for (operation op = 0; op < OP_COUNT; op++) {
-        task test;
-        bool ok = run_one(shared, where, op, &test) == STATUS_OK;
-        fprintf(report, "%-9s %-20s %s%s\n", name, operation_name(op),
-                ok ? "ok" : "FAILED: ", ok ? "" : test.message);
-        passed &= ok;
+        passed &= report_one(shared, where, name, op, report);
+        if (where == BACKEND_GPU && operation_has_twins(op)) {
+            compute_use_twin(shared->compute, op, TWIN_TENSOR);
+            passed &= report_one(shared, where, twin_name(TWIN_TENSOR), op, report);
+            compute_use_twin(shared->compute, op, TWIN_PLAIN);
+        }
     }
     return passed;
 }

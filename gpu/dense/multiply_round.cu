@@ -59,7 +59,9 @@ status multiply_round(task *t, stream *s, const dense_round &round) {
     const int one = 1;
     const int zero = 0;
     int depth = (int)round.code_stride;
-    TRY(cublas_status(t, cublasGemmEx(s->blas, CUBLAS_OP_T, CUBLAS_OP_N, (int)rows,
+    cublasHandle_t blas = nullptr;
+    TRY(stream_blas(t, s, &blas));
+    TRY(cublas_status(t, cublasGemmEx(blas, CUBLAS_OP_T, CUBLAS_OP_N, (int)rows,
                                       (int)round.query_count, depth, &one, round.unpacked,
                                       CUDA_R_8I, depth, round.codes, CUDA_R_8I, depth, &zero,
                                       round.products, CUDA_R_32I, (int)rows, CUBLAS_COMPUTE_32I,

@@ -84,8 +84,9 @@ inline status multiply_cloud(task *t, stream *s, const cloud_view &cloud, const 
     const double zero = 0;
     int samples = static_cast<int>(cloud.stride);
     int axes = static_cast<int>(cloud.axes);
-    return cublas_status(t,
-                         cublasDgemm(s->blas, CUBLAS_OP_N, CUBLAS_OP_N, samples,
-                                     static_cast<int>(query_count), axes, &one, cloud.coordinates,
-                                     samples, queries, axes, &zero, products, samples));
+    cublasHandle_t blas = nullptr;
+    TRY(stream_blas(t, s, &blas));
+    return cublas_status(
+        t, cublasDgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, samples, static_cast<int>(query_count), axes,
+                       &one, cloud.coordinates, samples, queries, axes, &zero, products, samples));
 }

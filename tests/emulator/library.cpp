@@ -1,5 +1,8 @@
 /* The device's description, streams (work runs as it is queued) and cuBLAS. */
-#include <stdio.h>
+#include <stdlib.h>
+
+#include <map>
+#include <mutex>
 
 #include "cublas_v2.h"
 #include "emulator.hpp"
@@ -13,15 +16,61 @@ const char *cudaGetErrorString(cudaError_t error) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
-    *properties = {"CUDA emulated on the CPU", 7, 5};
+    const char *wanted = getenv("EMULATED_GPU_CAPABILITY");
+    int capability = wanted ? atoi(wanted) : 90;
+    size_t shared = capability == 75 ? 64 << 10 : emulator::MOST_SHARED_BYTES;
+    *properties = {"CUDA emulated on the CPU", capability / 10, capability % 10, 3, shared};
     return cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int *multiprocessors, int, int) {
-    *multiprocessors = 3;
+static std::mutex kernels_lock;
+
+const void *emulator::register_kernel(any_function function, kernel_caller call, size_t bytes) {
+    static std::map<any_function, kernel> kernels;
+    std::lock_guard<std::mutex> held(kernels_lock);
+    return &kernels.try_emplace(function, kernel{function, call, bytes, 48 << 10}).first->second;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *handle) {
+    *attributes = {0, static_cast<const emulator::kernel *>(handle)->most_dynamic_bytes};
     return cudaSuccess;
 }
 
+cudaError_t cudaFuncSetAttribute(const void *handle, cudaFuncAttribute, int value) {
+    static_cast<emulator::kernel *>(const_cast<void *>(handle))->most_dynamic_bytes = value;
+    return cudaSuccess;
+}
+
+cudaError_t cudaLaunchKernel(const void *handle, dim3 grid, dim3 threads, void **arguments,
+                             size_t shared_bytes, cudaStream_t) {
+    const auto &code = *static_cast<const emulator::kernel *>(handle);
+    unsigned count = threads.x * threads.y * threads.z;
+    if (count == 0 || count > 1024 || grid.x > INT32_MAX || max(grid.y, grid.z) > 65535U ||
+        shared_bytes > size_t(code.most_dynamic_bytes)) {
+        return cudaErrorInvalidConfiguration;
+    }
+    emulator::run_grid(code, grid, threads, arguments[0], shared_bytes);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) {
+    return cudaSuccess;
+}
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *, unsigned) {
+    return cudaSuccess;
+}
+cudaError_t cudaEventDestroy(cudaEvent_t) {
+    return cudaSuccess;
+}
+cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) {
+    return cudaSuccess;
+}
+cudaError_t cudaEventQuery(cudaEvent_t) {
+    return cudaSuccess;
+}
+cudaError_t cudaEventSynchronize(cudaEvent_t) {
+    return cudaSuccess;
+}
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *, unsigned) {
     return cudaSuccess;
 }

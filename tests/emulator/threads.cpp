@@ -14,6 +14,7 @@ asm(".text\n.hidden switch_stack\n.globl switch_stack\nswitch_stack:\n"
 
 namespace emulator {
 __thread position here = {};
+__thread char *dynamic_shared_memory;
 
 namespace {
 constexpr unsigned MOST_THREADS = 1024, LANES = 32, SAVED_REGISTERS = 6;
@@ -32,7 +33,8 @@ struct fiber {
 struct machine {
     alignas(16) char stacks[MOST_THREADS][STACK_BYTES];
     alignas(16) char arguments[4200];
-    void (*body)(void *);
+    alignas(16) char shared[MOST_SHARED_BYTES];
+    const kernel *code;
     fiber fibers[MOST_THREADS];
     fiber *running;
     void *scheduler;
@@ -58,7 +60,7 @@ void give_way(state next) {
 }
 
 void start_fiber() {
-    active->body(active->arguments);
+    active->code->call(active->code->function, active->arguments);
     give_way(state::done);
 }
 
@@ -141,24 +143,22 @@ const uint64_t *meet_warp(unsigned mask, uint64_t value) {
     return active->exchanged;
 }
 
-cudaError_t run_grid(dim3 grid, dim3 threads, void (*body)(void *), const void *arguments,
-                     size_t bytes) {
+void run_grid(const kernel &code, dim3 grid, dim3 threads, const void *arguments,
+              size_t shared_bytes) {
     static thread_local machine_holder holder;
     unsigned count = threads.x * threads.y * threads.z;
-    if (count == 0 || count > MOST_THREADS || grid.x > INT32_MAX || max(grid.y, grid.z) > 65535U) {
-        return cudaErrorInvalidConfiguration;
-    }
     if (!holder.mapped) {
         void *memory = mmap(nullptr, sizeof(machine), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (memory == MAP_FAILED) {
-            return cudaErrorLaunchOutOfResources;
+            reject("no memory for the threads' stacks");
         }
         holder.mapped = static_cast<machine *>(memory);
     }
     machine *m = active = holder.mapped;
-    m->body = body;
-    memcpy(m->arguments, arguments, bytes);
+    m->code = &code;
+    memcpy(m->arguments, arguments, code.argument_bytes);
+    dynamic_shared_memory = m->shared;
     for (unsigned i = 0; i < count; i++) {
         m->fibers[i].index = {i % threads.x, i / threads.x % threads.y, i / threads.x / threads.y};
     }
@@ -166,10 +166,10 @@ cudaError_t run_grid(dim3 grid, dim3 threads, void (*body)(void *), const void *
     here.grid = grid;
     for (size_t b = 0; b < size_t{grid.x} * grid.y * grid.z; b++) {
         here.block = dim3(b % grid.x, b / grid.x % grid.y, b / grid.x / grid.y);
+        memset(m->shared, 0xcd, shared_bytes);
         run_block(m, count, b % 2 == 1);
     }
     active = nullptr;
-    return cudaSuccess;
 }
 } // namespace emulator
 

@@ -47,8 +47,11 @@ EMULATED_VECTORS(double, double)
 
 enum cudaError_t {
     cudaSuccess = 0,
+    cudaErrorInvalidValue = 1,
     cudaErrorMemoryAllocation = 2,
     cudaErrorInvalidConfiguration = 9,
+    cudaErrorNotReady = 600,
+    cudaErrorIllegalAddress = 700,
     cudaErrorLaunchOutOfResources = 701
 };
 enum cudaMemcpyKind {
@@ -56,49 +59,76 @@ enum cudaMemcpyKind {
     cudaMemcpyDeviceToHost,
     cudaMemcpyDeviceToDevice
 };
-enum { cudaStreamNonBlocking = 1, cudaDevAttrMultiProcessorCount = 16 };
+enum { cudaStreamNonBlocking = 1, cudaEventBlockingSync = 1, cudaEventDisableTiming = 2 };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
 using cudaStream_t = struct emulated_stream *;
+using cudaEvent_t = struct emulated_event *;
+constexpr cudaStream_t cudaStreamPerThread = nullptr;
 
 struct cudaDeviceProp {
     char name[256];
-    int major, minor;
+    int major, minor, multiProcessorCount;
+    size_t sharedMemPerBlockOptin;
+};
+
+struct cudaFuncAttributes {
+    size_t sharedSizeBytes;
+    int maxDynamicSharedSizeBytes;
 };
 
 cudaError_t cudaGetLastError();
 const char *cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device);
-cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int device);
+
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes);
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
 cudaError_t cudaMallocHost(void **memory, size_t bytes);
 cudaError_t cudaFreeHost(void *memory);
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
-cudaError_t cudaStreamDestroy(cudaStream_t stream);
-cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+template <typename T> cudaError_t cudaMalloc(T **memory, size_t bytes) {
+    return cudaMalloc(reinterpret_cast<void **>(memory), bytes);
+}
+template <typename T> cudaError_t cudaMallocHost(T **memory, size_t bytes) {
+    return cudaMallocHost(reinterpret_cast<void **>(memory), bytes);
+}
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream);
 
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventQuery(cudaEvent_t event);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *handle);
+cudaError_t cudaFuncSetAttribute(const void *handle, cudaFuncAttribute attribute, int value);
+cudaError_t cudaLaunchKernel(const void *handle, dim3 grid, dim3 threads, void **arguments,
+                             size_t shared_bytes, cudaStream_t stream);
+
 namespace emulator {
-/* Runs body(copy of the arguments) in every thread of the grid. */
-cudaError_t run_grid(dim3 grid, dim3 threads, void (*body)(void *), const void *arguments,
-                     size_t bytes);
+using any_function = void (*)();
+using kernel_caller = void (*)(any_function function, const void *arguments);
+const void *register_kernel(any_function function, kernel_caller call, size_t argument_bytes);
+extern __thread char *dynamic_shared_memory;
 } // namespace emulator
 
-template <typename Arguments>
-cudaError_t cudaLaunchKernel(void (*function)(Arguments), dim3 grid, dim3 threads, void **pointers,
-                             size_t, cudaStream_t) {
-    struct call {
-        void (*function)(Arguments);
-        Arguments arguments;
-    } packed = {function, *static_cast<Arguments *>(pointers[0])};
+/* The emulator's side of the two functions that gpu/stream.cuh keeps for nvcc. */
+template <typename T> T *dynamic_shared() {
+    return reinterpret_cast<T *>(emulator::dynamic_shared_memory);
+}
+
+template <typename Arguments> const void *kernel_handle(void (*function)(Arguments)) {
     static_assert(sizeof(Arguments) <= 4096, "CUDA passes at most 4 KiB of arguments");
-    auto body = [](void *copy) {
-        const call *unpacked = static_cast<call *>(copy);
-        unpacked->function(unpacked->arguments);
+    auto call = [](emulator::any_function erased, const void *arguments) {
+        reinterpret_cast<void (*)(Arguments)>(erased)(*static_cast<const Arguments *>(arguments));
     };
-    return emulator::run_grid(grid, threads, body, &packed, sizeof packed);
+    return emulator::register_kernel(reinterpret_cast<emulator::any_function>(function), call,
+                                     sizeof(Arguments));
 }
 
 #include "device_functions.h"
