@@ -1,0 +1,184 @@
+"""One vector of a collection: adding rows, searching them, and forests."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from akin import encoding
+from akin.connection import Connection, given, path_of
+from akin.encoding import Array, Body, Points, as_numbers
+from akin.results import Classes, Hits, Scores
+
+Json = Mapping[str, Any]
+
+# The daemon takes 32 KB of request line and headers, and a byte of a URL may need three.
+LONGEST_OPTIONS_IN_URL = 2000
+
+
+def _input(features: bool) -> str | None:
+    return "features" if features else None
+
+
+def _one_a_row(values: Iterable[Any] | None, what: str, rows: int) -> list[Any] | None:
+    if values is None:
+        return None
+    if isinstance(values, Mapping | str) or hasattr(values, "columns"):
+        raise TypeError(f"{what}: expected a list with an item for each row")
+    listed = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    if len(listed) != rows:
+        raise ValueError(f"{what}: expected {rows}, one for each row, got {len(listed)}")
+    return listed
+
+
+def _labels(values: list[Any]) -> Array:
+    """NumPy would turn a mix of types into text, and large integers into floats."""
+    array = np.array(values)
+    is_faithful = all(type(a) is type(b) for a, b in zip(values, array.tolist(), strict=True))
+    return array if is_faithful else np.array(values, dtype=object)
+
+
+class Collection:
+    """Queries are a matrix, or one vector, which counts as a matrix of one row. `filter` and
+    `params` are Qdrant's, as dicts. `features=True` says that rows are raw features, which the
+    stored model turns into leaves."""
+
+    def __init__(self, connection: Connection, name: str, using: str | None = None) -> None:
+        self.name = name
+        self.using = using
+        self._connection = connection
+        self._path = path_of("collections", name)
+
+    def count(self, filter: Json | None = None) -> int:
+        body = given(filter=filter)
+        return int(self._connection.call("POST", f"{self._path}/points/count", body)["count"])
+
+    def add(
+        self,
+        vectors: ArrayLike,
+        ids: Iterable[Any] | None = None,
+        payloads: Iterable[Json | None] | None = None,
+        *,
+        features: bool = False,
+    ) -> Array:
+        """Stores every row or none, and returns their ids. A point with the same id is replaced.
+        Without `ids`, they count on from the highest in the collection."""
+        rows = np.atleast_2d(as_numbers(vectors, "vectors"))
+        id_list = _one_a_row(ids, "ids", len(rows))
+        payload_list = _one_a_row(payloads, "payloads", len(rows))
+        if len(rows) == 0:
+            return np.empty(0, np.uint64)
+        step = encoding.rows_in_a_block(rows.shape)
+        parts = [slice(start, start + step) for start in range(0, len(rows), step)]
+        params = given(using=self.using, input=_input(features))
+        if id_list is None and payload_list is None:
+            blocks = (rows[part] for part in parts)
+            body = Body(encoding.NPY, encoding.npy_stream(rows.shape, rows.dtype, blocks))
+        else:
+            points = (
+                Points(rows[part], id_list and id_list[part], payload_list and payload_list[part])
+                for part in parts
+            )
+            body = Body(encoding.JSON_LINES, encoding.json_lines(points))
+            params["id_column"] = "id" if id_list else ""  # so that an id of None is refused
+        result = self._connection.call("POST", f"{self._path}/points/import", body, params)
+        if id_list is None:
+            return np.uint64(result["first_id"]) + np.arange(len(rows), dtype=np.uint64)
+        try:
+            return np.array([int(str(id)) for id in id_list], np.uint64)
+        except ValueError:
+            return np.array([str(id) for id in id_list])
+
+    def search(
+        self,
+        queries: ArrayLike,
+        limit: int = 10,
+        *,
+        filter: Json | None = None,
+        params: Json | None = None,
+        features: bool = False,
+    ) -> Hits:
+        """The best `limit` points for each query, or all that pass the filter if fewer do."""
+        request = self._queries(queries, features, limit=limit, filter=filter, params=params)
+        arrays = self._connection.arrays("POST", f"{self._path}/points/query/matrix", *request)
+        return Hits(arrays["ids"], arrays["scores"])
+
+    def scores(
+        self,
+        queries: ArrayLike,
+        *,
+        filter: Json | None = None,
+        params: Json | None = None,
+        features: bool = False,
+    ) -> Scores:
+        """The score of every point for each query."""
+        request = self._queries(queries, features, filter=filter, params=params)
+        arrays = self._connection.arrays("POST", f"{self._path}/points/scores", *request)
+        return Scores(arrays["ids"], arrays["scores"])
+
+    def classes(
+        self,
+        queries: ArrayLike,
+        key: str,
+        limit: int | None = None,
+        *,
+        filter: Json | None = None,
+        params: Json | None = None,
+        features: bool = False,
+    ) -> Classes:
+        """Scores grouped by the payload field `key`, and a vote: of each query's best `limit`
+        points, or of all."""
+        request = self._queries(
+            queries, features, key=key, limit=limit, filter=filter, params=params
+        )
+        # As JSON, since .npy cannot tell the class true from "true", or no vote from "null".
+        result = self._connection.call("POST", f"{self._path}/points/classes", *request)
+        shape = len(result["vote"]), len(result["classes"])
+        return Classes(
+            classes=_labels(result["classes"]),
+            vote=_labels(result["vote"]),
+            count=np.array(result["count"], np.int64).reshape(shape),
+            **{
+                name: np.array(result[name], float).reshape(shape)
+                for name in ("sum", "sum_squares", "max")
+            },
+        )
+
+    def create_index(self, type: str | None = None, **settings: Any) -> dict[str, Any]:
+        """Trains a vector index, waits for it, and describes it, with its measured `recall`."""
+        body = given(type=type, using=self.using, **settings)
+        path = f"{self._path}/vector-index"
+        index: dict[str, Any] = self._connection.call("PUT", path, body, {"wait": True})
+        if index["state"] == "failed":
+            raise RuntimeError(f"the index could not be trained: {index['error']}")
+        return index
+
+    def set_model(self, model: Any, **options: Any) -> dict[str, Any]:
+        """Stores an XGBoost model: a Booster, a fitted estimator, or a saved file's path or bytes.
+        `trees=N` keeps only the first N."""
+        if isinstance(model, str | os.PathLike):
+            content = Path(model).read_bytes()
+        elif isinstance(model, bytes | bytearray):
+            content = bytes(model)
+        else:
+            booster = model.get_booster() if hasattr(model, "get_booster") else model
+            content = bytes(booster.save_raw("json"))
+        body = Body("application/json", content)
+        params = given(using=self.using, **options)
+        return dict(self._connection.call("PUT", f"{self._path}/model", body, params))
+
+    def leaves(self, features: ArrayLike) -> Array:
+        """The leaf of each tree of the stored model, for each row of features."""
+        request = self._queries(features, False)
+        return self._connection.arrays("POST", f"{self._path}/model/leaves", *request)["leaves"]
+
+    def _queries(self, queries: ArrayLike, features: bool, **options: Any) -> tuple[Any, Json]:
+        """The body and the query string of a route that takes a matrix."""
+        rows = np.atleast_2d(as_numbers(queries, "queries"))
+        fields = given(using=self.using, input=_input(features), **options)
+        if len(encoding.to_json(fields)) > LONGEST_OPTIONS_IN_URL:
+            return fields | {"queries": rows.reshape(len(rows), np.prod(rows.shape[1:]))}, {}
+        return Body(encoding.NPY, encoding.npy_bytes(rows)), fields

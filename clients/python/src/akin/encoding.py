@@ -1,0 +1,125 @@
+"""Arrays and points as the bodies of requests."""
+
+import base64
+import datetime
+import decimal
+import io
+import json
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+NPY = "application/x-npy"
+NPZ = "application/x-npz"
+JSON_LINES = "application/x-ndjson"
+
+VALUES_IN_A_BLOCK = 1 << 18
+
+
+@dataclass(frozen=True)
+class Body:
+    media_type: str
+    content: bytes | Iterator[bytes]
+    is_gzipped: bool = False
+
+
+@dataclass(frozen=True)
+class Points:
+    """A block of rows, few enough to hold as text."""
+
+    vectors: Array | None
+    ids: Sequence[Any] | None = None
+    payloads: Sequence[Mapping[str, Any] | None] | None = None
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, np.datetime64):
+        return None if np.isnat(value) else str(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, uuid.UUID):
+        return str(value)
+    if isinstance(value, decimal.Decimal):
+        number = int(value) if value == value.to_integral_value() else float(value)
+        return number if decimal.Decimal(repr(number)) == value else str(value)
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
+    raise TypeError(f"a {type(value).__name__} cannot be sent as JSON")
+
+
+to_json = json.JSONEncoder(default=_json_value, ensure_ascii=False, separators=(",", ":")).encode
+
+
+def as_numbers(values: ArrayLike, what: str) -> Array:
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, values.data)
+    array = np.asarray(values)
+    if array.dtype == object:  # None among numbers, or a table of mixed columns
+        array = array.astype(float)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{what}: expected numbers, got {array.dtype}")
+    return array
+
+
+def rows_in_a_block(shape: Sequence[int]) -> int:
+    return max(1, VALUES_IN_A_BLOCK // max(1, int(np.prod(shape[1:]))))
+
+
+def npy_bytes(array: Array) -> bytes:
+    stream = io.BytesIO()
+    np.save(stream, array, allow_pickle=False)
+    return stream.getvalue()
+
+
+def npy_stream(shape: tuple[int, ...], dtype: np.dtype, blocks: Iterable[Array]) -> Iterator[bytes]:
+    header = io.BytesIO()
+    facts = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, facts)
+    yield header.getvalue()
+    for block in blocks:
+        yield block.astype(dtype, copy=False).tobytes()
+
+
+def _vector_texts(vectors: Array) -> list[str]:
+    rows = vectors.reshape(len(vectors), -1)
+    # Ten digits name any float32, and any leaf. One format for the row is twice as fast as json.
+    cell = "%d" if rows.dtype.kind != "f" else "%.10g" if rows.itemsize <= 4 else "%.17g"
+    pattern = ",".join([cell] * rows.shape[1])
+    texts = [pattern % tuple(row) for row in rows.tolist()]
+    if not np.isfinite(rows).all():
+        texts = [text.replace("nan", "NaN").replace("inf", "Infinity") for text in texts]
+    return texts
+
+
+def _payload_text(payload: Mapping[str, Any] | None) -> str:
+    """JSON has neither NaN, which becomes null, nor infinity, which becomes text."""
+    text = to_json(payload)
+    if "NaN" in text or "Infinity" in text:
+        text = to_json(
+            json.loads(text, parse_constant=lambda name: None if name == "NaN" else name)
+        )
+    return text
+
+
+def json_lines(blocks: Iterable[Points]) -> Iterator[bytes]:
+    for block in blocks:
+        members = []
+        if block.ids is not None:
+            members.append([f'"id":{to_json(id)}' for id in block.ids])
+        if block.vectors is not None:
+            members.append([f'"vector":[{text}]' for text in _vector_texts(block.vectors)])
+        if block.payloads is not None:
+            members.append([f'"payload":{_payload_text(payload)}' for payload in block.payloads])
+        yield "".join(f"{{{','.join(row)}}}\n" for row in zip(*members, strict=True)).encode()

@@ -1,0 +1,187 @@
+"""The Python package in clients/python, against NumPy and the reference data."""
+
+import datetime
+import decimal
+import uuid
+
+import numpy as np
+import pytest
+
+from akin import AkinError, Client
+from tests.support.daemon import ROOT
+
+LEAF = ROOT / "tests" / "data" / "leaf"
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture
+def client(akin):
+    with Client(akin.url) as client:
+        yield client
+        for listed in client.request("GET", "/collections")["collections"]:
+            assert client.delete_collection(listed["name"])
+
+
+def stored(client, name):
+    body = {"limit": 10_000, "with_vector": True}
+    return client.request("POST", f"/collections/{name}/points/scroll", body)["points"]
+
+
+def test_search_and_scores_equal_numpy(client):
+    rows, queries = RNG.normal(size=(3000, 100)), RNG.normal(size=(4, 100))
+    points = client.create_collection("50% of #1 é", 100, "Dot", using="7")
+    assert points.add(rows[:2900]).tolist() == list(range(2900))
+    assert points.add(np.asfortranarray(rows[2900:])).tolist() == list(range(2900, 3000))
+    assert (points.count(), len(points.add(rows[:0]))) == (3000, 0)
+
+    expected = queries @ rows.T
+    hits = points.search(queries, 5)
+    assert hits.ids.dtype == np.uint64
+    assert np.array_equal(hits.ids, np.argsort(-expected)[:, :5])
+    assert np.allclose(hits.scores, -np.sort(-expected)[:, :5], atol=1e-4)
+    assert np.array_equal(points.search(queries[1].tolist(), 5).ids, hits.ids[1:2])
+
+    for wanted in np.arange(3), np.arange(0, 3000, 2):  # the second is too long for a URL
+        found = points.scores(queries, filter={"must": {"has_id": wanted}})
+        assert np.array_equal(found.ids, wanted)
+        assert np.allclose(found.scores, expected[:, wanted], atol=1e-4)
+
+    assert points.create_index("ivf_flat", lists=30)["lists"] == 30
+    assert not np.array_equal(points.search(queries, 5, params={"probes": 1}).ids, hits.ids)
+    assert np.array_equal(points.search(queries, 5, params={"exact": True}).ids, hits.ids)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", ">f8", "i1", "?"])
+def test_vectors_keep_their_bits_beside_ids(client, dtype):
+    rows = (RNG.normal(size=(300, 1000)) * 10).astype(dtype)
+    ids = np.uint64(2**64 - 300) + np.arange(300, dtype=np.uint64)
+    assert np.array_equal(client.create_collection("c", 1000, "Dot").add(rows, ids), ids)
+    points = stored(client, "c")
+    assert [point["id"] for point in points] == ids.tolist()
+    assert np.array_equal(np.float32([point["vector"] for point in points]), np.float32(rows))
+
+
+def test_payloads_take_pythons_and_numpys_types(client):
+    name = uuid.UUID(int=2**100)
+    payload = {
+        "text": 'a "line"\nend é',
+        "numbers": [np.int8(3), np.arange(2), 2**63 + 1, float("nan")],
+        "prices": [decimal.Decimal("7.25"), decimal.Decimal("0.12345678901234567891")],
+        "when": [datetime.date(2020, 1, 2), np.datetime64("2020-01-02T03:04:05.123456789")],
+    }
+    points = client.create_collection("c", 1)
+    assert points.add([[1]], [name], [payload]).tolist() == [str(name)]
+    assert points.search([1]).ids.tolist() == [[str(name)]]
+    assert stored(client, "c")[0]["payload"] == {
+        "text": payload["text"],
+        "numbers": [3, [0, 1], 2**63 + 1, None],
+        "prices": [7.25, "0.12345678901234567891"],
+        "when": ["2020-01-02", "2020-01-02T03:04:05.123456789"],
+    }
+
+
+def test_bad_input_is_named_and_stores_nothing(client):
+    points = client.create_collection("c", 2)
+    rows = [[1, 0], [0, 1]]
+    for error, pattern, arguments in [
+        (ValueError, "ids: expected 2", (rows, [1])),
+        (TypeError, "payloads: expected a list", (rows, None, {"a": [1, 2], "b": [3, 4]})),
+        (TypeError, "cannot be sent", (rows, None, [{}, {"a": object()}])),
+        (TypeError, "expected numbers", ([["1", "0"]],)),
+        (AkinError, "expected an id", (rows, [1, None])),
+        (AkinError, "row 1", ([[1, 0], [None, 1]],)),
+        (AkinError, "row 1", (np.ma.masked_equal([[1, 0], [9, 1]], 9),)),
+        (AkinError, "line 2", ([[1, 0], [np.inf, 1]], [1, 2])),
+    ]:
+        with pytest.raises(error, match=pattern):
+            points.add(*arguments)
+    assert points.count() == 0
+    with pytest.raises(AkinError) as refusal:
+        client.create_collection("c", 2)
+    assert refusal.value.status == 409
+    with pytest.raises(ValueError, match="not allowed"):
+        client.delete_collection("..")
+
+
+def test_the_address_and_key_come_from_the_environment(start_akin, monkeypatch):
+    akin = start_akin(env={"AKIN_API_KEY": "the package's test key"})
+    monkeypatch.setenv("AKIN_URL", akin.url.removeprefix("http://"))
+    with pytest.raises(AkinError) as refusal:
+        Client().delete_collection("c")
+    assert refusal.value.status == 401
+    monkeypatch.setenv("AKIN_API_KEY", "the package's test key")
+    assert not Client().delete_collection("c")
+
+
+def test_classes_keep_their_types(client):
+    points = client.create_collection("c", 3, "Dot")
+    points.add(np.eye(3), payloads=[{"k": True, "n": 5}, {"k": "true", "n": 7}, None])
+    mixed = points.classes(np.eye(3), "k", limit=1)
+    assert mixed.vote.tolist() == [True, "true", None]
+    assert mixed.count.tolist() == [[1, 0], [0, 1], [0, 0]]
+    assert np.isnan(mixed.max[2]).all()
+    numbered = points.classes([[1, 2, 0]], "n")
+    assert (numbered.vote.dtype.kind, numbered.vote[0], numbered.sum.tolist()) == ("i", 7, [[1, 2]])
+
+
+def test_a_stored_model_gives_xgboosts_leaves(client):
+    features, leaves = (np.load(LEAF / f"xgb_ref_{name}.npy") for name in ("features", "leaves"))
+    features[0, 0] = np.nan
+    points = client.create_collection("c", leaves.shape[1], "Leaf")
+    assert points.set_model(LEAF / "xgb_model.json")["trees"] == leaves.shape[1]
+    found = points.leaves(features)
+    assert np.array_equal(found[1:], leaves[1:])
+    points.add(features, np.arange(len(features)), features=True)
+    assert np.array_equal([point["vector"] for point in stored(client, "c")], found)
+    shared = (found[:3, None] == found).sum(axis=2)
+    assert np.array_equal(points.scores(features[:3], features=True).scores, shared)
+
+
+def test_a_decoder_answers_as_it_does_through_json(akin, client):
+    times = np.arange(0, 20, 0.02)
+    position = 50 - 50 * np.cos(times)
+    position[100] = np.nan
+    spike_times = np.sort(RNG.uniform(0, 19.9, 200))
+    marks = RNG.normal(200, 50, (200, 4)).astype(np.float32)
+    early = spike_times < 9.9
+    settings = {"position_bin_centers": np.arange(5, 100, 10), "position_std": 6}
+    silent = {"mark_std": 24, "n_features": 2, "marks": [], "spike_times": []}
+
+    decoder = client.create_decoder(
+        "rat",
+        position=position[:500],
+        position_time=times[:500],
+        electrodes=[
+            {"mark_std": 24, "spike_times": spike_times[early], "marks": marks[early]},
+            silent,
+        ],
+        **settings,
+    )
+    decoder.append(
+        position=position[500:],
+        position_time=times[500:],
+        electrodes=[{"spike_times": spike_times[~early], "marks": marks[~early]}, {}],
+    )
+    spikes = [{"spike_times": spike_times, "marks": marks}, {}]
+    track = {"position": position, "position_time": times}
+    twin = "/decoders/twin"
+    akin.put(twin, settings | track | {"electrodes": [spikes[0] | {"mark_std": 24}, silent]})
+
+    def assert_same(found, expected):
+        np.testing.assert_allclose(found, np.array(expected, float), rtol=1e-5, atol=1e-4)
+
+    assert decoder.info()["n_position_bins"] == 10
+    assert_same(decoder.info()["occupancy"], akin.get(twin)["occupancy"])
+    expected = akin.post(f"{twin}/intensity", {"queries": marks[:3], "clamp": False})
+    assert_same(decoder.intensity(marks[:3], clamp=False), expected["log_intensity"])
+
+    edges = times[::10]
+    asked = {"time_bin_edges": edges, "electrodes": spikes, "rate_scale": 10}
+    expected = akin.post(f"{twin}/likelihood", asked)
+    assert_same(decoder.likelihood(**asked).log_likelihood, expected["log_likelihood"])
+    best = decoder.likelihood(**asked, output="best")
+    assert best.log_likelihood is None
+    assert best.most_likely_bin.tolist() == expected["most_likely_bin"]
+    expected = akin.post(f"{twin}/likelihood/local", asked | track)
+    assert_same(decoder.local_likelihood(**asked, **track), expected["log_likelihood"])
+    assert client.delete_decoder("rat")
