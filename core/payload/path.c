@@ -50,6 +50,14 @@ bool path_next(span *rest, path_step *step) {
     return used > 0;
 }
 
+size_t path_step_count(span path) {
+    size_t count = 0;
+    for (path_step step; path_next(&path, &step);) {
+        count++;
+    }
+    return count;
+}
+
 static bool continues_path(span rest) {
     return rest.size > 0 && (rest.data[0] == '.' || rest.data[0] == '[');
 }

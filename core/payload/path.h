@@ -16,6 +16,7 @@ status path_check(task *t, span path);
 
 /* Takes the first step off `rest`; false if there is none. */
 bool path_next(span *rest, path_step *step);
+size_t path_step_count(span path);
 
 typedef void value_visitor(void *context, span value);
 

@@ -1,43 +1,28 @@
 #include "core/payload/payload.h"
 
-#include "core/json/writer.h"
+#include "core/base/limit.h"
 #include "core/payload/lexicon.h"
 #include "core/payload/path.h"
 #include "core/payload/scan.h"
-
-/* Copies a name that is still in its quotes. */
-static json_writer *put_name(json_writer *w, span name) {
-    json_put_raw(w, name);
-    buffer_append_text(w->out, ":");
-    w->needs_comma = false;
-    return w;
-}
-
-static status finish(task *t, const json_writer *w, span *out) {
-    *out = buffer_span(w->out);
-    return buffer_status(t, w->out);
-}
+#include "core/payload/selector.h"
 
 typedef struct {
     json_writer writer;
-    span fields;
-    lexicon *names; /* of the fields */
-    buffer *room;
+    json_writer added; /* the fields that are not null, without braces */
+    lexicon names;     /* of all the fields */
+    buffer room;
 } merge;
 
 static void merge_into(merge *m, span object) {
     json_begin_object(&m->writer);
     scanner kept = scan_inside(scan_is_object(object) ? object : span_of("{}"));
     for (span name, value; scan_member(&kept, &name, &value);) {
-        if (lexicon_find(m->names, scan_text(name, m->room)) == NO_CODE) {
-            json_put_raw(put_name(&m->writer, name), value);
+        if (lexicon_find(&m->names, scan_text(name, &m->room)) == NO_CODE) {
+            json_put_raw(scan_copy_name(&m->writer, name), value);
         }
     }
-    scanner added = scan_inside(m->fields);
-    for (span name, value; scan_member(&added, &name, &value);) {
-        if (!scan_is_null(value)) {
-            json_put_raw(put_name(&m->writer, name), value);
-        }
+    if (m->added.out->size > 0) {
+        json_put_raw(&m->writer, buffer_span(m->added.out));
     }
     json_end_object(&m->writer);
 }
@@ -49,7 +34,7 @@ static void merge_below_name(merge *m, span object, span wanted, span rest) {
     scanner members = scan_inside(scan_is_object(object) ? object : span_of("{}"));
     for (span name, value; scan_member(&members, &name, &value);) {
         if (!scan_string_equals(name, wanted)) {
-            json_put_raw(put_name(&m->writer, name), value);
+            json_put_raw(scan_copy_name(&m->writer, name), value);
         }
     }
     json_name_span(&m->writer, wanted);
@@ -81,121 +66,50 @@ static void merge_at(merge *m, span value, span path) {
     json_end_array(&m->writer);
 }
 
-static status list_field_names(task *t, merge *m) {
-    scanner members = scan_inside(m->fields);
+static status read_fields(task *t, merge *m, span fields) {
+    scanner members = scan_inside(fields);
     for (span name, value; scan_member(&members, &name, &value);) {
-        if (lexicon_add(m->names, scan_text(name, m->room)) == NO_CODE) {
+        if (lexicon_add(&m->names, scan_text(name, &m->room)) == NO_CODE) {
             return fail_memory(t);
         }
+        if (!scan_is_null(value)) {
+            json_put_raw(scan_copy_name(&m->added, name), value);
+        }
     }
-    return STATUS_OK;
+    return buffer_status(t, m->added.out);
+}
+
+/* Only what is added is measured, so a payload that is deeper already can still be edited. */
+static status check_key(task *t, span key, span fields) {
+    TRY(path_check(t, key));
+    status within = limit_check(t, LIMIT_NESTING, path_step_count(key) + scan_depth(fields));
+    return within == STATUS_OK ? within : fail_within(t, within, "the payload under its `key`");
 }
 
 status payload_set(task *t, span payload, span fields, const char *key, span *out) {
+    fields = scan_document(fields);
     if (key) {
-        TRY(path_check(t, span_of(key)));
+        TRY(check_key(t, span_of(key), fields));
     }
-    lexicon names = {0};
-    buffer room = {0};
-    merge m = {.fields = scan_document(fields), .names = &names, .room = &room};
+    buffer added = {0};
+    merge m = {.added.out = &added};
     TRY(buffer_create(t, &m.writer.out));
-    status result = list_field_names(t, &m);
+    status result = read_fields(t, &m, fields);
     if (result == STATUS_OK) {
         merge_at(&m, scan_document(payload), span_of(key ? key : ""));
-        result = room.failed ? fail_memory(t) : finish(t, &m.writer, out);
+        result = buffer_status(t, m.room.failed ? &m.room : m.writer.out);
+        *out = buffer_span(m.writer.out);
     }
-    lexicon_free(&names);
-    buffer_free(&room);
+    lexicon_free(&m.names);
+    buffer_free(&m.room);
+    buffer_free(&added);
     return result;
 }
 
-typedef struct {
-    task *task;
-    json_writer writer;
-    bool keeps_named; /* or else drops them */
-} selection;
-
-/* What is left of the paths that lead to some value. */
-typedef struct {
-    span *rests;
-    size_t count;
-    bool ends_here;
-} path_set;
-
-/* Follows the paths into a member, or into an element if `name` is empty. As in Qdrant, a path
- * that ends in an index names nothing: deleting by position could not be repeated safely. */
-static void follow(const path_set *paths, span name, size_t index, path_set *out) {
-    *out = (path_set){.rests = out->rests};
-    for (size_t i = 0; i < paths->count; i++) {
-        span rest = paths->rests[i];
-        path_step step;
-        if (!path_next(&rest, &step) || (step.kind == STEP_NAME) != (name.size > 0)) {
-            continue;
-        }
-        if (step.kind == STEP_EACH ||
-            (step.kind == STEP_INDEX && step.index == index && rest.size > 0) ||
-            (step.kind == STEP_NAME && scan_string_equals(name, step.name))) {
-            out->rests[out->count++] = rest;
-            out->ends_here |= rest.size == 0;
-        }
-    }
-}
-
-static status select_within(selection *s, span container, const path_set *paths) {
-    bool is_object = scan_is_object(container);
-    if (!is_object && !scan_is_array(container)) {
-        json_put_raw(&s->writer, container);
-        return STATUS_OK;
-    }
-    task_mark mark = task_take_mark(s->task);
-    path_set inner = {0};
-    TRY(task_check(s->task));
-    TRY(TASK_RESERVE(s->task, inner.rests, paths->count));
-    (is_object ? json_begin_object : json_begin_array)(&s->writer);
-    scanner children = scan_inside(container);
-    span name = {0};
-    span value;
-    for (size_t index = 0;
-         is_object ? scan_member(&children, &name, &value) : scan_element(&children, &value);
-         index++) {
-        follow(paths, name, index, &inner);
-        bool is_whole = inner.ends_here || inner.count == 0;
-        if (is_whole && inner.ends_here != s->keeps_named) {
-            continue;
-        }
-        if (is_object) {
-            put_name(&s->writer, name);
-        }
-        if (is_whole) {
-            json_put_raw(&s->writer, value);
-        } else {
-            TRY(select_within(s, value, &inner));
-        }
-    }
-    (is_object ? json_end_object : json_end_array)(&s->writer);
-    task_rewind(s->task, mark);
-    return STATUS_OK;
-}
-
-static status select_paths(selection *s, span payload, const char *const *texts, size_t count,
-                           span *out) {
-    path_set paths = {.count = count};
-    TRY(TASK_RESERVE(s->task, paths.rests, count));
-    for (size_t i = 0; i < count; i++) {
-        paths.rests[i] = span_of(texts[i]);
-        TRY(path_check(s->task, paths.rests[i]));
-    }
-    TRY(buffer_create(s->task, &s->writer.out));
-    TRY(select_within(s, scan_document(payload), &paths));
-    return finish(s->task, &s->writer, out);
-}
-
 status payload_without(task *t, span payload, const char *const *paths, size_t count, span *out) {
-    return select_paths(&(selection){.task = t}, payload, paths, count, out);
-}
-
-status payload_only(task *t, span payload, const char *const *paths, size_t count, span *out) {
-    return select_paths(&(selection){.task = t, .keeps_named = true}, payload, paths, count, out);
+    const payload_selector *selector = NULL;
+    TRY(payload_selector_create(t, SELECT_WITHOUT, paths, count, &selector));
+    return payload_selected(t, selector, payload, out);
 }
 
 static void keep_first(void *context, span value) {

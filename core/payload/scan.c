@@ -84,6 +84,25 @@ size_t scan_count(span array) {
     return count;
 }
 
+size_t scan_depth(span value) {
+    size_t depth = 0;
+    size_t deepest = 0;
+    const char *end = value.data + value.size;
+    for (const char *at = value.data; at < end; at = *at == '"' ? string_end(at, end) : at + 1) {
+        depth += *at == '{' || *at == '[';
+        depth -= *at == '}' || *at == ']';
+        deepest = max_size(deepest, depth);
+    }
+    return deepest;
+}
+
+json_writer *scan_copy_name(json_writer *w, span name) {
+    json_put_raw(w, name);
+    buffer_append_text(w->out, ":");
+    w->needs_comma = false;
+    return w;
+}
+
 /* Writes the next byte, or what the next escape stands for, and returns the end of that. */
 static char *unescape_next(scanner *s, char *out) {
     const char *after = *s->at == '\\' ? json_unescape(s->at, s->end, &out) : NULL;

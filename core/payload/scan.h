@@ -2,7 +2,7 @@
  * at a time, which is too many to build a tree for each. A value is the span of its own text. */
 #pragma once
 
-#include "core/base/buffer.h"
+#include "core/json/writer.h"
 
 /* What is left of an object or an array. */
 typedef struct {
@@ -42,6 +42,10 @@ bool scan_member(scanner *object, span *name, span *value);
 /* The last member of that name; empty if there is none, or `object` is not an object. */
 span scan_find(span object, span name);
 size_t scan_count(span array);
+/* Levels of nesting: 0 for a number, 1 for a flat object. */
+size_t scan_depth(span value);
+/* Like json_name(), for a name that is still in its quotes. */
+json_writer *scan_copy_name(json_writer *w, span name);
 
 bool scan_string_equals(span string, span text);
 /* The text of a string value. It lies in `room` if it had escapes, until `room` is next used. */

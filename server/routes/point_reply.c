@@ -1,17 +1,13 @@
 #include "server/routes/point_reply.h"
 
-#include "core/payload/payload.h"
 #include "server/routes/fields.h"
 
 static status read_payload_choice(task *t, const json *node, point_form *form) {
     if (json_type_of(node) == JSON_BOOLEAN) {
-        bool wanted = false;
-        TRY(json_as_bool(t, node, "with_payload", &wanted));
-        form->payload = wanted ? PAYLOAD_ALL : PAYLOAD_NONE;
-        return STATUS_OK;
+        return json_as_bool(t, node, "with_payload", &form->with_payload);
     }
-    const json *paths = node;
-    form->payload = PAYLOAD_ONLY;
+    const json *listed = node;
+    selector_mode mode = SELECT_ONLY;
     if (json_type_of(node) != JSON_ARRAY) {
         const json *include = json_get(node, "include");
         const json *exclude = json_get(node, "exclude");
@@ -20,10 +16,14 @@ static status read_payload_choice(task *t, const json *node, point_form *form) {
                                "a boolean, a list of keys, {include} or {exclude}");
         }
         TRY(json_only_keys(t, node, "with_payload", "include exclude"));
-        paths = include ? include : exclude;
-        form->payload = include ? PAYLOAD_ONLY : PAYLOAD_WITHOUT;
+        listed = include ? include : exclude;
+        mode = include ? SELECT_ONLY : SELECT_WITHOUT;
     }
-    return read_paths(t, paths, "with_payload", &form->paths, &form->path_count);
+    const char *const *paths = NULL;
+    size_t count = 0;
+    TRY(read_paths(t, listed, "with_payload", &paths, &count));
+    form->with_payload = true;
+    return payload_selector_create(t, mode, paths, count, &form->selector);
 }
 
 static status read_vector_choice(task *t, const json *node, const snapshot *s, point_form *form) {
@@ -54,10 +54,8 @@ status read_point_form(task *t, const json *body, const snapshot *s, point_form 
 }
 
 static status put_payload(task *t, json_writer *w, span payload, const point_form *form) {
-    if (form->payload == PAYLOAD_ONLY) {
-        TRY(payload_only(t, payload, form->paths, form->path_count, &payload));
-    } else if (form->payload == PAYLOAD_WITHOUT) {
-        TRY(payload_without(t, payload, form->paths, form->path_count, &payload));
+    if (form->selector) {
+        return payload_select(t, form->selector, payload, w);
     }
     json_put_raw(w, payload.size > 0 ? payload : span_of("{}"));
     return STATUS_OK;
@@ -118,7 +116,7 @@ status put_point(task *t, json_writer *w, const snapshot *s, uint32_t slot, cons
         json_put_u64(json_name(w, "version"), p.version);
         json_put_float(json_name(w, "score"), *score);
     }
-    if (form->payload != PAYLOAD_NONE) {
+    if (form->with_payload) {
         TRY(put_payload(t, json_name(w, "payload"), p.payload, form));
     }
     if (form->with_vectors) {

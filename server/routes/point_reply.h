@@ -1,14 +1,12 @@
 /* Points in replies, with the payload and vectors that the request chose. */
 #pragma once
 
+#include "core/payload/selector.h"
 #include "server/routes/target.h"
 
-typedef enum { PAYLOAD_NONE, PAYLOAD_ALL, PAYLOAD_ONLY, PAYLOAD_WITHOUT } payload_choice;
-
 typedef struct {
-    payload_choice payload;
-    const char *const *paths;
-    size_t path_count;
+    bool with_payload;
+    const payload_selector *selector; /* NULL shows all of it */
     bool with_vectors;
     bool *chosen_vectors; /* one for each of the collection's; NULL chooses all */
 } point_form;

@@ -21,7 +21,7 @@ static status get_point(task *t, request *r) {
     TRY(target_open(t, r, &aim));
     TRY(point_id_parse(t, span_of(request_path_part(r, "id")), &id));
     TRY(find_point(t, aim.snapshot, id, &slot));
-    point_form whole = {.payload = PAYLOAD_ALL, .with_vectors = true};
+    point_form whole = {.with_payload = true, .with_vectors = true};
     return put_point(t, reply_result(r), aim.snapshot, slot, &whole, NULL);
 }
 
@@ -46,7 +46,7 @@ static status find_slots(task *t, const snapshot *s, const point_id *ids, size_t
 static status retrieve_points(task *t, request *r) {
     target aim;
     const json *body = NULL;
-    point_form form = {.payload = PAYLOAD_ALL};
+    point_form form = {.with_payload = true};
     TRY(target_open(t, r, &aim));
     TRY(request_json(t, r, &body));
     TRY(check_fields(t, body, "the request", "ids " POINT_FORM_FIELDS));
@@ -62,7 +62,7 @@ static status retrieve_points(task *t, request *r) {
 static status scroll_points(task *t, request *r) {
     target aim;
     const json *body = NULL;
-    point_form form = {.payload = PAYLOAD_ALL};
+    point_form form = {.with_payload = true};
     size_t page = DEFAULT_LIMIT;
     TRY(target_open(t, r, &aim));
     TRY(request_json(t, r, &body));

@@ -154,6 +154,31 @@ def test_payload_edits(akin, points):
     assert payloads(akin, points)[1] == {}
 
 
+def test_a_long_list_of_keys_costs_its_length_and_not_its_square(akin, points):
+    """Matching each of these keys with each member would take minutes, and pass the deadline."""
+    payload = {f"key {n}": n for n in range(200_000)}
+    listed = list(payload)[1:]
+    akin.put(points, {"points": [point(1, payload)]})
+    for choice, count in [(listed, len(listed)), ({"exclude": listed}, 1)]:
+        [found] = akin.post(f"{points}?timeout=30", {"ids": [1], "with_payload": choice})
+        assert len(found["payload"]) == count
+    akin.post(f"{points}/payload/delete?timeout=30", {"keys": listed, "points": [1]})
+    assert payloads(akin, points) == {1: {"key 0": 0}}
+
+
+def test_a_key_counts_towards_the_nesting_limit(akin, points):
+    deep = {"[{": 1}
+    for _ in range(124):
+        deep = {"d": deep}
+    akin.put(points, {"points": [point(1, {"kept": 1})]})
+    edit = {"payload": deep, "points": [1]}
+    message = akin.refused(413, "POST", f"{points}/payload", edit | {"key": "a.a.a.a.a"})
+    assert "`key`: 130 levels" in message and "max-nesting" in message
+    assert payloads(akin, points) == {1: {"kept": 1}}
+    akin.post(f"{points}/payload", edit | {"key": "a.a.a"})
+    assert payloads(akin, points) == {1: {"kept": 1, "a": {"a": {"a": deep}}}}
+
+
 def test_points_may_lack_vectors(akin, named):
     akin.put(named, {"points": [point(1, {"k": 1}, {"a": [1, 2]}), point(2, None, {})]})
     akin.put(f"{named}/vectors", {"points": [{"id": 1, "vector": {"b": [5]}}]})
