@@ -4,10 +4,10 @@
 
 #include "core/base/log.h"
 #include "core/base/memory.h"
-#include "core/collection/catalog.h"
 #include "core/decoder/file.h"
 #include "core/json/text.h"
 #include "core/store/folder.h"
+#include "core/store/registry.h"
 
 /* Changed under the catalog's lock by the holder of its name, who may read it without the lock. */
 typedef struct slot {

@@ -2,7 +2,7 @@
  * and visible; one that fails changes nothing. */
 #pragma once
 
-#include "core/density/decoder.h"
+#include "core/decoder/decoder.h"
 #include "core/store/database.h"
 
 typedef struct decoder_catalog decoder_catalog;

@@ -1,7 +1,7 @@
 /* A decoder's file holds its raw inputs: the recording it was made from, then each one appended. */
 #pragma once
 
-#include "core/density/recording.h"
+#include "core/decoder/recording.h"
 #include "core/store/database.h"
 
 enum { DECODER_FORMAT = 1 };

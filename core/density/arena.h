@@ -16,7 +16,7 @@ void arena_finish(arena *k);
 
 /* Zeroed. NULL comes with the reason recorded in `t`. */
 void *arena_allocate(task *t, arena *k, size_t count, size_t size);
-#define KEEPER_NEW(t, k, pointer, count)                                                           \
+#define ARENA_NEW(t, k, pointer, count)                                                            \
     (((pointer) = arena_allocate((t), (k), (count), sizeof *(pointer))) ? STATUS_OK                \
                                                                         : STATUS_NO_MEMORY)
 

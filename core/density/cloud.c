@@ -147,7 +147,7 @@ status cloud_build(task *t, arena *home, const sample_set *samples, cloud *out) 
     uint32_t *order = NULL;
     double *data = NULL;
     TRY(order_by_nearness(t, samples, TILE_SAMPLES, &order));
-    TRY(KEEPER_NEW(t, home, data, cloud_doubles(out->shape)));
+    TRY(ARENA_NEW(t, home, data, cloud_doubles(out->shape)));
     cloud_view view = cloud_view_of(out->shape, data);
     fill_samples(samples, order, &view, out);
     fill_boxes(&view);

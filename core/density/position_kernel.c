@@ -20,7 +20,7 @@ status position_bins_cut(task *t, arena *home, position_bins *bins) {
     strip *strips = NULL;
     bins->strip_count = divide_up(occupied.count, STRIP_BINS);
     TRY(order_by_nearness(t, &occupied, STRIP_BINS, &order));
-    TRY(KEEPER_NEW(t, home, strips, bins->strip_count));
+    TRY(ARENA_NEW(t, home, strips, bins->strip_count));
     for (size_t i = 0; i < bins->strip_count * STRIP_BINS; i++) {
         strip *into = &strips[i / STRIP_BINS];
         uint32_t bin = columns[order[min_size(i, occupied.count - 1)]];
@@ -127,10 +127,10 @@ status position_kernel_build(task *t, arena *home, const cloud *spikes, const po
         .strip_count = bins->strip_count,
     };
     size_t patches = multiply_sizes(tiles, bins->strip_count + 1);
-    TRY(KEEPER_NEW(t, home, parts.patches, patches));
+    TRY(ARENA_NEW(t, home, parts.patches, patches));
     parallel_for(t, tiles, bound_tile, &parts);
     size_t values = assign_slots(parts.patches, patches - tiles, budget) * PATCH_VALUES;
-    TRY(KEEPER_NEW(t, home, parts.values, values));
+    TRY(ARENA_NEW(t, home, parts.values, values));
     parallel_for(t, tiles, fill_tile, &parts);
     out[INTENSITY_SPIKES] = spikes->block;
     out[INTENSITY_STRIPS] = bins->strips;

@@ -1,6 +1,6 @@
 /* What a decoder answers: intensities and likelihoods. */
 #include "core/decoder/catalog.h"
-#include "core/density/likelihood.h"
+#include "core/decoder/likelihood.h"
 #include "server/formats/array_reply.h"
 #include "server/formats/matrix_request.h"
 #include "server/routes/density_input.h"

@@ -1,7 +1,7 @@
 /* The JSON of densities and decoders. Everything is read as doubles; the core checks the shapes. */
 #pragma once
 
-#include "core/density/schedule.h"
+#include "core/decoder/schedule.h"
 #include "core/json/json.h"
 
 /* An array, or one number as a list of one. An absent member has no rows. */

@@ -1,4 +1,4 @@
-#include "core/density/recording.h"
+#include "core/decoder/recording.h"
 
 #include "core/base/limit.h"
 #include "core/compute/operations/density.h"

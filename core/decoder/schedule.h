@@ -1,7 +1,7 @@
 /* The spikes of a decoding request, checked and sorted into its time bins. */
 #pragma once
 
-#include "core/density/intensity.h"
+#include "core/decoder/intensity.h"
 
 /* Matrices of doubles, with a row for each spike. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* The log likelihood of a recording's spikes in each time bin. */
 #pragma once
 
-#include "core/density/schedule.h"
+#include "core/decoder/schedule.h"
 
 /* At every position bin, a few rows at a time. */
 typedef struct {

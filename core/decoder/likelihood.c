@@ -1,6 +1,6 @@
 /* Rows are sums of intensities. Each electrode computes those of its next spikes a window at a
  * time, so that kernels get large batches however few rows are asked for. */
-#include "core/density/likelihood.h"
+#include "core/decoder/likelihood.h"
 
 #include "core/base/clock.h"
 #include "core/base/pool.h"

@@ -2,9 +2,9 @@
  * one. docs/density.md has the mathematics. */
 #pragma once
 
+#include "core/decoder/recording.h"
 #include "core/density/frame.h"
 #include "core/density/position_kernel.h"
-#include "core/density/recording.h"
 
 #define LEAST_INTENSITY 1e-15
 #define LOG_FLOOR (-34.538776394910684)

@@ -1,4 +1,4 @@
-#include "core/density/intensity.h"
+#include "core/decoder/intensity.h"
 
 #include "core/base/clock.h"
 #include "core/compute/batcher.h"

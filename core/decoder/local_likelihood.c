@@ -1,5 +1,5 @@
 #include "core/base/clock.h"
-#include "core/density/likelihood.h"
+#include "core/decoder/likelihood.h"
 #include "core/density/position_sum.h"
 
 /* The positions at which terms are wanted: first those of the rows, then each electrode's spikes.

@@ -1,7 +1,7 @@
 /* The log joint mark intensity of decoding spikes at every position bin. */
 #pragma once
 
-#include "core/density/decoder.h"
+#include "core/decoder/decoder.h"
 
 typedef struct {
     bool clamp;

@@ -1,4 +1,4 @@
-#include "core/density/decoder.h"
+#include "core/decoder/decoder.h"
 
 #include <stdatomic.h>
 
@@ -17,8 +17,8 @@ static status make_frame(task *t, arena *home, const matrix *bandwidth, const ma
                          const char *what, frame *out) {
     out->axes = rows->columns;
     out->reach = REACH_OF_FLOATS;
-    TRY(KEEPER_NEW(t, home, out->origin, out->axes));
-    TRY(KEEPER_NEW(t, home, out->scale, out->axes));
+    TRY(ARENA_NEW(t, home, out->origin, out->axes));
+    TRY(ARENA_NEW(t, home, out->scale, out->axes));
     frame_set_bandwidth(out, bandwidth);
     TRY(frame_check(t, out, rows, what));
     frame_centre(out, rows);
@@ -81,9 +81,9 @@ static status fit_bins(task *t, const fitting *f) {
     size_t axes = d->positions.axes;
     double *centers = NULL;
     double *bias = NULL;
-    TRY(KEEPER_NEW(t, &d->memory, centers, count * axes));
-    TRY(KEEPER_NEW(t, &d->memory, bias, count));
-    TRY(KEEPER_NEW(t, &d->memory, d->occupancy, count));
+    TRY(ARENA_NEW(t, &d->memory, centers, count * axes));
+    TRY(ARENA_NEW(t, &d->memory, bias, count));
+    TRY(ARENA_NEW(t, &d->memory, d->occupancy, count));
     for (size_t bin = 0; bin < count; bin++) {
         frame_place(&d->positions, matrix_row(&f->input->bin_centers, bin), centers + bin * axes);
     }
@@ -145,7 +145,7 @@ static status fit_electrode(task *t, const fitting *f, const electrode_recording
     decoder *d = f->decoder;
     const position_bins *bins = &d->bins;
     TRY(fit_spikes(t, f, input, out));
-    TRY(KEEPER_NEW(t, &d->memory, out->ground, bins->count));
+    TRY(ARENA_NEW(t, &d->memory, out->ground, bins->count));
     if (out->spikes.count == 0 || out->mean_rate == 0) {
         out->log_scale = -INFINITY;
         return STATUS_OK;
@@ -179,7 +179,7 @@ static status fit(task *t, const recording *input, size_t cache_bytes, decoder *
     TRY(fit_bins(t, &f));
     task_rewind(t, mark);
     d->electrode_count = input->electrode_count;
-    TRY(KEEPER_NEW(t, &d->memory, d->electrodes, d->electrode_count));
+    TRY(ARENA_NEW(t, &d->memory, d->electrodes, d->electrode_count));
     for (size_t e = 0; e < d->electrode_count; e++) {
         status result = fit_electrode(t, &f, &input->electrodes[e], &d->electrodes[e]);
         if (result != STATUS_OK) {

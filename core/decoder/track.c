@@ -1,4 +1,4 @@
-#include "core/density/track.h"
+#include "core/decoder/track.h"
 
 #include <math.h>
 

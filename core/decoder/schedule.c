@@ -1,4 +1,4 @@
-#include "core/density/schedule.h"
+#include "core/decoder/schedule.h"
 
 #include <stdlib.h>
 

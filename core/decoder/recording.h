@@ -3,7 +3,7 @@
  * arrays is part of the stored format. */
 #pragma once
 
-#include "core/density/track.h"
+#include "core/decoder/track.h"
 
 enum { ELECTRODE_ARRAYS = 5, RECORDING_ARRAYS = 5 };
 
