@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/base/clock.h"
+#include "core/compute/compute.h"
 #include "core/voicing/ease.h"
 #include "core/voicing/query.h"
 
@@ -113,9 +114,8 @@ static status search_chord(task *t, const set_view *view, const chord *c, const 
         TRY(take_round(t, view, f, &heap, list));
         task_rewind(t, mark);
     }
-    t->used_cpu = true;
     t->engine_seconds += clock_seconds() - start;
-    return STATUS_OK;
+    return compute_nothing(t);
 }
 
 static int compare_hits(const void *left, const void *right) {
@@ -180,7 +180,9 @@ status voicing_search(task *t, const set_view *view, const voicing_query *query,
     TRY(conditions_filter(t, &query->where, c, query->filter, &f));
     size_t points = snapshot_point_count(view->snapshot);
     hit_list list = {.wanted = min_size(query->offset, points) + min_size(query->limit, points)};
-    if (list.wanted > 0) {
+    if (list.wanted == 0) {
+        TRY(compute_nothing(t));
+    } else {
         TRY(c ? search_chord(t, view, c, f, &list) : search_like(t, view, &query->like, f, &list));
     }
     *count = list.count - min_size(query->offset, list.count);

@@ -277,6 +277,17 @@ def test_bad_queries_name_their_cause(sets, query, words):
     assert words in sets.refused(400, "GET", f"/voicings/short/{query}")
 
 
+def test_a_symbol_is_answered_by_the_back_end_asked_for(any_backend):
+    any_backend.put("/voicings/uke", {"instrument": "ukulele", "max_fret": 3})
+    reply = any_backend.send("GET", "/voicings/uke/search?chord=C")
+    assert reply.headers["Akin-Backend"] == any_backend.backend
+    assert reply.json()["result"]["voicings"][0]["diagram"] == "0-0-0-3"
+
+
+def test_a_symbol_is_refused_without_the_gpu_asked_for(sets):
+    assert "GPU" in sets.refused(503, "GET", "/voicings/uke/search?chord=C&backend=gpu")
+
+
 def test_text_boxes(sets):
     params = {"q": "F \x1b[2J", "limit": 1, "format": "text"}
     reply = sets.send("GET", "/voicings/short/search", params=params)
