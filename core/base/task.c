@@ -25,12 +25,20 @@ struct task_cleanup {
     void *object;
 };
 
+struct task_watch {
+    struct task_watch *older;
+    task *task;
+    damage_finder *find;
+    const void *object;
+};
+
 void task_start(task *t, const runtime *shared) {
     *t = (task){.runtime = shared};
 }
 
 void task_finish(task *t) {
     task_rewind(t, (task_mark){0});
+    t->damage = NULL;
 }
 
 void task_cancel(task *t) {
@@ -145,6 +153,29 @@ status task_defer(task *t, void (*release)(void *), void *object) {
     *cleanup = (struct task_cleanup){t->cleanup, release, object};
     t->cleanup = cleanup;
     return STATUS_OK;
+}
+
+static void end_watch(void *object) {
+    const struct task_watch *watch = object;
+    task *t = watch->task;
+    t->damage = t->damage ? t->damage : watch->find(watch->object);
+    t->watch = watch->older;
+}
+
+status task_watch(task *t, damage_finder *find, const void *object) {
+    struct task_watch *watch = NULL;
+    TRY(TASK_RESERVE(t, watch, 1));
+    *watch = (struct task_watch){t->watch, t, find, object};
+    t->watch = watch;
+    return task_defer(t, end_watch, watch);
+}
+
+status task_check_reads(task *t) {
+    const char *damage = t->damage;
+    for (const struct task_watch *watch = t->watch; watch && !damage; watch = watch->older) {
+        damage = watch->find(watch->object);
+    }
+    return damage ? fail(t, STATUS_DAMAGED, "a file is damaged: %s", damage) : STATUS_OK;
 }
 
 task_mark task_take_mark(const task *t) {

@@ -28,6 +28,8 @@ typedef struct task {
     int cancelled;           /* only through task_cancel() and task_check() */
     struct task_page *page;
     struct task_cleanup *cleanup;
+    struct task_watch *watch;
+    const char *damage; /* found by a watch that has ended */
     char message[TASK_MESSAGE_BYTES];
 } task;
 
@@ -41,6 +43,13 @@ void task_cancel(task *t);
 bool task_is_over(const task *t);
 /* STATUS_CANCELLED once the task is over. Long work calls this between slices. */
 status task_check(task *t);
+
+/* Mapped data can turn out to be damaged while it is being read. Readers then get harmless bytes,
+ * and whoever would send or store the result calls task_check_reads() first. */
+typedef const char *damage_finder(const void *object); /* a literal, or NULL if all is well */
+/* Until the task finishes or rewinds. What it finds by then is remembered. */
+status task_watch(task *t, damage_finder *find, const void *object);
+status task_check_reads(task *t);
 
 /* Records why, and yields the status: `return fail(t, STATUS_INVALID, "expected %zu", n);` */
 #define fail(t, code, ...) (task_describe((t), __VA_ARGS__), (code))
