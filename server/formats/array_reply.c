@@ -4,9 +4,8 @@
 
 #include "core/json/text.h"
 #include "server/formats/npy_encoder.h"
+#include "server/formats/npz.h"
 #include "server/formats/zip.h"
-
-#define NPZ_MEDIA_TYPE "application/x-npz"
 
 enum { SLICE_BYTES = 32 << 20, PIECE_BYTES = 128 << 10 };
 

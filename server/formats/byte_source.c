@@ -1,5 +1,6 @@
 #include "server/formats/byte_source.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -11,8 +12,8 @@ status byte_source_read(task *t, const byte_source *source, size_t offset, size_
         return STATUS_OK;
     }
     for (size_t done = 0; done < size;) {
-        ssize_t count =
-            pread(source->file, (char *)out + done, size - done, (off_t)(offset + done));
+        ssize_t count = pread(source->file, (char *)out + done, size - done,
+                              (off_t)(source->start + offset + done));
         if (count > 0) {
             done += (size_t)count;
         } else if (count == 0 || errno != EINTR) {
@@ -23,20 +24,45 @@ status byte_source_read(task *t, const byte_source *source, size_t offset, size_
     return STATUS_OK;
 }
 
+byte_source byte_source_part(const byte_source *source, size_t offset, size_t size) {
+    byte_source part = *source;
+    part.data = source->data ? source->data + offset : NULL;
+    part.start += offset;
+    part.size = size;
+    return part;
+}
+
+#define USE_AKIN_LOAD ": load it with `akin-load FILE COLLECTION`, from akin's Python package"
+
 status refuse_foreign_format(task *t, const byte_source *source, const char *expected) {
     static const struct {
         const char *magic, *description;
     } formats[] = {
-        {"\x93NUMPY", "a .npy file: send it as application/x-npy"},
-        {"PK\x03\x04", "a zip archive, such as .npz or .xlsx: send one array or sheet from it"},
-        {"\x1f\x8b\x08", "a gzip file: unpack it first"},
-        {"PAR1\x15", "a Parquet file: save it as CSV, JSON Lines or .npy"},
-        {"\x89HDF", "an HDF5 file: save the array as .npy"},
+        {"\x93NUMPY", "a .npy file: import it as application/x-npy"},
+        {"PK\x03\x04", "a zip archive: import an .npz as application/x-npz, save an .xlsx sheet as "
+                       "CSV, or a PyTorch tensor as .npy"},
+        {"\x1f\x8b\x08", "a gzip file: add the header `Content-Encoding: gzip`"},
+        {"\x28\xb5\x2f\xfd", "a Zstandard file: unpack it, or pack it with gzip"},
+        {"\xfd\x37zXZ", "an xz file: unpack it, or pack it with gzip"},
+        {"BZh9", "a bzip2 file: unpack it, or pack it with gzip"},
+        {"PAR1", "a Parquet file" USE_AKIN_LOAD},
+        {"ARROW1", "an Arrow (Feather) file" USE_AKIN_LOAD},
+        {"\xff\xff\xff\xff", "an Arrow stream" USE_AKIN_LOAD},
+        {"\x89HDF", "an HDF5 file" USE_AKIN_LOAD},
+        {"\x80\x04\x95", "a Python pickle: save the array with numpy.save"},
+        {"\x80\x05\x95", "a Python pickle: save the array with numpy.save"},
+        {"SQLite format 3", "an SQLite file: export the table as CSV; a snapshot goes to "
+                            "snapshots/upload"},
         {"\xd0\xcf\x11\xe0", "an .xls workbook: save the sheet as CSV"}};
-    char start[8];
+    char start[16];
     span text = {start, min_size(source->size, sizeof start)};
     TRY(byte_source_read(t, source, 0, text.size, start));
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+    /* A table's first column may be named PAR1 or ARROW1. */
+    bool is_binary = false;
+    for (size_t i = 0; i < text.size; i++) {
+        is_binary |= !isprint((unsigned char)start[i]) && !isspace((unsigned char)start[i]);
+    }
+    for (size_t i = 0; is_binary && i < COUNT_OF(formats); i++) {
         if (span_starts_with(text, formats[i].magic)) {
             return fail(t, STATUS_INVALID, "expected %s, got %s", expected, formats[i].description);
         }

@@ -55,9 +55,7 @@ static status read_npy(task *t, const request *r, number_kind kind, size_t colum
     npy_matrix array;
     TRY(npy_open(t, &source, columns, &array));
     TRY(limit_check(t, LIMIT_BATCH, array.rows));
-    *out = (matrix){kind, array.rows, array.columns, NULL};
-    out->data = task_allocate(t, array.rows * array.columns, number_bytes(kind));
-    return out->data ? npy_read_rows(t, &array, 0, out) : STATUS_NO_MEMORY;
+    return npy_read_matrix(t, &array, kind, out);
 }
 
 status matrix_request_queries(task *t, request *r, const json *options, number_kind kind,

@@ -21,6 +21,9 @@ status npy_open(task *t, const byte_source *source, size_t columns, npy_matrix *
     *out = (npy_matrix){.source = *source, .columns = 1};
     const npy_header *header = &out->header;
     TRY(npy_read_header(t, source, &out->header));
+    if (header->type == 'U' || header->type == 'S') {
+        return fail(t, STATUS_INVALID, "expected a float, integer or boolean dtype, got text");
+    }
     if (header->rank == 0) {
         return fail(t, STATUS_INVALID, "expected an array of rows, got a single number");
     }
@@ -171,4 +174,10 @@ status npy_read_rows(task *t, const npy_matrix *array, size_t first, const matri
     TRY(TASK_RESERVE(t, c.wide, items));
     bool down = array->header.is_fortran && array->header.rank > 1;
     return down && items > 0 ? read_down(t, &c, first, out) : read_along(t, &c, first, out);
+}
+
+status npy_read_matrix(task *t, const npy_matrix *array, number_kind kind, matrix *out) {
+    *out = (matrix){kind, array->rows, array->columns, NULL};
+    out->data = task_allocate(t, array->rows * array->columns, number_bytes(kind));
+    return out->data ? npy_read_rows(t, array, 0, out) : STATUS_NO_MEMORY;
 }

@@ -16,3 +16,5 @@ status npy_open(task *t, const byte_source *source, size_t columns, npy_matrix *
 
 /* Fills out->rows rows of out->kind, starting with the array's row `first`. */
 status npy_read_rows(task *t, const npy_matrix *array, size_t first, const matrix *out);
+/* The whole array, in the task. */
+status npy_read_matrix(task *t, const npy_matrix *array, number_kind kind, matrix *out);

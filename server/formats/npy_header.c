@@ -26,6 +26,9 @@ static const char *find_value(const char *text, const char *key) {
 
 static bool is_supported(char type, uint64_t bytes) {
     bool is_word = bytes == 2 || bytes == 4 || bytes == 8;
+    if (type == 'U' || type == 'S') {
+        return bytes <= UINT32_MAX;
+    }
     if (type == 'f') {
         return is_word || bytes == sizeof(long double);
     }
@@ -46,7 +49,7 @@ static status read_type(task *t, const char *value, npy_header *out) {
                     excerpt_of(name).text);
     }
     out->type = name.data[order];
-    out->item_bytes = bytes;
+    out->item_bytes = out->type == 'U' ? 4 * bytes : bytes;
     out->is_swapped = (name.data[0] == '<' || name.data[0] == '>') && name.data[0] != native_order;
     return STATUS_OK;
 }
@@ -113,9 +116,10 @@ static status read_header(task *t, const byte_source *source, npy_header *out) {
     for (size_t axis = 0; axis < out->rank; axis++) {
         promised = multiply_sizes(promised, out->shape[axis]);
     }
-    if (promised != source->size - out->data_offset) {
+    size_t present = source->size - out->data_offset;
+    if (promised < present || (promised > present && !source->is_partial)) {
         return fail(t, STATUS_INVALID, "the shape and dtype call for %zu bytes of data, got %zu",
-                    promised, source->size - out->data_offset);
+                    promised, present);
     }
     return STATUS_OK;
 }

@@ -10,7 +10,7 @@
 enum { NPY_MOST_AXES = 64 };
 
 typedef struct {
-    char type; /* NumPy's letter: b, i, u, f, or U for text, which is only written */
+    char type; /* NumPy's letter: b, i, u or f; for text U (UTF-32) or S (bytes) */
     size_t item_bytes;
     bool is_swapped; /* not in this machine's byte order */
     bool is_fortran;

@@ -1,7 +1,8 @@
 /* The records are those of PKWARE's APPNOTE, section 4.3. */
 #include "server/formats/zip.h"
 
-#include "core/json/digits.h"
+#include <endian.h>
+#include <zlib.h>
 
 enum {
     ZIP64_VERSION = 45,
@@ -19,7 +20,6 @@ struct zip_writer {
     const char *name; /* these four describe the open entry */
     uint64_t entry_offset, entry_size;
     uint32_t crc;
-    uint32_t crc_tables[8][256]; /* of a byte with 0 to 7 more after it */
 };
 
 static void put(buffer *out, uint64_t value, size_t bytes) {
@@ -27,44 +27,9 @@ static void put(buffer *out, uint64_t value, size_t bytes) {
     buffer_append(out, &little, bytes);
 }
 
-static void fill_crc_tables(uint32_t tables[8][256]) {
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t crc = byte;
-        for (int bit = 0; bit < 8; bit++) {
-            crc = crc >> 1 ^ (0xedb88320 & -(crc & 1));
-        }
-        tables[0][byte] = crc;
-    }
-    for (size_t later = 1; later < 8; later++) {
-        for (size_t byte = 0; byte < 256; byte++) {
-            uint32_t crc = tables[later - 1][byte];
-            tables[later][byte] = crc >> 8 ^ tables[0][crc & 0xff];
-        }
-    }
-}
-
-static uint32_t extend_crc(const zip_writer *zip, span bytes) {
-    uint32_t crc = ~zip->crc;
-    const char *at = bytes.data;
-    const char *end = at + bytes.size;
-    for (; end - at >= 8; at += 8) {
-        uint64_t word = load_word(at, end) ^ crc;
-        crc = 0;
-#pragma GCC unroll 8
-        for (size_t i = 0; i < 8; i++) {
-            crc ^= zip->crc_tables[i][(word >> (56 - 8 * i)) & 0xff];
-        }
-    }
-    for (; at < end; at++) {
-        crc = crc >> 8 ^ zip->crc_tables[0][(crc ^ (unsigned char)*at) & 0xff];
-    }
-    return ~crc;
-}
-
 status zip_create(task *t, buffer *out, zip_writer **zip) {
     TRY(TASK_NEW(t, *zip, 1));
     (*zip)->out = out;
-    fill_crc_tables((*zip)->crc_tables);
     return buffer_create(t, &(*zip)->directory);
 }
 
@@ -101,7 +66,10 @@ void zip_begin_entry(zip_writer *zip, const char *name) {
 }
 
 void zip_append(zip_writer *zip, span bytes) {
-    zip->crc = extend_crc(zip, bytes);
+    /* zlib starts again when it is given a null pointer, which an empty span may hold. */
+    if (bytes.size > 0) {
+        zip->crc = (uint32_t)crc32_z(zip->crc, (const Bytef *)bytes.data, bytes.size);
+    }
     zip->entry_size += bytes.size;
     zip->offset += bytes.size;
     buffer_append(zip->out, bytes.data, bytes.size);
