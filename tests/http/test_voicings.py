@@ -285,7 +285,9 @@ def test_a_symbol_is_answered_by_the_back_end_asked_for(any_backend):
 
 
 def test_a_symbol_is_refused_without_the_gpu_asked_for(sets):
-    assert "GPU" in sets.refused(503, "GET", "/voicings/uke/search?chord=C&backend=gpu")
+    assert "cannot be served" in sets.refused(
+        503, "GET", "/voicings/uke/search?chord=C&backend=gpu"
+    )
 
 
 def test_text_boxes(sets):
