@@ -7,6 +7,7 @@ typedef struct services {
     struct catalog *collections;
     struct decoder_catalog *decoders;
     struct index_trainer *trainer;
+    struct job_list *jobs;
     const char *folder;             /* the data folder; its tmp/ is emptied at start-up */
     size_t (*resident_bytes)(void); /* of the process, as the kernel counts them */
 } services;

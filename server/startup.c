@@ -15,6 +15,7 @@
 #include "core/index/trainer.h"
 #include "core/voicing/set.h"
 #include "server/status/inventory.h"
+#include "server/status/jobs.h"
 
 enum {
     /* Stacks, sockets and the libraries' own memory, which the memory limit does not count. */
@@ -91,6 +92,7 @@ status startup_services(task *t, const settings *s, services *out) {
                                                [ATTACHMENT_INDEX] = &vector_index_attachment}};
     out->folder = s->data;
     out->resident_bytes = machine_resident_bytes;
+    TRY(job_list_create(t, &out->jobs));
     TRY(catalog_open(t, &options, &out->collections));
     TRY(task_defer(t, release_collections, out->collections));
     TRY(trainer_open(t, out->collections, &out->trainer));

@@ -6,6 +6,7 @@
 #include "core/compute/compute.h"
 #include "server/http/traffic.h"
 #include "server/status/inventory.h"
+#include "server/status/jobs.h"
 #include "server/status/reports.h"
 
 static double mean(double sum, uint64_t count) {
@@ -168,6 +169,7 @@ status report_stats(task *t, request *r) {
     put_compute(w, compute_read_counters(t->runtime->compute));
     put_traffic(w, request_traffic(r));
     put_memory(json_name(w, "memory"), t->runtime->compute, request_services(r));
+    job_list_put(request_services(r)->jobs, json_name(w, "jobs"));
     json_begin_object(json_name(w, "collections"));
     for (size_t i = 0; i < held.collection_count; i++) {
         put_collection(json_name(w, held.collections[i].name), &held.collections[i]);
