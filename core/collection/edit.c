@@ -180,7 +180,7 @@ static status change_target(task *t, editing *e, const edit *d, const point_slot
     if (d->kind == EDIT_SET_PAYLOAD) {
         TRY(payload_set(t, before, d->payload, d->key, &c.payload));
     } else if (d->kind == EDIT_DELETE_PAYLOAD) {
-        TRY(payload_without(t, before, d->names, d->name_count, &c.payload));
+        TRY(payload_selected(t, d->selector, before, &c.payload));
     } else if (d->kind == EDIT_OVERWRITE_PAYLOAD) {
         c.payload = d->payload;
     } else {

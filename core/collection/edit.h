@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/filter/filter.h"
+#include "core/payload/selector.h"
 #include "core/segment/point_id.h"
 
 typedef struct {
@@ -17,7 +18,7 @@ typedef enum {
     EDIT_DELETE_VECTORS,    /* targets, names */
     EDIT_SET_PAYLOAD,       /* targets, payload, key */
     EDIT_OVERWRITE_PAYLOAD, /* targets, payload (empty clears it) */
-    EDIT_DELETE_PAYLOAD     /* targets, names (paths) */
+    EDIT_DELETE_PAYLOAD     /* targets, selector */
 } edit_kind;
 
 typedef enum { UPSERT_ALWAYS, UPSERT_INSERT_ONLY, UPSERT_UPDATE_ONLY } upsert_mode;
@@ -36,4 +37,5 @@ typedef struct {
     const char *key; /* the path at which to set the payload; NULL for the top */
     const char *const *names;
     size_t name_count;
+    const payload_selector *selector;
 } edit;

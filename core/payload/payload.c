@@ -4,7 +4,6 @@
 #include "core/payload/lexicon.h"
 #include "core/payload/path.h"
 #include "core/payload/scan.h"
-#include "core/payload/selector.h"
 
 typedef struct {
     json_writer writer;
@@ -104,12 +103,6 @@ status payload_set(task *t, span payload, span fields, const char *key, span *ou
     buffer_free(&m.room);
     buffer_free(&added);
     return result;
-}
-
-status payload_without(task *t, span payload, const char *const *paths, size_t count, span *out) {
-    const payload_selector *selector = NULL;
-    TRY(payload_selector_create(t, SELECT_WITHOUT, paths, count, &selector));
-    return payload_selected(t, selector, payload, out);
 }
 
 static void keep_first(void *context, span value) {

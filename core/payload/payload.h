@@ -11,6 +11,5 @@ bool payload_is_valid(span text);
  * in Qdrant, a null removes its member. The key and the fields together must keep to the nesting
  * limit; without a key, no limit applies. */
 status payload_set(task *t, span payload, span fields, const char *key, span *out);
-status payload_without(task *t, span payload, const char *const *paths, size_t count, span *out);
 /* The JSON text of the first value at a path; empty if there is none. */
 status payload_value(task *t, span payload, const char *path, span *out);

@@ -88,7 +88,10 @@ static status read_delete_payload(task *t, const json *body, const snapshot *s, 
     (void)s;
     *out = (edit){.kind = EDIT_DELETE_PAYLOAD};
     TRY(read_targets(t, body, "points filter keys", out));
-    return read_paths(t, json_get(body, "keys"), "keys", &out->names, &out->name_count);
+    const char *const *paths = NULL;
+    size_t count = 0;
+    TRY(read_paths(t, json_get(body, "keys"), "keys", &paths, &count));
+    return payload_selector_create(t, SELECT_WITHOUT, paths, count, &out->selector);
 }
 
 static status read_clear_payload(task *t, const json *body, const snapshot *s, edit *out) {
