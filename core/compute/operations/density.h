@@ -111,6 +111,7 @@ typedef struct {
     bool expand;             /* find mark distances by a matrix product */
     double log_scale, floor; /* natural logarithms; a floor of minus infinity is none */
     uint8_t *unsettled;      /* out, for each query: 1 if its row has a NaN, else 0 */
+    double spare_bits;       /* with a floor: a back end may keep this many fewer INTENSITY_BITS */
 } intensity_arguments;
 
 /* The exponent of a sum that lies at the floor, rounded down. */
