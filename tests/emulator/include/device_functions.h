@@ -1,18 +1,9 @@
-/* What kernels call: indices, barriers, warp exchanges, atomics and bit tricks. */
+/* What kernels call: warp exchanges, arithmetic and bit tricks. */
 #pragma once
 
+#include "synchronisation.h"
+
 namespace emulator {
-struct position {
-    dim3 thread, block, threads, grid;
-    unsigned lane;
-};
-extern __thread position here;
-
-/* Waits for the block, and returns how many of its threads passed true. */
-int meet_block(bool vote);
-/* Waits for the warp, and returns the value that each lane brought. */
-const uint64_t *meet_warp(unsigned mask, uint64_t value);
-
 template <typename To, typename From> To bits_as(From value) {
     To result{};
     __builtin_memcpy(&result, &value, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
@@ -22,37 +13,7 @@ template <typename To, typename From> To bits_as(From value) {
 template <typename T> T exchange(unsigned mask, T value, unsigned source) {
     return bits_as<T>(meet_warp(mask, bits_as<uint64_t>(value))[source]);
 }
-
-/* A launch runs on one host thread, so plain updates are atomic. */
-template <typename T> T replace(T *address, T value) {
-    T old = *address;
-    *address = value;
-    return old;
-}
 } // namespace emulator
-
-#define threadIdx (emulator::here.thread)
-#define blockIdx (emulator::here.block)
-#define blockDim (emulator::here.threads)
-#define gridDim (emulator::here.grid)
-constexpr int warpSize = 32;
-
-inline void __syncthreads() {
-    emulator::meet_block(false);
-}
-inline int __syncthreads_count(int vote) {
-    return emulator::meet_block(vote != 0);
-}
-inline int __syncthreads_or(int vote) {
-    return emulator::meet_block(vote != 0) != 0;
-}
-inline int __syncthreads_and(int vote) {
-    return emulator::meet_block(vote == 0) == 0;
-}
-inline void __syncwarp(unsigned mask = ~0U) {
-    emulator::meet_warp(mask, 0);
-}
-inline void __threadfence() {}
 
 template <typename T> T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
     return emulator::exchange(mask, value, emulator::here.lane / width * width + source % width);
@@ -79,23 +40,6 @@ inline int __any_sync(unsigned mask, int vote) {
 }
 inline int __all_sync(unsigned mask, int vote) {
     return __ballot_sync(mask, !vote) == 0;
-}
-
-#define EMULATED_ATOMIC(name, updated)                                                             \
-    template <typename T> T name(T *address, std::common_type_t<T> value) {                        \
-        return emulator::replace<T>(address, updated);                                             \
-    }
-EMULATED_ATOMIC(atomicAdd, *address + value)
-EMULATED_ATOMIC(atomicSub, *address - value)
-EMULATED_ATOMIC(atomicOr, *address | value)
-EMULATED_ATOMIC(atomicAnd, *address &value)
-EMULATED_ATOMIC(atomicMin, value < *address ? value : *address)
-EMULATED_ATOMIC(atomicMax, value > *address ? value : *address)
-EMULATED_ATOMIC(atomicExch, value)
-
-template <typename T>
-T atomicCAS(T *address, std::common_type_t<T> expected, std::common_type_t<T> value) {
-    return emulator::replace<T>(address, *address == expected ? value : *address);
 }
 
 template <typename A, typename B> std::common_type_t<A, B> min(A a, B b) {
