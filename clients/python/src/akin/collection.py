@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -75,14 +76,14 @@ class Collection:
         parts = [slice(start, start + step) for start in range(0, len(rows), step)]
         params = given(using=self.using, input=_input(features))
         if id_list is None and payload_list is None:
-            blocks = (rows[part] for part in parts)
-            body = Body(encoding.NPY, encoding.npy_stream(rows.shape, rows.dtype, blocks))
+            header = encoding.npy_header(rows.shape, rows.dtype)
+            body = Body(encoding.NPY, chain([header], (rows[part].tobytes() for part in parts)))
         else:
             points = (
                 Points(rows[part], id_list and id_list[part], payload_list and payload_list[part])
                 for part in parts
             )
-            body = Body(encoding.JSON_LINES, encoding.json_lines(points))
+            body = Body(encoding.JSON_LINES, map(encoding.json_lines, points))
             params["id_column"] = "id" if id_list else ""  # so that an id of None is refused
         result = self._connection.call("POST", f"{self._path}/points/import", body, params)
         if id_list is None:

@@ -5,8 +5,9 @@ import datetime
 import decimal
 import io
 import json
+import math
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,10 @@ class Points:
     vectors: Array | None
     ids: Sequence[Any] | None = None
     payloads: Sequence[Mapping[str, Any] | None] | None = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.payloads or ()) if self.vectors is None else len(self.vectors)
 
 
 def _json_value(value: Any) -> Any:
@@ -74,7 +79,7 @@ def as_numbers(values: ArrayLike, what: str) -> Array:
 
 
 def rows_in_a_block(shape: Sequence[int]) -> int:
-    return max(1, VALUES_IN_A_BLOCK // max(1, int(np.prod(shape[1:]))))
+    return max(1, VALUES_IN_A_BLOCK // max(16, math.prod(shape[1:])))
 
 
 def npy_bytes(array: Array) -> bytes:
@@ -83,13 +88,12 @@ def npy_bytes(array: Array) -> bytes:
     return stream.getvalue()
 
 
-def npy_stream(shape: tuple[int, ...], dtype: np.dtype, blocks: Iterable[Array]) -> Iterator[bytes]:
-    header = io.BytesIO()
+def npy_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+    """What comes before the rows' own bytes."""
+    stream = io.BytesIO()
     facts = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(header, facts)
-    yield header.getvalue()
-    for block in blocks:
-        yield block.astype(dtype, copy=False).tobytes()
+    np.lib.format.write_array_header_1_0(stream, facts)
+    return stream.getvalue()
 
 
 def _vector_texts(vectors: Array) -> list[str]:
@@ -113,13 +117,12 @@ def _payload_text(payload: Mapping[str, Any] | None) -> str:
     return text
 
 
-def json_lines(blocks: Iterable[Points]) -> Iterator[bytes]:
-    for block in blocks:
-        members = []
-        if block.ids is not None:
-            members.append([f'"id":{to_json(id)}' for id in block.ids])
-        if block.vectors is not None:
-            members.append([f'"vector":[{text}]' for text in _vector_texts(block.vectors)])
-        if block.payloads is not None:
-            members.append([f'"payload":{_payload_text(payload)}' for payload in block.payloads])
-        yield "".join(f"{{{','.join(row)}}}\n" for row in zip(*members, strict=True)).encode()
+def json_lines(block: Points) -> bytes:
+    members = []
+    if block.ids is not None:
+        members.append([f'"id":{to_json(id)}' for id in block.ids])
+    if block.vectors is not None:
+        members.append([f'"vector":[{text}]' for text in _vector_texts(block.vectors)])
+    if block.payloads is not None:
+        members.append([f'"payload":{_payload_text(payload)}' for payload in block.payloads])
+    return "".join(f"{{{','.join(row)}}}\n" for row in zip(*members, strict=True)).encode()

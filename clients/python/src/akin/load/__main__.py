@@ -1,0 +1,5 @@
+import sys
+
+from akin.load.command import main
+
+sys.exit(main())
