@@ -1,5 +1,5 @@
-/* Threads for work that may block. One is started whenever work waits and none is free, and is then
- * kept. The caller bounds their number by bounding the work. */
+/* Threads for work that may block. One is started whenever work waits and none is free, and ends
+ * once it has been idle for a while. The caller bounds their number by bounding the work. */
 #pragma once
 
 #include "core/base/task.h"
