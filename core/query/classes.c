@@ -7,12 +7,10 @@
 #include "core/base/clock.h"
 #include "core/base/limit.h"
 #include "core/compute/compute.h"
-#include "core/query/search.h"
 #include "core/vectors/dense/search.h"
 #include "core/vectors/leaf/view.h"
 
 enum {
-    HITS_A_ROUND = 1 << 22,
     ROWS_A_BAND = 1 << 20,
     MEMBERS_A_RUN = 2048,
     QUERIES_A_CALL = 256,
@@ -64,36 +62,35 @@ static void cast_votes(class_statistics *s, size_t queries, size_t classes, vote
     }
 }
 
-static void add_hits(class_statistics *s, const class_map *map, size_t query,
-                     const search_query *found) {
-    for (const hit *h = found->hits; h < found->hits + found->hit_count; h++) {
+typedef struct {
+    const snapshot *snapshot;
+    const vector_field *field;
+    const class_map *map;
+    class_statistics *statistics;
+} hit_tally;
+
+static status add_hits(task *t, void *context, size_t query, point_list hits) {
+    (void)t;
+    const hit_tally *tally = context;
+    const class_map *map = tally->map;
+    for (const scored_point *h = hits.points; h < hits.points + hits.count; h++) {
+        uint32_t row = snapshot_row_of_slot(tally->snapshot, tally->field, h->slot);
         class_total total = {h->score, (double)h->score * h->score, h->score};
-        for (size_t i = map->starts[h->row]; i < map->starts[h->row + 1]; i++) {
-            add_total(s, query * map->count + map->classes[i], 1, total);
+        for (size_t i = map->starts[row]; i < map->starts[row + 1]; i++) {
+            add_total(tally->statistics, query * map->count + map->classes[i], 1, total);
         }
     }
+    return STATUS_OK;
 }
 
-status classes_of_top(task *t, const vector_field *field, row_mask mask, const class_map *map,
-                      const matrix *queries, size_t limit, class_statistics *out) {
-    TRY(start_statistics(t, queries->rows, map->count, out));
-    size_t step = divide_up(HITS_A_ROUND, max_size(min_size(limit, mask.count), 1));
-    for (size_t first = 0; first < queries->rows; first += step) {
-        size_t count = min_size(step, queries->rows - first);
-        task_mark mark = task_take_mark(t);
-        search_query *round = NULL;
-        TRY(TASK_RESERVE(t, round, count));
-        for (size_t i = 0; i < count; i++) {
-            round[i] = (search_query){matrix_row(queries, first + i), mask, .limit = limit};
-        }
-        TRY(search_top(t, field, &(search_params){.exact = true}, round, count));
-        for (size_t i = 0; i < count; i++) {
-            add_hits(out, map, first + i, &round[i]);
-        }
-        task_rewind(t, mark);
-    }
-    cast_votes(out, queries->rows, map->count, MOST_HITS);
-    return queries->rows > 0 ? STATUS_OK : compute_nothing(t);
+static status classes_of_top(task *t, const snapshot *s, matrix_query q, const class_map *map,
+                             class_statistics *out) {
+    q.params = (search_params){.exact = true};
+    hit_tally tally = {s, snapshot_field_at(s, q.field), map, out};
+    TRY(start_statistics(t, q.queries.rows, map->count, out));
+    TRY(matrix_search_each(t, s, &q, add_hits, &tally));
+    cast_votes(out, q.queries.rows, map->count, MOST_HITS);
+    return STATUS_OK;
 }
 
 /* Some consecutive rows, with their members sorted by class. */
@@ -217,4 +214,14 @@ status classes_of_all(task *t, const vector_view *view, const class_map *map, co
                distance_prefers_low(view->distance) ? LOWEST_MEAN : HIGHEST_SUM);
     t->engine_seconds += clock_seconds() - start;
     return queries->rows > 0 && map->count > 0 ? STATUS_OK : compute_nothing(t);
+}
+
+status classes_run(task *t, const snapshot *s, const matrix_query *q, const char *key,
+                   class_map *map, class_statistics *out) {
+    const vector_field *field = snapshot_field_at(s, q->field);
+    row_mask mask;
+    TRY(filter_rows(t, s, field, q->filter, &mask));
+    TRY(class_map_read(t, s, field, mask, key, map));
+    return q->limit > 0 ? classes_of_top(t, s, *q, map, out)
+                        : classes_of_all(t, field->view, map, &q->queries, out);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/query/class_map.h"
+#include "core/query/matrix.h"
 
 #define NO_CLASS UINT32_MAX
 
@@ -12,9 +13,10 @@ typedef struct {
     uint32_t *vote; /* one for each query; the lower class wins a draw; NO_CLASS without hits */
 } class_statistics;
 
-/* Over each query's `limit` best rows among those in the mask. Most hits win the vote. */
-status classes_of_top(task *t, const vector_field *field, row_mask mask, const class_map *map,
-                      const matrix *queries, size_t limit, class_statistics *out);
+/* The classes are the values at `key`. With a limit, the statistics cover each query's best points,
+ * found exactly, and most hits win the vote. Without one they are those of classes_of_all(). */
+status classes_run(task *t, const snapshot *s, const matrix_query *q, const char *key,
+                   class_map *map, class_statistics *out);
 
 /* Over every row that has a class. The best sum wins the vote, or the best mean of distances. */
 status classes_of_all(task *t, const vector_view *view, const class_map *map, const matrix *queries,

@@ -2,7 +2,11 @@
 
 #include "server/routes/fields.h"
 
-static status read_payload_choice(task *t, const json *node, point_form *form) {
+status read_payload_form(task *t, const json *body, point_form *form) {
+    const json *node = json_get(body, "with_payload");
+    if (!node) {
+        return STATUS_OK;
+    }
     if (json_type_of(node) == JSON_BOOLEAN) {
         return json_as_bool(t, node, "with_payload", &form->with_payload);
     }
@@ -44,12 +48,9 @@ static status read_vector_choice(task *t, const json *node, const snapshot *s, p
 }
 
 status read_point_form(task *t, const json *body, const snapshot *s, point_form *form) {
-    const json *payload = json_get(body, "with_payload");
     const json *vectors = json_get(body, "with_vector");
     vectors = vectors ? vectors : json_get(body, "with_vectors");
-    if (payload) {
-        TRY(read_payload_choice(t, payload, form));
-    }
+    TRY(read_payload_form(t, body, form));
     return vectors ? read_vector_choice(t, vectors, s, form) : STATUS_OK;
 }
 
@@ -106,24 +107,35 @@ static status put_vectors(task *t, json_writer *w, const snapshot *s, uint32_t s
     return STATUS_OK;
 }
 
-status put_point(task *t, json_writer *w, const snapshot *s, uint32_t slot, const point_form *form,
-                 const float *score) {
+status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
+                 const point_form *form) {
     task_mark mark = task_take_mark(t);
-    point p = snapshot_point(s, slot);
+    point p = snapshot_point(s, shown.slot);
     json_begin_object(w);
     json_put_point_id(json_name(w, "id"), p.id);
-    if (score) {
+    if (form->with_score) {
         json_put_u64(json_name(w, "version"), p.version);
-        json_put_float(json_name(w, "score"), *score);
+        json_put_float(json_name(w, "score"), shown.score);
     }
     if (form->with_payload) {
         TRY(put_payload(t, json_name(w, "payload"), p.payload, form));
     }
     if (form->with_vectors) {
-        TRY(put_vectors(t, json_name(w, "vector"), s, slot, form));
+        TRY(put_vectors(t, json_name(w, "vector"), s, shown.slot, form));
     }
     json_end_object(w);
     task_rewind(t, mark);
+    return STATUS_OK;
+}
+
+status put_points(task *t, request *r, json_writer *w, const snapshot *s, point_list list,
+                  const point_form *form) {
+    json_begin_array(w);
+    for (size_t i = 0; i < list.count; i++) {
+        TRY(put_point(t, w, s, list.points[i], form));
+        TRY(reply_flush(t, r));
+    }
+    json_end_array(w);
     return STATUS_OK;
 }
 

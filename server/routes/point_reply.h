@@ -5,6 +5,7 @@
 #include "server/routes/target.h"
 
 typedef struct {
+    bool with_score; /* and the version, as a hit has */
     bool with_payload;
     const payload_selector *selector; /* NULL shows all of it */
     bool with_vectors;
@@ -16,9 +17,14 @@ typedef struct {
 /* *form holds the defaults. */
 status read_point_form(task *t, const json *body, const snapshot *s, point_form *form);
 
-/* A hit, which has a score, also shows its version. */
-status put_point(task *t, json_writer *w, const snapshot *s, uint32_t slot, const point_form *form,
-                 const float *score);
+/* Only `with_payload`. */
+status read_payload_form(task *t, const json *body, point_form *form);
+
+status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
+                 const point_form *form);
+/* An array, which is sent as it grows. */
+status put_points(task *t, request *r, json_writer *w, const snapshot *s, point_list list,
+                  const point_form *form);
 
 /* The answer to a write. */
 void put_update_result(json_writer *w, uint64_t version);

@@ -1,51 +1,69 @@
 /* Many queries with one filter and one limit: a matrix in, and two matrices out. */
+#include "core/payload/scan.h"
 #include "server/formats/array_reply.h"
 #include "server/formats/matrix_request.h"
-#include "server/routes/fields.h"
-#include "server/routes/target.h"
+#include "server/routes/point_reply.h"
 
-#define OPTIONS "using filter limit params exact probes rescore input"
+#define OPTIONS "using filter limit params exact probes rescore input with_payload"
 
-static status reply_hits(task *t, request *r, const target *aim, const search_query *searches,
-                         size_t rows, size_t columns) {
+/* The texts share one buffer, which may move until the last is written. */
+static status select_payloads(task *t, const point_form *form, span *payloads, size_t count) {
+    buffer *texts = NULL;
+    TRY(buffer_create(t, &texts));
+    for (size_t i = 0; i < count; i++) {
+        size_t start = texts->size;
+        TRY(payload_select(t, form->selector, payloads[i], &(json_writer){.out = texts}));
+        payloads[i].size = texts->size - start;
+    }
+    for (size_t i = 0, at = 0; i < count; at += payloads[i++].size) {
+        payloads[i].data = texts->data + at;
+    }
+    return STATUS_OK;
+}
+
+static status reply_hits(task *t, request *r, const snapshot *s, const hit_matrix *found,
+                         const point_form *form) {
+    size_t count = found->rows * found->columns;
     point_id *ids = NULL;
     float *scores = NULL;
-    TRY(TASK_RESERVE(t, ids, rows * columns));
-    TRY(TASK_RESERVE(t, scores, rows * columns));
-    for (size_t query = 0; query < rows; query++) {
-        for (size_t rank = 0; rank < columns; rank++) {
-            hit found = searches[query].hits[rank];
-            uint32_t slot = snapshot_slot_of_row(aim->snapshot, aim->field, found.row);
-            ids[query * columns + rank] = snapshot_point(aim->snapshot, slot).id;
-            scores[query * columns + rank] = found.score;
+    span *payloads = NULL;
+    TRY(TASK_RESERVE(t, ids, count));
+    TRY(TASK_RESERVE(t, scores, count));
+    TRY(TASK_RESERVE(t, payloads, form->with_payload ? count : 0));
+    for (size_t row = 0, i = 0; row < found->rows; row++) {
+        for (size_t rank = 0; rank < found->columns; rank++, i++) {
+            scored_point next = found->hits[row].points[rank];
+            point p = snapshot_point(s, next.slot);
+            ids[i] = p.id;
+            scores[i] = next.score;
+            if (form->with_payload) {
+                payloads[i] = scan_document(p.payload);
+            }
         }
     }
-    reply_array arrays[] = {{"ids", ARRAY_POINT_ID, 2, rows, columns, ids, .is_main = true},
-                            {"scores", ARRAY_FLOAT, 2, rows, columns, .data = scores}};
-    return reply_arrays(t, r, arrays, COUNT_OF(arrays));
+    if (form->selector) {
+        TRY(select_payloads(t, form, payloads, count));
+    }
+    reply_array arrays[] = {
+        {"ids", ARRAY_POINT_ID, 2, found->rows, found->columns, ids, .is_main = true},
+        {"scores", ARRAY_FLOAT, 2, found->rows, found->columns, .data = scores},
+        {"payloads", ARRAY_JSON, 2, found->rows, found->columns, .data = payloads},
+    };
+    return reply_arrays(t, r, arrays, COUNT_OF(arrays) - !form->with_payload);
 }
 
 static status query_matrix(task *t, request *r) {
     target aim;
     const json *options = NULL;
-    search_params params;
-    matrix queries;
-    size_t wanted = DEFAULT_LIMIT;
+    point_form form = {0};
+    matrix_query query = {.limit = DEFAULT_LIMIT};
+    hit_matrix found;
     TRY(target_open(t, r, &aim));
     TRY(matrix_request_options(t, r, OPTIONS, &options));
-    TRY(read_positive(t, options, "limit", &wanted));
-    TRY(read_search_params(t, options, &params));
-    TRY(target_select(t, &aim, options));
-    TRY(target_queries(t, r, &aim, options, &queries));
-
-    search_query *searches = NULL;
-    TRY(TASK_RESERVE(t, searches, queries.rows));
-    for (size_t i = 0; i < queries.rows; i++) {
-        searches[i] =
-            (search_query){.cells = matrix_row(&queries, i), .mask = aim.mask, .limit = wanted};
-    }
-    TRY(search_top(t, aim.field, &params, searches, queries.rows));
-    return reply_hits(t, r, &aim, searches, queries.rows, min_size(wanted, aim.mask.count));
+    TRY(read_payload_form(t, options, &form));
+    TRY(target_matrix_query(t, r, &aim, options, &query));
+    TRY(matrix_search(t, aim.snapshot, &query, &found));
+    return reply_hits(t, r, aim.snapshot, &found, &form);
 }
 
 const route query_matrix_routes[] = {

@@ -11,18 +11,21 @@ status target_open(task *t, request *r, target *out) {
     return collection_snapshot(t, out->collection, &out->snapshot);
 }
 
-status target_select(task *t, target *aim, const json *options) {
+status target_read(task *t, target *aim, const json *options) {
     const char *name = NULL;
-    const filter *wanted = NULL;
     TRY(json_option_string(t, options, "using", &name));
     TRY(snapshot_field(t, aim->snapshot, name, &aim->field));
-    TRY(filter_parse(t, json_get(options, "filter"), &wanted));
-    return filter_rows(t, aim->snapshot, aim->field, wanted, &aim->mask);
+    return filter_parse(t, json_get(options, "filter"), &aim->filter);
 }
 
-status target_queries(task *t, request *r, const target *aim, const json *options, matrix *out) {
+status target_select(task *t, target *aim, const json *options) {
+    TRY(target_read(t, aim, options));
+    return filter_rows(t, aim->snapshot, aim->field, aim->filter, &aim->mask);
+}
+
+static status read_queries(task *t, request *r, const vector_field *field, const json *options,
+                           matrix *out) {
     enum { INPUT_VECTORS, INPUT_FEATURES };
-    const vector_field *field = aim->field;
     const vector_kind *kind = field->view->kind;
     int input = INPUT_VECTORS;
     TRY(json_option_choice(t, options, "input", "vectors features", &input));
@@ -40,6 +43,16 @@ status target_queries(task *t, request *r, const target *aim, const json *option
     return prepared == STATUS_OK ? prepared : fail_within(t, prepared, "queries[%zu]", bad_row);
 }
 
+status target_matrix_query(task *t, request *r, target *aim, const json *options,
+                           matrix_query *out) {
+    TRY(read_positive(t, options, "limit", &out->limit));
+    TRY(read_search_params(t, options, &out->params));
+    TRY(target_read(t, aim, options));
+    out->field = aim->field->index;
+    out->filter = aim->filter;
+    return read_queries(t, r, aim->field, options, &out->queries);
+}
+
 static status read_index_params(task *t, const json *object, search_params *out) {
     TRY(json_option_bool(t, object, "exact", &out->exact));
     TRY(read_positive(t, object, "probes", &out->probes));
@@ -55,15 +68,6 @@ status read_search_params(task *t, const json *options, search_params *out) {
         TRY(read_index_params(t, params, out));
     }
     return read_index_params(t, options, out);
-}
-
-status find_point(task *t, const snapshot *s, point_id id, uint32_t *slot) {
-    *slot = snapshot_find(s, id);
-    if (*slot == NO_SLOT) {
-        char text[POINT_ID_TEXT_BYTES];
-        return fail(t, STATUS_NOT_FOUND, "no point with id %s found", point_id_format(id, text));
-    }
-    return STATUS_OK;
 }
 
 status list_points(task *t, const snapshot *s, const json *options, id_range range,

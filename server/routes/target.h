@@ -2,29 +2,32 @@
 #pragma once
 
 #include "core/collection/catalog.h"
-#include "core/query/search.h"
+#include "core/query/matrix.h"
 #include "server/http/request.h"
 
 typedef struct {
     collection *collection;
     const snapshot *snapshot;
-    const vector_field *field; /* these two are set by target_select() */
-    row_mask mask;
+    const vector_field *field; /* these two are set by target_read() */
+    const filter *filter;
+    row_mask mask; /* set by target_select() */
 } target;
 
 /* The collection named in the path, as it is now. */
 status target_open(task *t, request *r, target *out);
 /* Reads `using` and `filter` from the options. */
+status target_read(task *t, target *aim, const json *options);
+/* The same, and finds the rows that pass. */
 status target_select(task *t, target *aim, const json *options);
-/* The prepared queries of a matrix route, after target_select(). Honours `input: features`. */
-status target_queries(task *t, request *r, const target *aim, const json *options, matrix *out);
+/* All that the options and the body of a matrix route say. Honours `input: features`. *out holds
+ * the default limit. */
+status target_matrix_query(task *t, request *r, target *aim, const json *options,
+                           matrix_query *out);
 /* Reads `params` from the options; `exact`, `probes` and `rescore` may also stand alone. */
 status read_search_params(task *t, const json *options, search_params *out);
 
 enum { DEFAULT_LIMIT = 10 };
 
-/* STATUS_NOT_FOUND if no point has the id. */
-status find_point(task *t, const snapshot *s, point_id id, uint32_t *slot);
 /* The slots of a range of ids that pass the `filter` of the options. */
 status list_points(task *t, const snapshot *s, const json *options, id_range range,
                    uint32_t **slots, size_t *count);
