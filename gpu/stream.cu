@@ -174,6 +174,7 @@ status stream_take(task *t, stream *s, size_t bytes, void **out) {
     }
     *out = s->scratch + s->scratch_used;
     s->scratch_used += round_up(bytes, ALIGNMENT) + RED_ZONE_BYTES;
+    note_scratch(s->queue, *out, bytes);
     return STATUS_OK;
 }
 

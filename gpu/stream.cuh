@@ -107,6 +107,9 @@ template <typename T> __device__ T *dynamic_shared() {
 template <typename Arguments> const void *kernel_handle(void (*function)(Arguments)) {
     return reinterpret_cast<const void *>(function);
 }
+
+/* The emulator holds kernels to the bounds of each piece. */
+inline void note_scratch(cudaStream_t, void *, size_t) {}
 #endif
 
 /* Kernels take one struct. Launching through here, not <<< >>>, checks every launch and lets the

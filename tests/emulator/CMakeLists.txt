@@ -4,15 +4,18 @@ if(AKIN_SANITIZE OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" OR NOT CMAKE_C_C
 endif()
 enable_language(CXX)
 
+# ThreadSanitizer's instrumentation calls accesses.cpp; its runtime is not linked.
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/gpu/*.cu)
 set(checks
-  -fsanitize=kernel-address,alignment -fsanitize-undefined-trap-on-error
-  --param=asan-instrumentation-with-call-threshold=0 --param=asan-stack=0 --param=asan-globals=0)
+  -fsanitize=thread,alignment -fsanitize-undefined-trap-on-error
+  --param=tsan-instrument-func-entry-exit=0 --param=tsan-distinguish-volatile=1)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++;${checks}")
 
-add_library(emulated-gpu MODULE ${kernels} library.cpp memory.cpp threads.cpp)
+file(GLOB emulator CONFIGURE_DEPENDS *.cpp)
+add_library(emulated-gpu MODULE ${kernels} ${emulator})
 target_include_directories(emulated-gpu SYSTEM PRIVATE include)
 target_compile_options(emulated-gpu PRIVATE
   -O2 -g1 -std=gnu++17 -fno-strict-aliasing -fcf-protection=none -Wno-unknown-pragmas
   -Wno-maybe-uninitialized)
+target_link_options(emulated-gpu PRIVATE -Wl,-Bsymbolic-functions)
 set_target_properties(emulated-gpu PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden)

@@ -1,6 +1,4 @@
-/* Device memory, and the check that kernels touch only it and launchers never do. */
-#include <link.h>
-#include <stdio.h>
+/* Device memory: allocations, pieces of scratch, copies and fills. */
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -9,125 +7,121 @@
 
 #include "emulator.hpp"
 
+using namespace emulator;
+
 namespace {
-/* Addresses are never reused, so a use after free faults. */
-constexpr size_t ADDRESS_SPACE = size_t{1} << 40, PAGE = 4096, ALIGNMENT = 256;
-constexpr size_t POISONED_BYTES = 4 << 20, REPORTED_BYTES = size_t{8} << 30;
+/* Addresses are never reused, so a use after free is caught. */
+constexpr size_t ADDRESS_SPACE = size_t{1} << 38, PAGE = 4096;
+constexpr size_t MOST_JUNK_BYTES = 256 << 10, REPORTED_BYTES = size_t{8} << 30;
 
-char *const arena = static_cast<char *>(
-    mmap(nullptr, ADDRESS_SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-std::mutex lock;
-size_t arena_used = PAGE;
-std::map<void *, size_t> sizes;
-
-size_t round_up(size_t value, size_t step) {
-    return (value + step - 1) / step * step;
-}
-
-struct range {
-    uintptr_t start, size;
-    bool holds(const void *address) const {
-        return reinterpret_cast<uintptr_t>(address) - start < size;
-    }
+struct allocation {
+    size_t bytes;
+    size_t marked_end; /* no granule is valid from this offset on */
 };
 
-/* This module's constants, and its thread-local storage, where shared memory is. */
-__thread range constants, shared;
+std::mutex lock;
+size_t used = PAGE;
+std::map<size_t, allocation> allocations; /* by offset */
 
-int find_own_segments(dl_phdr_info *module, size_t, void *) {
-    range image = {module->dlpi_addr, 0},
-          storage = {reinterpret_cast<uintptr_t>(module->dlpi_tls_data), 0};
-    for (const auto *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
-         part++) {
-        if (part->p_type == PT_LOAD) {
-            image.size = part->p_vaddr + part->p_memsz;
-        } else if (part->p_type == PT_TLS) {
-            storage.size = part->p_memsz;
-        }
-    }
-    if (image.holds(&arena_used)) {
-        constants = image;
-        shared = storage;
-    }
-    return 0;
+size_t divide_up(size_t value, size_t step) {
+    return (value + step - 1) / step;
 }
 
-void check_access(const void *address) {
-    bool on_device = emulator::is_device_memory(address);
-    if (!emulator::in_kernel()) {
-        if (on_device) {
-            emulator::reject("host code touched device memory", address);
-        }
-        return;
+size_t offset_of(const void *address) {
+    return reinterpret_cast<uintptr_t>(address) - device_memory.start;
+}
+
+void mark_valid(void *start, size_t bytes, bool is_scratch) {
+    granule *first = granules + offset_of(start) / GRANULE;
+    std::fill_n(first, bytes / GRANULE, granule{GRANULE, is_scratch});
+    first[bytes / GRANULE] = {static_cast<uint16_t>(bytes % GRANULE), is_scratch};
+    memset(start, JUNK, min(bytes, MOST_JUNK_BYTES));
+}
+
+void mark_invalid(size_t start, size_t end) {
+    if (start < end) {
+        std::fill(granules + start / GRANULE, granules + divide_up(end, GRANULE), granule{});
     }
-    if (on_device || emulator::is_thread_memory(address) || shared.holds(address)) {
-        return;
-    }
-    if (constants.size == 0) {
-        dl_iterate_phdr(find_own_segments, nullptr);
-    }
-    if (!constants.holds(address) && !shared.holds(address)) {
-        emulator::reject("a kernel touched host memory", address);
-    }
+}
+
+void release(void *memory) {
+    std::lock_guard<std::mutex> held(lock);
+    allocation freed = allocations.at(offset_of(memory));
+    mark_invalid(offset_of(memory), freed.marked_end);
+    madvise(memory, freed.bytes, MADV_DONTNEED);
+    allocations.erase(offset_of(memory));
 }
 } // namespace
 
-void emulator::reject(const char *mistake, const void *address) {
-    fprintf(stderr, "emulated GPU: %s (%p)\n", mistake, address);
-    abort();
-}
-
-bool emulator::is_device_memory(const void *address) {
-    return range{reinterpret_cast<uintptr_t>(arena), ADDRESS_SPACE}.holds(address);
-}
-
-/* GCC's kernel-address instrumentation calls these before each access in gpu/. */
-#define ACCESS_HOOKS(size)                                                                         \
-    extern "C" void __asan_load##size##_noabort(const void *address) {                             \
-        check_access(address);                                                                     \
-    }                                                                                              \
-    extern "C" void __asan_store##size##_noabort(const void *address) {                            \
-        check_access(address);                                                                     \
+void *emulator::reserve(size_t bytes) {
+    void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) {
+        reject("there is not enough address space to emulate a GPU");
     }
-ACCESS_HOOKS(1)
-ACCESS_HOOKS(2)
-ACCESS_HOOKS(4)
-ACCESS_HOOKS(8)
-ACCESS_HOOKS(16)
-ACCESS_HOOKS(N)
-extern "C" void __asan_handle_no_return() {}
-extern "C" void __asan_before_dynamic_init(const char *) {}
-extern "C" void __asan_after_dynamic_init() {}
+    return memory;
+}
+
+const range emulator::device_memory = {reinterpret_cast<uintptr_t>(reserve(ADDRESS_SPACE)),
+                                       ADDRESS_SPACE};
+granule *const emulator::granules =
+    static_cast<granule *>(reserve(ADDRESS_SPACE / GRANULE * sizeof(granule)));
+
+void emulator::check_span(const void *start, size_t bytes) {
+    for (size_t at = offset_of(start), end = at + bytes; at < end; at += GRANULE - at % GRANULE) {
+        size_t needed = min(end - (at - at % GRANULE), GRANULE);
+        if (!device_memory.holds(start) || granules[at / GRANULE].valid_bytes < needed) {
+            reject("a copy, a fill or a product went outside its device memory", start);
+        }
+    }
+}
+
+/* Scratch is a stack, so whatever lay at or past a new piece is gone. */
+void note_scratch(cudaStream_t stream, void *piece, size_t bytes) {
+    enqueue(stream, [=] {
+        std::lock_guard<std::mutex> held(lock);
+        allocation &scratch = std::prev(allocations.upper_bound(offset_of(piece)))->second;
+        mark_invalid(offset_of(piece), scratch.marked_end);
+        scratch.marked_end = offset_of(piece) + bytes;
+        if (scratch.marked_end > SCRATCH_SPACE) {
+            reject("the streams have more scratch than the race detector covers", piece);
+        }
+        mark_valid(piece, bytes, true);
+    });
+}
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
     *free_bytes = *total_bytes = REPORTED_BYTES;
-    return cudaSuccess;
+    return lasting_error();
 }
 
-/* Ends at an inaccessible page, and starts full of junk. */
 cudaError_t cudaMalloc(void **memory, size_t bytes) {
     std::lock_guard<std::mutex> held(lock);
-    size_t mapped = round_up(bytes, PAGE);
-    if (arena == MAP_FAILED || mapped + PAGE > ADDRESS_SPACE - arena_used ||
-        mprotect(arena + arena_used, mapped, PROT_READ | PROT_WRITE) != 0) {
+    size_t taken = (divide_up(bytes, PAGE) + 1) * PAGE;
+    if (bytes > REPORTED_BYTES || taken > ADDRESS_SPACE - used) {
         return cudaErrorMemoryAllocation;
     }
-    *memory = arena + arena_used + mapped - round_up(bytes, ALIGNMENT);
-    arena_used += mapped + PAGE;
-    sizes[*memory] = mapped;
-    memset(*memory, 0xcd, min(bytes, POISONED_BYTES));
-    return cudaSuccess;
+    *memory = reinterpret_cast<void *>(device_memory.start + used);
+    allocations[used] = {bytes, used + bytes};
+    used += taken;
+    mark_valid(*memory, bytes, false);
+    return lasting_error();
+}
+
+cudaError_t cudaMallocAsync(void **memory, size_t bytes, cudaStream_t) {
+    return cudaMalloc(memory, bytes);
 }
 
 cudaError_t cudaFree(void *memory) {
-    std::lock_guard<std::mutex> held(lock);
     if (memory) {
-        char *first_page = arena + (static_cast<char *>(memory) - arena) / PAGE * PAGE;
-        madvise(first_page, sizes.at(memory), MADV_DONTNEED);
-        mprotect(first_page, sizes.at(memory), PROT_NONE);
-        sizes.erase(memory);
+        wait_for_device();
+        release(memory);
     }
-    return cudaSuccess;
+    return lasting_error();
+}
+
+cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream) {
+    return enqueue(stream, [=] { release(memory); });
 }
 
 cudaError_t cudaMallocHost(void **memory, size_t bytes) {
@@ -140,20 +134,25 @@ cudaError_t cudaFreeHost(void *memory) {
     return cudaSuccess;
 }
 
+/* An upload may bridge pieces of scratch, so only what a copy reads is held to its bounds. */
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
-                            cudaStream_t) {
-    if (emulator::is_device_memory(to) != (kind != cudaMemcpyDeviceToHost) ||
-        emulator::is_device_memory(from) != (kind != cudaMemcpyHostToDevice)) {
-        emulator::reject("a copy goes the wrong way", to);
+                            cudaStream_t stream) {
+    if (device_memory.holds(to) != (kind != cudaMemcpyDeviceToHost) ||
+        device_memory.holds(from) != (kind != cudaMemcpyHostToDevice)) {
+        reject("a copy goes the wrong way", to);
     }
-    memcpy(to, from, bytes);
-    return cudaSuccess;
+    static const char *const names[] = {"", "upload", "download", "move"};
+    trace("%s %zu", names[kind], bytes);
+    return enqueue(stream, [=] {
+        check_span(from, kind == cudaMemcpyHostToDevice ? 0 : bytes);
+        memcpy(to, from, bytes);
+    });
 }
 
-cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t) {
-    if (!emulator::is_device_memory(to)) {
-        emulator::reject("a fill names host memory", to);
-    }
-    memset(to, byte, bytes);
-    return cudaSuccess;
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) {
+    trace("fill %zu", bytes);
+    return enqueue(stream, [=] {
+        check_span(to, bytes);
+        memset(to, byte, bytes);
+    });
 }

@@ -1,6 +1,6 @@
 /* Runs a block's threads as fibers that give way at each barrier. Odd blocks run their threads in
- * reverse, so that a missing barrier shows as a wrong answer. */
-#include <sys/mman.h>
+ * reverse, so that a kernel cannot rely on their order. */
+#include <stdlib.h>
 
 #include "emulator.hpp"
 
@@ -13,11 +13,10 @@ asm(".text\n.hidden switch_stack\n.globl switch_stack\nswitch_stack:\n"
     "pop %rax; jmp *%rax\n");
 
 namespace emulator {
-__thread position here = {};
-__thread char *dynamic_shared_memory;
+position current asm("emulated_position");
 
 namespace {
-constexpr unsigned MOST_THREADS = 1024, LANES = 32, SAVED_REGISTERS = 6;
+constexpr unsigned SAVED_REGISTERS = 6;
 /* Not a power of two, or every stack's top would fall in one cache set. */
 constexpr size_t STACK_BYTES = (64 << 10) + 576;
 constexpr uint64_t EXITED_LANE = 0xdeadbeefdeadbeef;
@@ -27,44 +26,34 @@ enum class state { ready, at_warp, at_block, done };
 struct fiber {
     void *stack;
     state now;
-    dim3 index;
+    uint3 index;
 };
 
 struct machine {
     alignas(16) char stacks[MOST_THREADS][STACK_BYTES];
     alignas(16) char arguments[4200];
-    alignas(16) char shared[MOST_SHARED_BYTES];
     const kernel *code;
     fiber fibers[MOST_THREADS];
     fiber *running;
     void *scheduler;
     uint64_t brought[LANES], exchanged[LANES];
     int votes, counted_votes;
+    bool orders_warp;
 };
 
-struct machine_holder {
-    machine *mapped = nullptr;
-    ~machine_holder() {
-        if (mapped) {
-            munmap(mapped, sizeof *mapped);
-        }
-    }
-};
-
-__thread machine *active;
+machine *const m = static_cast<machine *>(reserve(sizeof(machine)));
 
 void give_way(state next) {
-    machine *m = active;
     m->running->now = next;
     switch_stack(&m->running->stack, m->scheduler);
 }
 
 void start_fiber() {
-    active->code->call(active->code->function, active->arguments);
+    m->code->call(m->code->function, m->arguments);
     give_way(state::done);
 }
 
-void prepare_fiber(machine *m, unsigned index) {
+void prepare_fiber(unsigned index) {
     void **top = reinterpret_cast<void **>(m->stacks[index] + STACK_BYTES) - 2;
     *top = reinterpret_cast<void *>(start_fiber);
     m->fibers[index].stack = top - SAVED_REGISTERS;
@@ -72,7 +61,7 @@ void prepare_fiber(machine *m, unsigned index) {
 }
 
 /* Until every lane has ended or waits for the block. */
-void run_warp(machine *m, fiber *lanes, unsigned count, bool reversed) {
+void run_warp(fiber *lanes, unsigned count, bool reversed) {
     for (;;) {
         unsigned at_warp = 0, at_block = 0;
         for (unsigned step = 0; step < count; step++) {
@@ -80,8 +69,9 @@ void run_warp(machine *m, fiber *lanes, unsigned count, bool reversed) {
             m->brought[lane] = EXITED_LANE;
             if (lanes[lane].now != state::done) {
                 m->running = &lanes[lane];
-                here.thread = lanes[lane].index;
-                here.lane = lane;
+                current.thread = lanes[lane].index;
+                current.lane = lane;
+                resume_thread(m->running - m->fibers);
                 switch_stack(&m->scheduler, lanes[lane].stack);
             }
             at_warp += lanes[lane].now == state::at_warp;
@@ -93,23 +83,28 @@ void run_warp(machine *m, fiber *lanes, unsigned count, bool reversed) {
         if (at_block > 0) {
             reject("some lanes wait for their warp while others wait for the block");
         }
+        if (m->orders_warp) {
+            pass_warp_barrier((lanes - m->fibers) / LANES);
+            m->orders_warp = false;
+        }
         for (unsigned lane = 0; lane < LANES; lane++) {
             m->exchanged[lane] = lane < count ? m->brought[lane] : EXITED_LANE;
         }
     }
 }
 
-void run_block(machine *m, unsigned threads, bool reversed) {
+void run_block(unsigned threads, bool reversed) {
     unsigned warps = (threads + LANES - 1) / LANES;
     for (unsigned i = 0; i < threads; i++) {
-        prepare_fiber(m, i);
+        prepare_fiber(i);
     }
-    for (bool waiting = true; waiting;) {
+    begin_block();
+    for (bool waiting = true; waiting; pass_block_barrier()) {
         m->counted_votes = m->votes;
         m->votes = 0;
         for (unsigned step = 0; step < warps; step++) {
             unsigned first = (reversed ? warps - 1 - step : step) * LANES;
-            run_warp(m, m->fibers + first, min(LANES, threads - first), reversed);
+            run_warp(m->fibers + first, min(LANES, threads - first), reversed);
         }
         waiting = false;
         for (unsigned i = 0; i < threads && !waiting; i++) {
@@ -119,57 +114,54 @@ void run_block(machine *m, unsigned threads, bool reversed) {
 }
 } // namespace
 
-bool in_kernel() {
-    return active != nullptr;
-}
+const range thread_memory = {reinterpret_cast<uintptr_t>(m), sizeof *m};
 
-bool is_thread_memory(const void *address) {
-    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(active) <
-           sizeof *active;
+bool is_deleted(const char *file, int line) {
+    static const char *const deleted = getenv("EMULATED_GPU_DELETED_BARRIER");
+    const char *colon = deleted ? strrchr(deleted, ':') : nullptr;
+    if (!colon || atoi(colon + 1) != line) {
+        return false;
+    }
+    size_t length = colon - deleted;
+    return strlen(file) >= length && memcmp(file + strlen(file) - length, deleted, length) == 0;
 }
 
 int meet_block(bool vote) {
-    active->votes += vote;
+    m->votes += vote;
     give_way(state::at_block);
-    return active->counted_votes;
+    return m->counted_votes;
 }
 
 const uint64_t *meet_warp(unsigned mask, uint64_t value) {
     if (mask != ~0U) {
         reject("only whole warps are emulated");
     }
-    active->brought[here.lane] = value;
+    m->brought[current.lane] = value;
     give_way(state::at_warp);
-    return active->exchanged;
+    return m->exchanged;
+}
+
+void synchronise_warp(unsigned mask) {
+    m->orders_warp = true;
+    meet_warp(mask, 0);
 }
 
 void run_grid(const kernel &code, dim3 grid, dim3 threads, const void *arguments,
               size_t shared_bytes) {
-    static thread_local machine_holder holder;
     unsigned count = threads.x * threads.y * threads.z;
-    if (!holder.mapped) {
-        void *memory = mmap(nullptr, sizeof(machine), PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (memory == MAP_FAILED) {
-            reject("no memory for the threads' stacks");
-        }
-        holder.mapped = static_cast<machine *>(memory);
-    }
-    machine *m = active = holder.mapped;
     m->code = &code;
     memcpy(m->arguments, arguments, code.argument_bytes);
-    dynamic_shared_memory = m->shared;
+    begin_launch(shared_bytes);
     for (unsigned i = 0; i < count; i++) {
         m->fibers[i].index = {i % threads.x, i / threads.x % threads.y, i / threads.x / threads.y};
     }
-    here.threads = threads;
-    here.grid = grid;
+    current.threads = {threads.x, threads.y, threads.z};
+    current.grid = {grid.x, grid.y, grid.z};
     for (size_t b = 0; b < size_t{grid.x} * grid.y * grid.z; b++) {
-        here.block = dim3(b % grid.x, b / grid.x % grid.y, b / grid.x / grid.y);
-        memset(m->shared, 0xcd, shared_bytes);
-        run_block(m, count, b % 2 == 1);
+        current.block = {unsigned(b % grid.x), unsigned(b / grid.x % grid.y),
+                         unsigned(b / grid.x / grid.y)};
+        run_block(count, b % 2 == 1);
     }
-    active = nullptr;
 }
 } // namespace emulator
 

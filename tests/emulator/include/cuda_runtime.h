@@ -8,15 +8,20 @@
 
 #include <type_traits>
 
-#define __global__
+/* The attribute puts every kernel, templates too, on a list that the trace reads. */
+#define __global__ __attribute__((patchable_function_entry(1), noipa))
 #define __device__
 #define __host__
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
-/* A host thread runs one block at a time. */
-#define __shared__ static thread_local
+/* One block runs at a time. */
+#define __shared__ static
+
+struct uint3 {
+    unsigned x, y, z;
+};
 
 struct dim3 {
     unsigned x, y, z;
@@ -50,9 +55,9 @@ enum cudaError_t {
     cudaErrorInvalidValue = 1,
     cudaErrorMemoryAllocation = 2,
     cudaErrorInvalidConfiguration = 9,
+    cudaErrorNoDevice = 100,
     cudaErrorNotReady = 600,
-    cudaErrorIllegalAddress = 700,
-    cudaErrorLaunchOutOfResources = 701
+    cudaErrorIllegalAddress = 700
 };
 enum cudaMemcpyKind {
     cudaMemcpyHostToDevice = 1,
@@ -67,7 +72,7 @@ constexpr cudaStream_t cudaStreamPerThread = nullptr;
 
 struct cudaDeviceProp {
     char name[256];
-    int major, minor, multiProcessorCount;
+    int major, minor, multiProcessorCount, memoryPoolsSupported;
     size_t sharedMemPerBlockOptin;
 };
 
@@ -83,6 +88,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device);
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes);
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
+cudaError_t cudaMallocAsync(void **memory, size_t bytes, cudaStream_t stream);
+cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream);
 cudaError_t cudaMallocHost(void **memory, size_t bytes);
 cudaError_t cudaFreeHost(void *memory);
 template <typename T> cudaError_t cudaMalloc(T **memory, size_t bytes) {
@@ -114,10 +121,12 @@ namespace emulator {
 using any_function = void (*)();
 using kernel_caller = void (*)(any_function function, const void *arguments);
 const void *register_kernel(any_function function, kernel_caller call, size_t argument_bytes);
-extern __thread char *dynamic_shared_memory;
+extern char dynamic_shared_memory[];
 } // namespace emulator
 
-/* The emulator's side of the two functions that gpu/stream.cuh keeps for nvcc. */
+/* The emulator's side of the functions that gpu/stream.cuh keeps for nvcc. */
+void note_scratch(cudaStream_t stream, void *piece, size_t bytes);
+
 template <typename T> T *dynamic_shared() {
     return reinterpret_cast<T *>(emulator::dynamic_shared_memory);
 }
