@@ -123,11 +123,22 @@ static status wait_for_queue(task *t, stream *s) {
     return STATUS_OK;
 }
 
+static void copy_out(const download_slot *slot) {
+    const download_target &target = slot->target;
+    for (size_t done = 0, piece = 0; done < slot->bytes; done += piece) {
+        size_t row = (slot->first_byte + done) / target.row_bytes;
+        size_t offset = (slot->first_byte + done) % target.row_bytes;
+        piece = min_size(slot->bytes - done, target.row_bytes - offset);
+        size_t place = (target.order ? target.order[row] : row) * target.row_bytes + offset;
+        memcpy(static_cast<char *>(target.to) + place, slot->pinned + done, piece);
+    }
+}
+
 static status deliver(task *t, stream *s, download_slot *slot) {
-    if (slot->to) {
+    if (slot->target.to) {
         TRY(slot->overlaps ? wait_for(t, slot->arrived) : wait_for_queue(t, s));
-        memcpy(slot->to, slot->pinned, slot->bytes);
-        slot->to = nullptr;
+        copy_out(slot);
+        slot->target = {};
     }
     return STATUS_OK;
 }
@@ -142,7 +153,7 @@ status stream_wait(task *t, stream *s) {
 /* A launcher that failed has returned, so its downloads may have nowhere left to go. */
 static status abandon(task *t, stream *s) {
     for (download_slot &slot : s->slots) {
-        slot.to = nullptr;
+        slot.target = {};
     }
     s->unsent = {};
     s->staging_used = 0;
@@ -232,13 +243,16 @@ static status start_overlapped(task *t, stream *s, download_slot *slot, const ch
     return cuda_status(t, cudaEventRecord(slot->arrived, s->copy_queue));
 }
 
-status stream_start_download(task *t, stream *s, void *to, const void *from, size_t bytes) {
+status stream_start_scatter(task *t, stream *s, download_target target, const void *from,
+                            size_t rows) {
+    size_t bytes = rows * target.row_bytes;
     for (size_t done = 0; done < bytes; done += DOWNLOAD_SLOT_BYTES) {
         download_slot *slot = &s->slots[s->next_slot++ % DOWNLOAD_SLOTS];
         const char *piece = static_cast<const char *>(from) + done;
         TRY(deliver(t, s, slot));
         TRY(send_uploads(t, s));
-        slot->to = static_cast<char *>(to) + done;
+        slot->target = target;
+        slot->first_byte = done;
         slot->bytes = min_size(bytes - done, DOWNLOAD_SLOT_BYTES);
         slot->overlaps = bytes >= LEAST_OVERLAPPED_BYTES;
         TRY(slot->overlaps ? start_overlapped(t, s, slot, piece)
@@ -246,6 +260,10 @@ status stream_start_download(task *t, stream *s, void *to, const void *from, siz
                                                             cudaMemcpyDeviceToHost, s->queue)));
     }
     return STATUS_OK;
+}
+
+status stream_start_download(task *t, stream *s, void *to, const void *from, size_t bytes) {
+    return stream_start_scatter(t, s, {to, bytes, nullptr}, from, 1);
 }
 
 status stream_download(task *t, stream *s, void *to, const void *from, size_t bytes) {

@@ -17,12 +17,19 @@ constexpr unsigned WHOLE_WARP = 0xffffffffU;
 constexpr size_t DOWNLOAD_SLOTS = 4;
 constexpr size_t DOWNLOAD_SLOT_BYTES = size_t{8} << 20;
 
+/* Row i of a download belongs at row order[i] of `to`. Without an order it is one row. */
+struct download_target {
+    void *to;
+    size_t row_bytes;
+    const uint32_t *order;
+};
+
 struct download_slot {
     char *on_device, *pinned;
     cudaEvent_t arrived;
-    bool overlaps; /* on the copy queue; else in order, and with no event */
-    void *to;      /* null when the slot is free */
-    size_t bytes;
+    bool overlaps;          /* on the copy queue; else in order, and with no event */
+    download_target target; /* `to` is null when the slot is free */
+    size_t first_byte, bytes;
 };
 
 struct stream {
@@ -72,7 +79,10 @@ status stream_take_copy(task *t, stream *s, const void *from, size_t bytes, void
 /* Work queued later overlaps the copy, and may overwrite `from`. `to` is filled by the next wait,
  * or when the call succeeds, and must last until then. */
 status stream_start_download(task *t, stream *s, void *to, const void *from, size_t bytes);
-/* The same, then waits for everything queued. */
+/* The same for rows that go to scattered places. The order must last as long as `to`. */
+status stream_start_scatter(task *t, stream *s, download_target target, const void *from,
+                            size_t rows);
+/* stream_start_download(), then waits for everything queued. */
 status stream_download(task *t, stream *s, void *to, const void *from, size_t bytes);
 
 /* Ask again before each product. TF32 is off. */
