@@ -26,7 +26,7 @@ static status find_module(task *t, const char **out) {
 /* Takes a millisecond, where loading cuBLAS only to learn the same takes hundreds. */
 static status check_driver(task *t) {
     if (!dlopen("libcuda.so.1", RTLD_LAZY)) {
-        return fail(t, STATUS_NOT_FOUND, "no NVIDIA driver: %s", dlerror());
+        return fail(t, STATUS_NOT_FOUND, "no NVIDIA driver: libcuda.so.1 could not be loaded");
     }
     return STATUS_OK;
 }
