@@ -11,6 +11,7 @@
 #include "server/http/listener.h"
 #include "server/http/server.h"
 #include "server/routes/routes.h"
+#include "server/routes/unsupported.h"
 #include "server/startup.h"
 #include "server/trimmer.h"
 
@@ -73,6 +74,7 @@ static status read_http_options(task *t, const settings *s, http_options *out) {
     size_t loops = min_size(machine_processors() / 4, MOST_LOOPS);
     *out =
         (http_options){.tables = route_tables,
+                       .refuse_unrouted = refuse_unsupported_route,
                        .loops = s->http_threads ? s->http_threads : loops,
                        .access = {s->api_key, s->read_only_key, s->allowed_hosts, s->cors_origins},
                        .tls_certificate = certificate,

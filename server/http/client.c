@@ -1,4 +1,5 @@
 /* Connections: their count, their deadlines, and noticing when the other side has gone. */
+#include <math.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -10,8 +11,7 @@
 enum {
     SPARE_SECONDS = 2,
     /* Each loop stops accepting at the limit by itself. This bounds them together. */
-    MOST_SPARE = 512,
-    SWEEPS_BETWEEN_IDLE_CHECKS = 10
+    MOST_SPARE = 512
 };
 
 client *client_of(struct MHD_Connection *connection) {
@@ -102,6 +102,14 @@ void clients_sweep(http_loop *loop) {
             cut(c);
         }
     }
+}
+
+double clients_next_deadline(const http_loop *loop) {
+    double next = INFINITY;
+    for (const client *c = LIST_FIRST(&loop->clients); c; c = LIST_NEXT(c, link)) {
+        next = c->deadline > 0 ? fmin(next, c->deadline) : next;
+    }
+    return next;
 }
 
 void clients_cut_all(http_loop *loop) {

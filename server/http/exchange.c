@@ -164,7 +164,8 @@ static enum MHD_Result dispatch(request *r) {
     }
     r->loop->poll_deadline = polling_deadline(&r->server->polling);
     r->job = (job){.run = run_on_worker, .context = r};
-    workers_submit(r->server->workers, &r->job);
+    bool is_urgent = r->route->flags & ROUTE_URGENT;
+    workers_submit(is_urgent ? r->server->urgent_workers : r->server->workers, &r->job);
     return MHD_YES;
 }
 

@@ -185,40 +185,9 @@ static status read_deadline(task *t, const request *r) {
     return STATUS_OK;
 }
 
-/* Qdrant's routes that akin lacks: a client would take a 404 for a missing collection. */
-static bool is_unsupported(const char *path) {
-    static const char *const patterns[] = {"/aliases",
-                                           "/issues",
-                                           "/quotas",
-                                           "/cluster",
-                                           "/snapshots",
-                                           "/telemetry",
-                                           "/collections/aliases",
-                                           "/collections/{name}/aliases",
-                                           "/collections/{name}/cluster",
-                                           "/collections/{name}/facet",
-                                           "/collections/{name}/optimizations",
-                                           "/collections/{name}/shards",
-                                           "/collections/{name}/vectors",
-                                           "/collections/{name}/points/discover",
-                                           "/collections/{name}/points/recommend",
-                                           "/collections/{name}/points/query/groups",
-                                           "/collections/{name}/points/search/groups",
-                                           "/collections/{name}/points/search/matrix"};
-    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-        if (router_begins_with(path, patterns[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static status refuse_unrouted(task *t, request *r, const char *method, const char *path) {
-    if (is_unsupported(path)) {
-        return fail(
-            t, STATUS_INVALID,
-            "%s %s is not supported: akin has only part of Qdrant's API, which /openapi.json lists",
-            method, path);
+    if (r->server->options.refuse_unrouted) {
+        TRY(r->server->options.refuse_unrouted(t, method, path));
     }
     char methods[64];
     router_list_methods(&r->server->traffic, path, methods, sizeof methods);

@@ -17,7 +17,8 @@ enum {
     /* Past the limit, so many connections are still accepted, for probes and to be told why. */
     SPARE_CONNECTIONS = 64,
     /* How long the rest of a refused body is read, so that its sender gets to see the refusal. */
-    DISCARD_SECONDS = 30
+    DISCARD_SECONDS = 30,
+    SWEEPS_BETWEEN_IDLE_CHECKS = 10
 };
 
 /* A connection. Only the loop touches it. */
@@ -45,6 +46,7 @@ typedef struct http_loop {
     LIST_HEAD(, client) clients;
     LIST_HEAD(, lingerer) lingerers;
     size_t lingerer_count, open_requests, sweeps;
+    size_t quiet_sweeps; /* in a row, with no request open and nothing heard */
     bool needs_run;
     double poll_deadline; /* zero once the loop may sleep */
     double stop_deadline; /* zero until a signal comes */
@@ -60,6 +62,7 @@ struct http_server {
     const runtime *runtime;
     traffic traffic;
     workers *workers;
+    workers *urgent_workers; /* so that monitoring does not queue behind a burst */
     http_loop *loops;
     size_t loop_count;
     atomic_size_t listening_loops;
@@ -173,6 +176,8 @@ void client_suspend(client *c);
 void client_resume(client *c);
 /* Drops the work of clients that have gone, and cuts those that are too slow. */
 void clients_sweep(http_loop *loop);
+/* The earliest of their deadlines; infinity if there is none. */
+double clients_next_deadline(const http_loop *loop);
 void clients_cut_all(http_loop *loop);
 
 /* linger.c: reads on from a connection that is being closed with its body unread. */

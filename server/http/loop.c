@@ -16,6 +16,33 @@ enum {
 };
 
 static void run_again(uv_idle_t *idle);
+static void on_sweep(uv_timer_t *timer);
+
+static bool is_resting(const http_loop *loop) {
+    return loop->quiet_sweeps > SWEEPS_BETWEEN_IDLE_CHECKS;
+}
+
+static void keep_sweeping(http_loop *loop) {
+    if (is_resting(loop)) {
+        uv_timer_start(&loop->sweep, on_sweep, SWEEP_MILLISECONDS, SWEEP_MILLISECONDS);
+    }
+    loop->quiet_sweeps = 0;
+}
+
+/* With nothing to watch, the loop sleeps until an idle connection is due to be cut. */
+static void rest_if_quiet(http_loop *loop) {
+    if (loop->open_requests > 0 || loop->lingerer_count > 0) {
+        keep_sweeping(loop);
+        return;
+    }
+    loop->quiet_sweeps++;
+    if (is_resting(loop)) {
+        double seconds = fmax(clients_next_deadline(loop) - clock_seconds(), 0);
+        /* libuv saturates a timeout of UINT64_MAX, and so never fires it. */
+        uint64_t wait = seconds < 1e9 ? (uint64_t)(seconds * 1e3) + SWEEP_MILLISECONDS : UINT64_MAX;
+        uv_timer_start(&loop->sweep, on_sweep, wait, 0);
+    }
+}
 
 static bool has_stopped(const http_loop *loop) {
     return loop->stop_deadline > 0 &&
@@ -44,12 +71,14 @@ static void run_again(uv_idle_t *idle) {
     if (!polling_goes_on(&loop->server->polling, loop->poll_deadline)) {
         loop->poll_deadline = 0;
     }
+    keep_sweeping(loop);
     run_daemon(loop);
 }
 
 static void on_sockets(uv_poll_t *watch, int error, int events) {
     (void)error;
     (void)events;
+    keep_sweeping(watch->loop->data);
     run_daemon(watch->loop->data);
 }
 
@@ -66,6 +95,7 @@ static void on_sweep(uv_timer_t *timer) {
     }
     linger_sweep(loop, clock_seconds());
     run_daemon(loop);
+    rest_if_quiet(loop);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
@@ -75,6 +105,7 @@ static void on_signal(uv_signal_t *handle, int number) {
         loop->stop_deadline = fmin(loop->stop_deadline, clock_seconds());
         return;
     }
+    keep_sweeping(loop);
     /* Requests that have already arrived count as running. */
     run_daemon(loop);
     run_daemon(loop);

@@ -26,8 +26,10 @@ status http_server_start(task *t, const http_options *options, int socket, http_
     /* Last, so that they end first: a worker's final act is to wake a loop. */
     server->polling.seconds = options->poll_seconds;
     TRY(workers_create(t, &server->polling, &server->workers));
+    TRY(task_defer(t, release_workers, server->workers));
+    TRY(workers_create(t, &server->polling, &server->urgent_workers));
     *out = server;
-    return task_defer(t, release_workers, server->workers);
+    return task_defer(t, release_workers, server->urgent_workers);
 }
 
 static void *run_on_thread(void *loop) {

@@ -8,6 +8,8 @@ typedef struct http_server http_server;
 
 typedef struct {
     const route *const *tables; /* ended by NULL */
+    /* Optional. It may fail a request that matches no route, in place of the 404 or 405. */
+    status (*refuse_unrouted)(task *t, const char *method, const char *path);
     const services *services;
     size_t loops;
     access_rules access;

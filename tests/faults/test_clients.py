@@ -2,7 +2,10 @@
 
 import io
 import json
+import re
+import resource
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -172,6 +175,43 @@ def test_work_is_dropped_when_its_client_goes_or_its_time_is_up(start_akin):
     assert "ran out of time" in message
 
 
+def threads(akin):
+    return list(Path(f"/proc/{akin.process.pid}/task").iterdir())
+
+
+@pytest.mark.heavy
+def test_a_burst_of_slow_requests_is_watched_and_leaves_no_threads(start_akin):
+    burst = min(1000, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
+    akin, _ = endless_search(start_akin)
+    before = len(threads(akin))
+    queries = to_npy(np.ones((2000, 4), np.float32))
+    ask = whole("POST", f"{UPSERT}/query/matrix?limit=1", queries, f"Content-Type: {NPY}")
+    held = [connect(akin, ask) for _ in range(burst)]
+    # /stats passes the requests that still wait for a thread.
+    eventually(lambda: stat(akin, "queue_depth") > burst * 0.9)
+    eventually(lambda: len(threads(akin)) > before + 30)
+    for connection in held:
+        connection.close()
+    eventually(lambda: stat(akin, "queue_depth") == 0 and len(threads(akin)) <= before + 2)
+    assert akin.post(f"{UPSERT}/count")["count"] == 200_000
+
+
+def test_an_idle_server_sleeps_until_a_connection_is_due_to_be_cut(start_akin):
+    akin = start_akin("--backend", "cpu", "--http-threads", 1, "--client-seconds", 4)
+    loop = Path(f"/proc/{akin.process.pid}/task/{akin.process.pid}/status")
+
+    def is_asleep():
+        before = re.findall(r"ctxt_switches.*", loop.read_text())
+        time.sleep(0.5)
+        return before == re.findall(r"ctxt_switches.*", loop.read_text())
+
+    with connect(akin, head("GET", "/collections")) as kept:
+        assert response(kept).read()
+        eventually(is_asleep)
+        assert is_closed(kept)
+    assert akin.get("/collections") == {"collections": []}
+
+
 @pytest.mark.heavy
 def test_many_large_requests_stay_under_the_memory_limit(loaded):
     akin = loaded("--max-memory", "100M")
@@ -181,8 +221,8 @@ def test_many_large_requests_stay_under_the_memory_limit(loaded):
         ("POST", f"{UPSERT}/query/matrix?limit=20000", ROWS[:4000]),
         ("POST", f"{UPSERT}/query", {"query": ROWS[0], "limit": 20_000, "with_vector": True}),
     ]
-    with ThreadPoolExecutor(12) as threads:
-        replies = list(threads.map(lambda ask: akin.send(*ask), asks * 6))
+    with ThreadPoolExecutor(12) as pool:
+        replies = list(pool.map(lambda ask: akin.send(*ask), asks * 6))
     refusals = [reply for reply in replies if reply.status_code not in (200, 400)]
     assert refusals
     for reply in refusals:
