@@ -4,15 +4,28 @@
 
 #include "gpu/stream.cuh"
 
+/* A pool's memory is freed without waiting for other streams. Some virtual GPUs have none. */
+static bool has_pool;
+
+/* cudaMalloc() is seen to round large allocations up to this; no document says so. */
+constexpr size_t PAGE_BYTES = size_t{2} << 20;
+
 static status open_device(task *t, device_description *out) {
     cudaDeviceProp properties;
     size_t total_bytes = 0;
-    TRY(cuda_status(t, cudaGetDeviceProperties(&properties, 0)));
+    cudaError_t found = cudaGetDeviceProperties(&properties, 0);
+    if (found != cudaSuccess) {
+        return fail(t, STATUS_DEVICE_FAULT, "%sCUDA error %d: %s",
+                    found == cudaErrorNoDevice ? "no GPU: " : "", static_cast<int>(found),
+                    cudaGetErrorString(found));
+    }
     snprintf(out->name, sizeof out->name, "%.120s", properties.name);
     if (properties.major * 10 + properties.minor < 75) {
         return fail(t, STATUS_DEVICE_FAULT, "%s has compute capability %d.%d; akin needs 7.5",
                     out->name, properties.major, properties.minor);
     }
+    has_pool = properties.memoryPoolsSupported != 0;
+    out->page_bytes = has_pool ? 0 : PAGE_BYTES;
     return cuda_status(t, cudaMemGetInfo(&out->free_bytes, &total_bytes));
 }
 
@@ -35,12 +48,23 @@ static status create_stream(task *t, stream **out) {
     return STATUS_OK;
 }
 
+/* The thread's own queue holds nothing else, so the wait is short. After it, any stream may use
+ * the memory. */
 static status allocate(task *t, size_t bytes, void **out) {
-    return cuda_status(t, cudaMalloc(out, bytes));
+    if (!has_pool) {
+        return cuda_status(t, cudaMalloc(out, bytes));
+    }
+    TRY(cuda_status(t, cudaMallocAsync(out, bytes, cudaStreamPerThread)));
+    return cuda_status(t, cudaStreamSynchronize(cudaStreamPerThread));
 }
 
 static void release(void *memory) {
-    cudaFree(memory);
+    if (has_pool) {
+        cudaFreeAsync(memory, cudaStreamPerThread);
+        cudaStreamSynchronize(cudaStreamPerThread);
+    } else {
+        cudaFree(memory);
+    }
 }
 
 /* Waits, because the next to read the copy may be another stream. */

@@ -51,6 +51,7 @@ typedef status kernel(task *t, const kernel_call *call);
 typedef struct {
     char name[128];
     size_t free_bytes;
+    size_t page_bytes; /* an allocation of over half this takes whole pages; zero if none does */
 } device_description;
 
 typedef struct {
@@ -62,7 +63,7 @@ typedef struct {
     status (*create_stream)(task *t, stream **out);
     void (*destroy_stream)(stream *s);
     status (*allocate)(task *t, size_t bytes, void **out);
-    void (*release)(void *memory);
+    void (*release)(void *memory); /* may wait for all the work on the device */
     status (*upload)(task *t, stream *s, void *to, const void *from, size_t bytes);
     /* Runs call->op on call->stream, and leaves the stream idle whatever the outcome. */
     kernel *run;

@@ -41,8 +41,12 @@ static status start(task *t, device *d, const compute_options *options,
     /* Asked again, because the streams have taken their share since. */
     TRY(d->backend->open(t, &d->description));
     size_t most = (size_t)((double)d->description.free_bytes * PRESET_SHARE_OF_FREE_MEMORY);
-    return residency_create(t, d->backend, options->gpu_budget ? options->gpu_budget : most,
-                            counters, &d->residency);
+    residency_options kept = {.device = d->backend,
+                              .budget = options->gpu_budget ? options->gpu_budget : most,
+                              .page_bytes = d->description.page_bytes,
+                              .stuck_seconds = d->stuck_seconds,
+                              .counters = counters};
+    return residency_create(t, &kept, &d->residency);
 }
 
 status device_open(task *t, const compute_options *options, compute_counters *counters,
@@ -109,10 +113,10 @@ static void give_back(void *taken) {
 }
 
 /* The stream is the task's until it rewinds. The wait ends each second to look for stuck calls. */
-static status take_stream(task *t, device *d, stream **out) {
+static status take_stream(task *t, device *d, bool waits, stream **out) {
     stream_slot *slot = NULL;
     pthread_mutex_lock(&d->lock);
-    while (!(slot = idle_stream(d)) && device_stuck_seconds(d) == 0) {
+    while (!(slot = idle_stream(d)) && waits && device_stuck_seconds(d) == 0) {
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec++;
@@ -123,14 +127,14 @@ static status take_stream(task *t, device *d, stream **out) {
     }
     pthread_mutex_unlock(&d->lock);
     if (!slot) {
-        return fail(t, STATUS_BUSY, "the GPU is stuck in earlier calls");
+        return fail(t, STATUS_BUSY, "the GPU is busy with earlier calls");
     }
     *out = slot->stream;
     return task_defer(t, give_back, slot);
 }
 
 static status place(task *t, device *d, kernel_call *call, residency_policy policy) {
-    TRY(take_stream(t, d, &call->stream));
+    TRY(take_stream(t, d, policy == RESIDENCY_EVICT, &call->stream));
     return residency_pin(t, d->residency, call, policy, &call->blocks);
 }
 

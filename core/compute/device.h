@@ -16,7 +16,7 @@ residency *device_residency(const device *d);
 
 /* Waits for a stream, makes the blocks resident and runs the kernel. */
 status device_run(task *t, device *d, const kernel_call *call);
-/* The same without a kernel, and without evicting. */
+/* The same without a kernel, and without evicting or waiting for a stream. */
 status device_load(task *t, device *d, const block *blocks, size_t count);
 
 /* Seconds for which the oldest call has run, once that is long enough to call it stuck; else 0. */

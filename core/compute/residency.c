@@ -1,49 +1,57 @@
 #include "core/compute/residency.h"
 
+#include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "core/base/memory.h"
+#include "core/compute/reclaimer.h"
 
 enum { BUCKETS = 1 << 14 };
 
 typedef struct copy {
+    garbage held; /* its memory is NULL until the first upload */
     struct copy *next_in_bucket;
     struct copy *newer, *older; /* by last use */
     uint64_t id, owner;
-    char *memory;
     size_t bytes, capacity;
     size_t pins;
+    bool filling;   /* by one thread, which has pinned it and works outside the lock */
     bool forgotten; /* goes with its last pin */
 } copy;
 
 struct residency {
-    const backend *device;
-    size_t budget;
+    residency_options options;
+    reclaimer *reclaimer;
     atomic_size_t bytes;
-    compute_counters *counters;
-    pthread_mutex_t lock; /* guards the copies; held for one block's upload at a time */
-    copy ring;            /* ring.older is the newest copy, and ring.newer the oldest */
+    pthread_mutex_t lock; /* guards the copies' records; never held while the device is called */
+    pthread_cond_t filled;
+    copy ring; /* ring.older is the newest copy, and ring.newer the oldest */
     copy *buckets[BUCKETS];
 };
 
 typedef struct {
     residency *residency;
+    residency_policy policy;
     size_t count;
     copy **copies;
 } pin_list;
 
-status residency_create(task *t, const backend *device, size_t budget, compute_counters *counters,
-                        residency **out) {
+status residency_create(task *t, const residency_options *options, residency **out) {
     residency *r = memory_allocate_zeroed(1, sizeof *r);
     if (!r) {
         return fail_memory(t);
     }
-    r->device = device;
-    r->budget = budget;
-    r->counters = counters;
+    r->options = *options;
     r->ring.newer = r->ring.older = &r->ring;
     pthread_mutex_init(&r->lock, NULL);
+    pthread_cond_init(&r->filled, NULL);
+    status started = reclaimer_start(t, options->device, &r->reclaimer);
+    if (started != STATUS_OK) {
+        memory_free(r);
+        return started;
+    }
     *out = r;
     return STATUS_OK;
 }
@@ -73,9 +81,8 @@ static void forget(residency *r, copy *c) {
     if (c->pins == 0) {
         *link_to(r, c->id) = c->next_in_bucket;
         leave_ring(c);
-        r->device->release(c->memory);
         r->bytes -= c->capacity;
-        memory_free(c);
+        reclaimer_add(r->reclaimer, &c->held);
     }
 }
 
@@ -85,7 +92,7 @@ static void evict_down_to(residency *r, size_t target) {
         newer = c->newer;
         if (c->pins == 0) {
             forget(r, c);
-            r->counters->evictions++;
+            r->options.counters->evictions++;
         }
     }
 }
@@ -93,46 +100,38 @@ static void evict_down_to(residency *r, size_t target) {
 void residency_destroy(residency *r) {
     if (r) {
         evict_down_to(r, 0);
+        reclaimer_stop(r->reclaimer);
         memory_free(r);
     }
 }
 
-static size_t capacity_of(const block *b) {
-    return b->bytes == 0 ? 0 : max_size(b->bytes, b->capacity);
+/* What the device really spends on the block. */
+static size_t capacity_of(const residency *r, const block *b) {
+    size_t wanted = b->bytes == 0 ? 0 : max_size(b->bytes, b->capacity);
+    size_t page = r->options.page_bytes;
+    return page > 0 && wanted > page / 2 ? round_up(wanted, page) : wanted;
 }
 
 static status over_budget(task *t, const residency *r, size_t needed) {
     return fail(t, STATUS_DEVICE_FULL,
                 "%zu bytes do not fit the GPU budget of %zu (setting gpu-memory)", needed,
-                r->budget);
+                r->options.budget);
 }
 
+/* An empty copy, which holds its share of the budget. */
 static status add_copy(task *t, residency *r, const block *b, residency_policy policy) {
-    size_t capacity = capacity_of(b);
+    size_t capacity = capacity_of(r, b);
     if (policy == RESIDENCY_EVICT) {
-        evict_down_to(r, r->budget - capacity);
+        evict_down_to(r, r->options.budget - capacity);
     }
-    if (r->bytes + capacity > r->budget) {
+    if (r->bytes + capacity > r->options.budget) {
         return over_budget(t, r, r->bytes + capacity);
     }
-    void *memory = NULL;
-    status allocated = r->device->allocate(t, capacity, &memory);
-    if (allocated == STATUS_DEVICE_FULL && policy == RESIDENCY_EVICT) {
-        /* Another process has taken memory that the budget counted on: make room for next time. */
-        evict_down_to(r, r->bytes / 2);
-    }
-    TRY(allocated);
     copy *c = memory_allocate(1, sizeof *c);
     if (!c) {
-        r->device->release(memory);
         return fail_memory(t);
     }
-    *c = (copy){.newer = c,
-                .older = c,
-                .id = b->id,
-                .owner = b->owner,
-                .memory = memory,
-                .capacity = capacity};
+    *c = (copy){.newer = c, .older = c, .id = b->id, .owner = b->owner, .capacity = capacity};
     *link_to(r, b->id) = c;
     r->bytes += capacity;
     return STATUS_OK;
@@ -151,7 +150,7 @@ static void unpin_all(void *list) {
     pthread_mutex_lock(&pins->residency->lock);
     for (size_t i = 0; i < pins->count; i++) {
         copy *c = pins->copies[i];
-        if (c && --c->pins == 0 && c->forgotten) {
+        if (c && --c->pins == 0 && (c->forgotten || !c->held.memory)) {
             forget(pins->residency, c);
         }
     }
@@ -165,17 +164,32 @@ static void pin_present(pin_list *pins, const block *blocks, block *placed) {
         copy *c = blocks[i].bytes ? *link_to(pins->residency, blocks[i].id) : NULL;
         pin(pins, i, c);
         placed[i] = blocks[i];
-        placed[i].data = c && c->bytes >= blocks[i].bytes ? c->memory : NULL;
+        placed[i].data = c && c->bytes >= blocks[i].bytes ? c->held.memory : NULL;
     }
     pthread_mutex_unlock(&pins->residency->lock);
 }
 
-static status pin_and_upload(task *t, pin_list *pins, const kernel_call *call, size_t index,
-                             residency_policy policy) {
+/* Under the lock. Another call's upload may be stuck, so only a query waits, and not for ever. */
+static status await_filler(task *t, const pin_list *pins, const copy *c, size_t bytes) {
     residency *r = pins->residency;
-    const block *b = &call->blocks[index];
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (time_t)ceil(r->options.stuck_seconds);
+    while (c->filling && c->bytes < bytes) {
+        if (pins->policy != RESIDENCY_EVICT ||
+            pthread_cond_timedwait(&r->filled, &r->lock, &until) == ETIMEDOUT) {
+            return fail(t, STATUS_BUSY, "another call is still uploading the data");
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Under the lock. Pins the block's copy, and sets *fills if this thread is to bring it up to date.
+ */
+static status claim(task *t, pin_list *pins, const block *b, size_t index, bool *fills) {
+    residency *r = pins->residency;
     if (!*link_to(r, b->id)) {
-        TRY(add_copy(t, r, b, policy));
+        TRY(add_copy(t, r, b, pins->policy));
     }
     copy *c = *link_to(r, b->id);
     pin(pins, index, c);
@@ -183,36 +197,83 @@ static status pin_and_upload(task *t, pin_list *pins, const kernel_call *call, s
         return fail(t, STATUS_DEVICE_FAULT, "a block grew to %zu bytes, past its capacity of %zu",
                     b->bytes, c->capacity);
     }
-    if (b->bytes > c->bytes) {
-        size_t added = b->bytes - c->bytes;
-        TRY(r->device->upload(t, call->stream, c->memory + c->bytes,
-                              (const char *)b->data + c->bytes, added));
-        c->bytes = b->bytes;
-        r->counters->uploaded_bytes += added;
-    }
+    TRY(await_filler(t, pins, c, b->bytes));
+    *fills = c->bytes < b->bytes;
+    c->filling |= *fills;
     return STATUS_OK;
 }
 
+static status allocate(task *t, const pin_list *pins, size_t bytes, char **out) {
+    residency *r = pins->residency;
+    bool evicts = pins->policy == RESIDENCY_EVICT;
+    if (evicts) {
+        reclaimer_drain(r->reclaimer);
+    }
+    void *memory = NULL;
+    status allocated = r->options.device->allocate(t, bytes, &memory);
+    if (allocated == STATUS_DEVICE_FULL && evicts) {
+        /* Another process has taken memory that the budget counted on: make room for next time. */
+        pthread_mutex_lock(&r->lock);
+        evict_down_to(r, r->bytes / 2);
+        pthread_mutex_unlock(&r->lock);
+    }
+    *out = allocated == STATUS_OK ? memory : NULL;
+    return allocated;
+}
+
+/* Calls that read the bytes already there go on meanwhile. */
+static status fill(task *t, const pin_list *pins, stream *s, const block *b, copy *c) {
+    residency *r = pins->residency;
+    char *memory = c->held.memory;
+    size_t added = b->bytes - c->bytes;
+    status outcome = memory ? STATUS_OK : allocate(t, pins, c->capacity, &memory);
+    if (outcome == STATUS_OK) {
+        outcome = r->options.device->upload(t, s, memory + c->bytes,
+                                            (const char *)b->data + c->bytes, added);
+    }
+    pthread_mutex_lock(&r->lock);
+    if (!c->held.memory) {
+        c->held.memory = memory;
+    }
+    if (outcome == STATUS_OK) {
+        c->bytes = b->bytes;
+        r->options.counters->uploaded_bytes += added;
+    }
+    c->filling = false;
+    pthread_cond_broadcast(&r->filled);
+    pthread_mutex_unlock(&r->lock);
+    return outcome;
+}
+
+static status pin_and_upload(task *t, pin_list *pins, const kernel_call *call, size_t index) {
+    const block *b = &call->blocks[index];
+    bool fills = false;
+    pthread_mutex_lock(&pins->residency->lock);
+    status claimed = claim(t, pins, b, index, &fills);
+    pthread_mutex_unlock(&pins->residency->lock);
+    return fills ? fill(t, pins, call->stream, b, pins->copies[index]) : claimed;
+}
+
 /* Queries in a batch may share a mask, so a block can be named twice; it is counted once. */
-static size_t bytes_needed(const kernel_call *call, size_t budget) {
+static size_t bytes_needed(const residency *r, const kernel_call *call) {
     size_t total = 0;
     for (size_t i = 0; i < call->block_count; i++) {
-        total += capacity_of(&call->blocks[i]);
+        total += capacity_of(r, &call->blocks[i]);
     }
-    for (size_t i = 1; i < call->block_count && total > budget; i++) {
+    for (size_t i = 1; i < call->block_count && total > r->options.budget; i++) {
         size_t first = 0;
         while (call->blocks[first].id != call->blocks[i].id) {
             first++;
         }
-        total -= first < i ? capacity_of(&call->blocks[i]) : 0;
+        total -= first < i ? capacity_of(r, &call->blocks[i]) : 0;
     }
     return total;
 }
 
 status residency_pin(task *t, residency *r, const kernel_call *call, residency_policy policy,
                      const block **out) {
-    size_t needed = bytes_needed(call, r->budget);
-    if (needed > r->budget) {
+    size_t needed = bytes_needed(r, call);
+    if (needed > r->options.budget) {
         return over_budget(t, r, needed);
     }
     pin_list *pins = NULL;
@@ -221,17 +282,15 @@ status residency_pin(task *t, residency *r, const kernel_call *call, residency_p
     TRY(TASK_NEW(t, pins->copies, call->block_count));
     TRY(TASK_RESERVE(t, placed, call->block_count));
     pins->residency = r;
+    pins->policy = policy;
     pins->count = call->block_count;
     TRY(task_defer(t, unpin_all, pins));
 
     pin_present(pins, call->blocks, placed);
     for (size_t i = 0; i < call->block_count; i++) {
         if (placed[i].bytes > 0 && !placed[i].data) {
-            pthread_mutex_lock(&r->lock);
-            status uploaded = pin_and_upload(t, pins, call, i, policy);
-            pthread_mutex_unlock(&r->lock);
-            TRY(uploaded);
-            placed[i].data = pins->copies[i]->memory;
+            TRY(pin_and_upload(t, pins, call, i));
+            placed[i].data = pins->copies[i]->held.memory;
         }
     }
     *out = placed;
@@ -273,5 +332,5 @@ size_t residency_bytes(const residency *r) {
 }
 
 size_t residency_budget(const residency *r) {
-    return r->budget;
+    return r->options.budget;
 }

@@ -7,7 +7,7 @@
  *                   uploads and kernels all count. The file is emptied when it strikes.
  *     full   scribbles, and runs out of memory once
  *     fault  scribbles, and fails every call from then on
- *     hang   waits until the file is removed
+ *     hang   waits until the file is removed, and so does every free meanwhile
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -25,6 +25,7 @@ struct stream {
 };
 
 static atomic_bool faulted;
+static atomic_int hung_calls;
 
 /* Counts this call, and gives the mishap that it has earned, if any. */
 static void take_order(const char *path, char mishap[MISHAP_BYTES]) {
@@ -53,9 +54,13 @@ static status obey_orders(task *t) {
     char mishap[MISHAP_BYTES] = "";
     if (path) {
         take_order(path, mishap);
-        while (strcmp(mishap, "hang") == 0 && access(path, F_OK) == 0) {
+    }
+    if (path && strcmp(mishap, "hang") == 0) {
+        hung_calls++;
+        while (access(path, F_OK) == 0) {
             usleep(1000);
         }
+        hung_calls--;
     }
     if (strcmp(mishap, "fault") == 0) {
         faulted = true;
@@ -69,7 +74,7 @@ static status obey_orders(task *t) {
 
 static status open_device(task *t, device_description *out) {
     (void)t;
-    *out = (device_description){"fake GPU", (size_t)4 << 30};
+    *out = (device_description){.name = "fake GPU", .free_bytes = (size_t)4 << 30};
     return STATUS_OK;
 }
 
@@ -93,6 +98,13 @@ static status allocate(task *t, size_t bytes, void **out) {
     return STATUS_OK;
 }
 
+static void release(void *memory) {
+    while (hung_calls > 0) {
+        usleep(1000);
+    }
+    free(memory);
+}
+
 static status upload(task *t, stream *s, void *to, const void *from, size_t bytes) {
     (void)s;
     TRY(obey_orders(t));
@@ -114,7 +126,7 @@ static status run(task *t, const kernel_call *call) {
 const backend *akin_backend(void) {
     static backend table = {AKIN_VERSION,  OP_COUNT,       open_device,
                             create_stream, destroy_stream, allocate,
-                            free,          upload,         run};
+                            release,       upload,         run};
     const char *version = getenv("FAKE_GPU_VERSION");
     if (version) {
         table.version = version;

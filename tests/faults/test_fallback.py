@@ -246,3 +246,53 @@ def test_a_stuck_call_shows_in_health(start_fake, orders):
             orders.unlink()
         assert stuck.result() == "gpu"
     assert akin.get("/health")["status"] == "ok"
+
+
+def run_while_stuck(akin, orders, stuck_work, other_work):
+    """The call is not yet old enough to count as stuck, so the others still go to the GPU."""
+    orders.write_text("hang 1")
+    with ThreadPoolExecutor(2) as pool:
+        stuck = pool.submit(stuck_work)
+        try:
+            while orders.read_text():
+                assert not stuck.done()
+            pool.submit(other_work).result(timeout=20)
+            assert not stuck.done()
+        finally:
+            orders.unlink()
+        stuck.result()
+    assert akin.get("/health")["status"] == "ok"
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize("module", ["fake-gpu.so", "emulated-gpu.so"])
+def test_writes_and_stats_answer_beside_a_stuck_kernel(start_akin, orders, module):
+    """The emulated card is one without a pool, whose frees wait as the fake's do."""
+    if not (BUILD / module).exists():
+        pytest.skip(f"{module} is not built")
+    env = dict.fromkeys(["FAKE_GPU_ORDERS", "EMULATED_GPU_ORDERS"], str(orders))
+    flags = "--backend", "gpu", "--gpu-module", BUILD / module
+    akin = start_akin(*flags, env=env | {"EMULATED_GPU_CAPABILITY": "75"})
+    asked, grown, dropped = (akin.load(name, ROWS, "Cosine") for name in "abc")
+
+    def write_and_look():
+        akin.delete(dropped)
+        for _ in range(3):
+            akin.post(f"{grown}/points/import", ROWS)
+        assert akin.get("/stats")["collections"]["b"]["points"] == 4 * len(ROWS)
+        assert akin.send("GET", "/metrics").ok
+
+    run_while_stuck(akin, orders, lambda: answering_backend(akin, asked), write_and_look)
+
+
+@pytest.mark.concurrent
+def test_a_stuck_allocation_holds_up_nobody_else(start_fake, orders):
+    akin = start_fake()
+    path = akin.load("ready", ROWS, "Cosine")
+
+    def use_the_rest():
+        assert answering_backend(akin, path) == "gpu"
+        akin.post(f"{path}/points/import", ROWS)
+        assert akin.get("/stats")["memory"]["gpu_bytes"] > 0
+
+    run_while_stuck(akin, orders, lambda: akin.load("new", ROWS, "Cosine"), use_the_rest)
