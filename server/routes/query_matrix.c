@@ -3,6 +3,7 @@
 #include "server/formats/array_reply.h"
 #include "server/formats/matrix_request.h"
 #include "server/routes/point_reply.h"
+#include "server/routes/query_neighbors.h"
 
 #define OPTIONS "using filter limit params exact probes rescore input with_payload"
 
@@ -68,5 +69,6 @@ static status query_matrix(task *t, request *r) {
 
 const route query_matrix_routes[] = {
     {"POST", "/collections/{name}/points/query/matrix", query_matrix, 0, OPTIONS " field"},
+    {"POST", "/collections/{name}/points/neighbors", post_neighbors, 0, NEIGHBORS_OPTIONS " field"},
     {0},
 };

@@ -1,9 +1,12 @@
-/* Every score of some queries, and their statistics by class. */
+/* Every score of some queries, their statistics by class, and the means that they weigh. */
 #include "core/query/classes.h"
+#include "core/query/mean.h"
 #include "core/query/score_table.h"
 #include "server/formats/array_reply.h"
 #include "server/formats/matrix_request.h"
 #include "server/routes/target.h"
+
+#define MEAN_OPTIONS "using filter input key limit params exact probes rescore"
 
 static status fill_scores(task *t, void *table, size_t first, size_t count, void *out) {
     return score_table_read(t, table, first, count, out);
@@ -65,9 +68,26 @@ static status post_classes(task *t, request *r) {
     return reply_classes(t, r, &map, query.queries.rows, &found);
 }
 
+static status post_mean(task *t, request *r) {
+    target aim;
+    const json *options = NULL;
+    const char *key = NULL;
+    matrix_query query = {0};
+    double *means = NULL;
+    TRY(target_open(t, r, &aim));
+    TRY(matrix_request_options(t, r, MEAN_OPTIONS, &options));
+    TRY(json_as_string(t, json_get(options, "key"), "key", &key));
+    TRY(target_matrix_query(t, r, &aim, options, &query));
+    TRY(mean_run(t, aim.snapshot, &query, key, &means));
+    reply_array mean = {"mean",        ARRAY_DOUBLE,   1, query.queries.rows,
+                        .data = means, .is_main = true};
+    return reply_arrays(t, r, &mean, 1);
+}
+
 const route score_routes[] = {
     {"POST", "/collections/{name}/points/scores", post_scores, 0, "using filter input field"},
     {"POST", "/collections/{name}/points/classes", post_classes, 0,
      "using filter input field key limit"},
+    {"POST", "/collections/{name}/points/mean", post_mean, 0, MEAN_OPTIONS " field"},
     {0},
 };

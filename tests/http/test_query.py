@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -125,6 +127,51 @@ def test_every_route_gives_the_same_answer(akin):
     in_url = '{"must_not": {"key": "n", "match": {"value": 0}}}'
     arrays = akin.arrays(f"{points}/query/matrix", queries, limit=4, filter=in_url)
     assert arrays["ids"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("choice", "shown"),
+    [
+        (True, [{"a": 1, "b": {"c": "é"}}, {}, {"a": 2**64 - 1}]),
+        (["b.c"], [{"b": {"c": "é"}}, {}, {}]),
+        ({"exclude": ["b"]}, [{"a": 1}, {}, {"a": 2**64 - 1}]),
+    ],
+)
+def test_a_matrix_query_lays_out_payloads_as_its_ids(akin, choice, shown):
+    payloads = [{"a": 1, "b": {"c": "é"}}, None, {"a": 2**64 - 1}]
+    points = create(akin, f"labels-{type(choice).__name__}", [[0], [1], [2]], "Euclid", payloads)
+    route, queries = f"{points}/query/matrix", np.float32([[0], [2]])
+    assert akin.post(route, {"queries": queries, "with_payload": choice})["payloads"] == [
+        shown,
+        shown[::-1],
+    ]
+    texts = akin.arrays(route, queries, with_payload=json.dumps(choice))["payloads"]
+    assert [json.loads(text) for text in texts[0]] == shown
+    assert "payloads" not in akin.post(route, {"queries": queries, "with_payload": False})
+
+
+def test_a_batch_may_mix_kinds_of_query(akin, line):
+    searches = [
+        {"query": [0, 0], "limit": 2, "offset": 1},
+        {"limit": 2, "offset": 2**64 - 1},
+        {"query": 7, "score_threshold": 2, "filter": {"must_not": [{"has_id": [6]}]}},
+        {"limit": 1, "offset": 5},
+        {"query": {"nearest": [0, 0], "mmr": {"diversity": 1, "candidates_limit": 9}}, "limit": 2},
+        {"query": 999, "limit": 2**64 - 1, "offset": 998},
+    ]
+    answers = akin.post(f"{line}/query/batch", {"searches": searches})
+    found = [[hit["id"] for hit in answer["points"]] for answer in answers]
+    assert found == [[1, 2], [], [8], [5], [0, 8], [0]]
+
+
+def test_a_batch_reaches_the_kernels_as_one_call(akin, line):
+    def calls():
+        return akin.get("/stats")["operations"]["dense_top"]["cpu"]["count"]
+
+    before = calls()
+    searches = [{"query": n, "offset": n % 2, "score_threshold": 9} for n in range(50)]
+    assert len(akin.post(f"{line}/query/batch", {"searches": searches})) == 50
+    assert calls() == before + 1
 
 
 @pytest.mark.parametrize(
