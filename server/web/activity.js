@@ -13,6 +13,7 @@ import {formatBytes, formatNumber, formatSeconds} from "./format.js";
  * @property {Record<string, number>} replies
  * @property {{resident_bytes: number, gpu_bytes: number}} memory
  * @property {Record<string, import("./collections.js").Collection>} collections
+ * @property {Record<string, import("./collections.js").Usage>} decoders
  */
 
 /** @typedef {Map<number, number>} Histogram how many requests took at most so many seconds */
@@ -26,10 +27,14 @@ const formatRate = value => `${formatNumber(value)}/s`;
 const throughput = new Chart("Throughput", {requests: "first", errors: "alarm"}, formatRate);
 const latency = new Chart("Latency", {median: "first", p99: "second"}, formatSeconds);
 const backends = new Chart(
-  "GPU against CPU", {GPU: "second", CPU: "first", fallbacks: "alarm"}, formatRate);
+  "Searches", {GPU: "second", CPU: "first", fallbacks: "alarm"}, formatRate);
 const memory = new Chart("Memory", {host: "first", GPU: "second"}, formatBytes, 2);
 byId("charts", HTMLElement).append(
   throughput.element, latency.element, backends.element, memory.element);
+for (const {path, label} of [backends.lines[0], backends.lines[2], memory.lines[1]]) {
+  path.classList.add("gpu");
+  label.classList.add("gpu");
+}
 
 /**
  * Sums the latency histograms of all routes.

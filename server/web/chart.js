@@ -1,7 +1,6 @@
 // A line chart of the last two minutes.
-import {make} from "./dom.js";
+import {make, makeSvg} from "./dom.js";
 
-const SVG = "http://www.w3.org/2000/svg";
 const LEAST_SECONDS = 20;
 const WINDOW_SECONDS = 120;
 
@@ -29,15 +28,12 @@ export class Chart {
     this.top = make("span", "");
     this.period = make("span", "");
     this.lines = Object.entries(lines).map(([name, colour]) => {
-      const path = document.createElementNS(SVG, "path");
-      path.classList.add(colour);
+      const path = makeSvg("path", {class: colour});
       return {name, path, label: make("span", colour, name)};
     });
-    const plot = document.createElementNS(SVG, "svg");
-    plot.setAttribute("viewBox", "-100 -2 100 104");
-    plot.setAttribute("preserveAspectRatio", "none");
-    plot.setAttribute("aria-hidden", "true");
-    plot.append(...this.lines.map(line => line.path).reverse());
+    const plot = makeSvg("svg",
+      {viewBox: "-100 -2 100 104", preserveAspectRatio: "none", "aria-hidden": "true"},
+      ...this.lines.map(line => line.path).reverse());
     this.element = make("section", "chart", make("h2", "", title),
       make("div", "scale quiet", this.top, this.period), plot,
       make("div", "legend", ...this.lines.map(line => line.label)));

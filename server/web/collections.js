@@ -1,24 +1,15 @@
-// The table of collections, with the progress of their indexes.
-import {browse} from "./console.js";
+// The tables of collections and decoders, with the progress of indexes.
+import {linkTo} from "./api.js";
 import {byId, make} from "./dom.js";
 import {formatBytes} from "./format.js";
 
 /** @typedef {{type: string, state: string, progress: number, error?: string}} Index */
 
-/**
- * @typedef {object} Collection
- * @property {number} points
- * @property {number} host_bytes
- * @property {number} gpu_bytes
- * @property {number} disk_bytes
- * @property {string} [damage]
- * @property {Record<string, Index>} [indexes] by the name of the vector
- */
-
-const table = byId("collections", HTMLTableSectionElement);
+/** @typedef {{host_bytes: number, gpu_bytes: number, disk_bytes: number, damage?: string}} Usage */
+/** @typedef {Usage & {points: number, indexes?: Record<string, Index>}} Collection */
 
 /** @param {[string, Index]} entry */
-function describeIndex([vector, index]) {
+export function describeIndex([vector, index]) {
   const words = `${vector && `${vector}: `}${index.type}, ${index.state}`;
   if (index.state !== "training") {
     const reason = index.error ? `: ${index.error}` : "";
@@ -38,31 +29,49 @@ function describeState(collection) {
   return indexes.length > 0 ? indexes : [make("span", "quiet", "none")];
 }
 
-/** @param {string} name */
-function makeRow(name) {
-  const link = make("button", "link", name);
-  link.onclick = () => browse(name);
-  const figures = [0, 1, 2, 3].map(() => make("td", "number"));
-  return make("tr", "", make("td", "", link), ...figures, make("td", ""));
+/**
+ * Rows and links are kept while the names stay the same, so that a refresh does not take away the
+ * focus.
+ * @template Entry
+ * @param {"collections" | "decoders"} kind
+ * @param {Record<string, Entry>} entries
+ * @param {(entry: Entry) => HTMLElement[]} makeCells those after the name
+ */
+function showTable(kind, entries, makeCells) {
+  const table = byId(kind, HTMLTableSectionElement);
+  const names = Object.keys(entries).sort();
+  if (names.join("/") !== [...table.rows].map(row => row.cells[0].textContent).join("/")) {
+    table.replaceChildren(...names.map(name => {
+      const link = make("a", "", name);
+      link.href = linkTo(kind, name);
+      return make("tr", "", make("td", "", link));
+    }));
+  }
+  names.forEach((name, at) => {
+    const row = table.rows[at];
+    [...row.cells].slice(1).forEach(cell => cell.remove());
+    row.append(...makeCells(entries[name]));
+  });
 }
 
-/**
- * Rows are kept while the names stay the same, so that a refresh does not take away the focus.
- * @param {Record<string, Collection>} collections
- */
+/** @param {Usage} usage */
+function makeSizes(usage) {
+  return [make("td", "number", formatBytes(usage.host_bytes)),
+    make("td", "number gpu", formatBytes(usage.gpu_bytes)),
+    make("td", "number", formatBytes(usage.disk_bytes))];
+}
+
+/** @param {Record<string, Collection>} collections */
 export function showCollections(collections) {
-  const names = Object.keys(collections).sort();
-  if (names.join("/") !== [...table.rows].map(row => row.cells[0].textContent).join("/")) {
-    table.replaceChildren(...names.map(makeRow));
-  }
-  byId("no-collections", HTMLElement).hidden = names.length > 0;
-  names.forEach((name, at) => {
-    const collection = collections[name];
-    const [, points, host, gpu, disk, state] = table.rows[at].cells;
-    points.textContent = collection.points.toLocaleString("en");
-    host.textContent = formatBytes(collection.host_bytes);
-    gpu.textContent = formatBytes(collection.gpu_bytes);
-    disk.textContent = formatBytes(collection.disk_bytes);
-    state.replaceChildren(...describeState(collection));
-  });
+  byId("no-collections", HTMLElement).hidden = Object.keys(collections).length > 0;
+  showTable("collections", collections, collection => [
+    make("td", "number", collection.points.toLocaleString("en")), ...makeSizes(collection),
+    make("td", "", ...describeState(collection))]);
+}
+
+/** @param {Record<string, Usage>} decoders */
+export function showDecoders(decoders) {
+  byId("decoder-list", HTMLElement).hidden = Object.keys(decoders).length === 0;
+  showTable("decoders", decoders, decoder => [...makeSizes(decoder),
+    make("td", "alarm", decoder.damage ? `damaged: ${decoder.damage}` : "")]);
 }

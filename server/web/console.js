@@ -50,18 +50,6 @@ async function run() {
   }
 }
 
-/**
- * Shows a collection's first points, with a query that is ready to edit.
- * @param {string} name
- */
-export function browse(name) {
-  method.value = "POST";
-  path.value = `/collections/${encodeURIComponent(name)}/points/query`;
-  body.value = indentJson('{"query": null, "limit": 5, "with_payload": true}');
-  form.scrollIntoView({block: "nearest"});
-  run();
-}
-
 form.addEventListener("submit", event => {
   event.preventDefault();
   run();

@@ -28,6 +28,20 @@ export function make(tag, className, ...children) {
 }
 
 /**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {...(Node | string)} children
+ */
+export function makeSvg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    element.setAttribute(name, String(value));
+  }
+  element.append(...children);
+  return element;
+}
+
+/**
  * @param {HTMLElement} element
  * @param {string} text
  * @param {boolean} isAlarm
@@ -41,4 +55,39 @@ export function say(element, text, isAlarm = false) {
 /** @param {unknown} error */
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** The line that says how one part's request is going. Only its latest request is shown. */
+export class Status {
+  /** @param {string} id */
+  constructor(id) {
+    this.note = byId(id, HTMLElement);
+    this.latest = 0;
+  }
+
+  forget() {
+    this.latest++;
+    say(this.note, "");
+  }
+
+  /**
+   * @template T
+   * @param {Promise<T>} reply
+   * @param {(reply: T) => void} show
+   */
+  async follow(reply, show, meanwhile = "Loading…") {
+    const request = ++this.latest;
+    say(this.note, meanwhile);
+    try {
+      const found = await reply;
+      if (request === this.latest) {
+        say(this.note, "");
+        show(found);
+      }
+    } catch (error) {
+      if (request === this.latest) {
+        say(this.note, messageOf(error), true);
+      }
+    }
+  }
 }

@@ -6,6 +6,26 @@ export function formatNumber(value) {
   return value.toLocaleString("en", digits);
 }
 
+/**
+ * A value from the user's data: whole numbers in full, and others to four digits.
+ * @param {number} value
+ */
+export function formatValue(value) {
+  if (Math.abs(value) >= 1000 && Math.abs(value) < 1e15) {
+    return value.toFixed(0);
+  }
+  const rounded = Number(value.toPrecision(4));
+  return value !== 0 && Math.abs(value) < 1e-4 ? rounded.toExponential() : String(rounded);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function formatCount(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
 /** @param {number} bytes */
 export function formatBytes(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];

@@ -1,26 +1,77 @@
-// Reads the daemon's counters once a second, and hands them to the parts of the page.
+// Shows the page that the address names, and hands it the daemon's counters once a second.
 import {showActivity, showGap} from "./activity.js";
 import {call, getJson} from "./api.js";
 import {offerSets} from "./chords.js";
-import {showCollections} from "./collections.js";
-import {byId, messageOf} from "./dom.js";
+import {closeCollection, openCollection, updateCollection} from "./collection.js";
+import {showCollections, showDecoders} from "./collections.js";
+import "./console.js";
+import {openDecoder} from "./decoder.js";
+import {byId, make, messageOf} from "./dom.js";
 import {formatSeconds} from "./format.js";
+import {offerUpload} from "./upload.js";
 
-/** @typedef {{status: string, backend: string, device: ?string, reason: ?string}} Health */
+/**
+ * @typedef {object} Health
+ * @property {string} status
+ * @property {string} backend
+ * @property {?string} device
+ * @property {?string} reason why the GPU is not in use
+ * @property {string[]} [problems]
+ */
 
 const REFRESH_MILLISECONDS = 1000;
+/** @type {Map<string, {id: string, open: (name: string) => void}>} */
+const PAGES = new Map([
+  ["", {id: "overview", open: () => {}}],
+  ["collections", {id: "collection-page", open: openCollection}],
+  ["decoders", {id: "decoder-page", open: openDecoder}],
+  ["new", {id: "new-page", open: () => offerUpload(null)}],
+]);
+
+function route() {
+  const [, kind = "", name = ""] = location.hash.split("/");
+  const decoded = decodeURIComponent(name);
+  closeCollection();
+  for (const [key, {id, open}] of PAGES) {
+    const page = byId(id, HTMLElement);
+    page.hidden = key !== (PAGES.has(kind) ? kind : "");
+    if (!page.hidden) {
+      page.querySelectorAll(".name").forEach(heading => (heading.textContent = decoded));
+      open(decoded);
+    }
+  }
+  document.title = decoded ? `${decoded} · akin` : "akin";
+  scrollTo(0, 0);
+}
+
+/**
+ * Having no GPU is no fault, so the loader's own words are left to /health.
+ * @param {Health} health
+ */
+function describeBackend({backend, device, reason}) {
+  if (backend === "gpu") {
+    return `On the GPU, ${device}${reason ? ` (${reason})` : ""}`;
+  }
+  if (/^no GPU module/.test(reason || "")) {
+    return "On the CPU: this build has no GPU support";
+  }
+  const isAbsent = /^no (NVIDIA driver|GPU)/.test(reason || "");
+  return isAbsent ? "On the CPU: there is no GPU" : `On the CPU${reason ? `: ${reason}` : ""}`;
+}
 
 /**
  * @param {string} status
  * @param {string} summary
+ * @param {string[]} problems
  */
-function showHealth(status, summary) {
+function showHealth(status, summary, problems = []) {
   const badge = byId("health", HTMLElement);
   if (badge.textContent !== status) {
     badge.textContent = status;
     badge.className = `badge ${status === "ok" ? "second" : "alarm"}`;
   }
   byId("summary", HTMLElement).textContent = summary;
+  byId("problems", HTMLElement).replaceChildren(...problems.map(text => make("p", "alarm", text)));
 }
 
 async function refresh() {
@@ -30,14 +81,17 @@ async function refresh() {
   /** @type {import("./activity.js").Stats} */
   const stats = await getJson("/stats");
   const metrics = await (await call("GET", "/metrics")).text();
-  const detail = [health.backend === "gpu" && health.device, health.reason].filter(Boolean);
   showHealth(health.status, [
-    health.backend.toUpperCase() + (detail.length > 0 ? ` (${detail.join("; ")})` : ""),
+    describeBackend(health),
     `up ${formatSeconds(stats.uptime_seconds)}`,
     `${stats.queue_depth} in the queue`,
-  ].join(" · "));
+  ].join(" · "), health.problems);
+  document.body.classList.toggle("has-gpu",
+    health.backend === "gpu" || stats.gpu_searches + stats.cpu_fallbacks > 0);
   showActivity(stats, metrics);
   showCollections(stats.collections);
+  showDecoders(stats.decoders);
+  updateCollection(stats.collections);
   await offerSets(Object.keys(stats.collections));
 }
 
@@ -51,4 +105,6 @@ async function keepRefreshing() {
   setTimeout(keepRefreshing, REFRESH_MILLISECONDS);
 }
 
+addEventListener("hashchange", route);
 keepRefreshing();
+route();

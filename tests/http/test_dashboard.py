@@ -2,6 +2,7 @@
 
 import json
 import re
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -51,7 +52,9 @@ def test_the_console_keeps_ids_whole_and_payloads_as_text(akin, browser):
     browser.wait_for("#console-status", "200")
     browser.wait_for("#collections td.number", "^1$")
 
-    browser.click("#collections button")
+    browser.click("#console-method option:nth-child(2)")
+    browser.fill("#console-body", '{"with_payload": true}')
+    browser.fill("#console-path", "/collections/songs/points/query" + ENTER)
     reply = json.loads(browser.wait_for("#console-reply", "title"))
     (shown,) = reply["result"]["points"]
     assert (shown["id"], shown["payload"]) == (point["id"], point["payload"])
@@ -135,3 +138,133 @@ def test_collections_show_their_indexes(akin, browser):
     rows = akin.get("/stats")["collections"]["rows"]
     rows["indexes"][""] |= {"state": "training", "progress": 0.25}
     assert browser.run(script, {"rows": rows}) == [0.25, "ivf_flat, training 25%"]
+
+
+def open_page(browser, akin, kind, name):
+    """By its link, as a user gets there."""
+    browser.open(akin.url + "/dashboard")
+    browser.wait_for(f"#{kind} a", f"^{re.escape(name)}$")
+    browser.click(f"#{kind} a[href='#/{kind}/{quote(name, safe='')}']")
+    assert browser.wait_for("h2.name") == name
+
+
+def column(browser, number, table="#points"):
+    return browser.texts(f"{table} tbody td:nth-child({number})")
+
+
+@pytest.mark.heavy
+def test_without_a_gpu_it_says_so_plainly(start_akin, browser):
+    akin = start_akin(env={"CUDA_VISIBLE_DEVICES": ""})
+    browser.open(akin.url + "/dashboard")
+    summary = browser.wait_for("#summary", "in the queue").split(" · ")[0]
+    assert summary in ("On the CPU: there is no GPU", "On the CPU: this build has no GPU support")
+    assert browser.texts("#health") == ["ok"]
+    assert browser.texts(".gpu") == []
+
+
+@pytest.mark.heavy
+def test_points_keep_their_ids_and_text_through_pages_filters_and_clicks(akin, browser):
+    name, ids = "50% &amp; #1", [2**64 - 40 + n for n in range(40)]
+    path = f"/collections/{quote(name, safe='')}"
+    vectors = {"line": {"size": 1, "distance": "Euclid"}, "sign": {"size": 1, "distance": "Dot"}}
+    akin.put(path, {"vectors": vectors})
+    kinds = [MARKUP, "salt and pepper"]
+    points = [
+        {
+            "id": id,
+            "vector": {"line": [1.1**n], "sign": [-n]},
+            "payload": {"<b>kind</b>": kinds[n % 2], "more": {"n": 2**53 + n}},
+        }
+        for n, id in enumerate(ids)
+    ]
+    akin.put(f"{path}/points", {"points": points})
+    open_page(browser, akin, "collections", name)
+    browser.wait_for("#points-note", "1 to 15 of 40")
+    browser.click("#points-next")
+    browser.wait_for("#points-note", "16 to 30 of 40")
+    assert browser.texts("#points th") == ["id", '"<b>kind</b>"', "more.n"]
+    assert column(browser, 1) == [str(id) for id in ids[15:30]]
+    assert column(browser, 2)[1] == MARKUP
+    assert column(browser, 3) == [str(2**53 + n) for n in range(15, 30)]
+
+    browser.click("#points tbody tr:nth-child(2) button")
+    browser.wait_for("#points-note", f"Point {ids[16]},")
+    similar = akin.post(f"{path}/points/query", {"query": ids[16], "using": "line", "limit": 14})
+    assert column(browser, 1) == [str(p["id"]) for p in [points[16], *similar["points"]]]
+    assert column(browser, 2)[:2] == ["", f"{1.1**16 - 1.1**15:.4g}"]
+    browser.click("#points-all")
+    browser.wait_for("#points-note", "16 to 30 of 40")
+
+    browser.wait_for("#projection-note", "^40 points.*100%")
+    assert sorted(browser.texts("#colour-legend .key")) == kinds
+    for line, wanted in [
+        (f'"<b>kind</b>" = "salt and pepper" and more.n < {2**53 + 5}', [1, 3]),
+        (f"more.n={2**53 + 1}", [1]),
+        (f'"<b>kind</b>" ~ Script and more.n != {2**53} AND more.n <= {2**53 + 6}', [2, 4, 6]),
+        (json.dumps({"must": {"has_id": ids[-2:]}}), [38, 39]),
+    ]:
+        browser.fill("#filter", line + ENTER)
+        browser.wait_for("#projection-note", f"^{len(wanted)} point")
+        browser.wait_for("#points-note", f"of {len(wanted)} point")
+        assert column(browser, 1) == [str(ids[n]) for n in wanted]
+    browser.click("#using option[value=sign]")
+    browser.wait_for("#projection-note", "^2 points")
+    browser.click("#projection circle")
+    browser.wait_for("#points-note", f"Point {ids[38]},.*dot product")
+    assert column(browser, 2) == ["", str(38 * 39)]
+
+    browser.fill("#filter", "<i>nonsense" + ENTER)
+    browser.wait_for("#filter-note.alarm", "<i>nonsense")
+    assert (
+        browser.run("return document.querySelectorAll('main :is(b, i, img, script)').length") == 0
+    )
+    browser.open(akin.url + "/dashboard#/collections/absent")
+    browser.wait_for("#collection-note.alarm", "absent")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("distance", ["Euclid", "Leaf"])
+def test_the_projection_is_that_of_a_singular_value_decomposition(akin, browser, distance):
+    rng = np.random.default_rng(0)
+    kind = rng.choice(3, 200, p=[0.5, 0.3, 0.2])
+    if distance == "Leaf":
+        rows = np.where(rng.random((200, 20)) < 0.8, kind[:, None], rng.integers(0, 9, (200, 20)))
+        matrix = np.eye(9)[rows].reshape(200, -1)
+    else:
+        rows = matrix = 1000 + rng.normal(size=(200, 5)) * [1, 9, 1, 4, 2]
+    path = akin.load(distance, rows, distance)
+    labels = "".join(f'{{"kind": {k}, "n": {n}}}\n' for n, k in enumerate(kind))
+    headers = {"Content-Type": "application/x-ndjson"}
+    akin.post(f"{path}/points/import?mode=merge", labels, headers=headers)
+    open_page(browser, akin, "collections", distance)
+
+    left, sizes, _ = np.linalg.svd(matrix - matrix.mean(axis=0), full_matrices=False)
+    share = (sizes[:2] ** 2).sum() / (sizes**2).sum()
+    browser.wait_for("#projection-note", f"^200 points.* {share:.0%}")
+    script = """return [...document.querySelectorAll("#projection circle")]
+        .map(dot => arguments[0].map(name => dot.getAttribute(name)))"""
+    drawn = np.array(browser.run(script, ["cx", "cy"]), float)
+    drawn -= drawn.mean(axis=0)
+    expected = left[:, :2] * sizes[:2]
+    assert np.allclose(abs(drawn) / drawn.std(), abs(expected) / expected.std(), atol=0.01)
+
+    colours = np.ravel(browser.run(script, ["fill"]))
+    assert len(set(zip(kind, colours, strict=True))) == len(set(colours)) == 3
+    browser.click("#colour-field option[value=n]")
+    assert browser.texts("#colour-legend .key") == ["0199"]  # the ends of a ramp
+
+
+@pytest.mark.heavy
+def test_a_large_collection_is_sampled_throughout_and_can_be_indexed(akin, browser):
+    path = akin.load("large", np.random.default_rng(0).normal(size=(5000, 4)), "Euclid")
+    open_page(browser, akin, "collections", "large")
+    browser.wait_for("#projection-note", "^2,000 of 5,000 points")
+    drawn = [int(title) for title in browser.texts("#projection circle")]
+    assert len(set(drawn)) == 2000
+    assert np.bincount(np.array(drawn) // 1000).tolist() == [400] * 5
+
+    assert browser.texts("#vectors td")[:4] == ["unnamed", "4", "Euclid", "exact"]
+    browser.click("#vectors button")
+    browser.wait_for("#vectors td", "ready")
+    recall = akin.get(f"{path}/vector-index")["recall"]
+    assert float(browser.texts("#vectors td")[3]) == pytest.approx(recall, abs=6e-4)

@@ -82,6 +82,9 @@ class Browser:
         self.command(self.element(selector) + "/clear")
         self.command(self.element(selector) + "/value", text=text)
 
+    def choose_file(self, selector: str, path: Path) -> None:
+        self.command(self.element(selector) + "/value", text=str(path))
+
     def errors(self) -> list[str]:
         """What the page has logged as errors since the last call."""
         return [entry["message"] for entry in self.command("/se/log", type="browser")]
