@@ -61,6 +61,20 @@ def test_vectors_keep_their_bits_beside_ids(client, dtype):
     assert np.array_equal(np.float32([point["vector"] for point in points]), np.float32(rows))
 
 
+def test_floats_of_every_size_and_large_leaves_keep_their_bits(client):
+    bits = RNG.integers(0, np.float32(2**24).view(np.uint32), 60_000, np.uint32)
+    tens = np.float32(10.0 ** np.arange(-45, 8))
+    values = [bits.view(np.float32), tens, np.nextafter(tens, 0), np.nextafter(tens, 2**24)]
+    rows = np.concatenate(values)[:, None] * np.float32([1, -1])
+    client.create_collection("c", rows.size // 2, "Dot").add(rows.T, [0, 1])
+    assert np.array_equal(np.float32([point["vector"] for point in stored(client, "c")]), rows.T)
+
+    leaves = client.create_collection("leaves", 2, "Leaf")
+    for id, row in enumerate([[0.0, 2**24 - 1], [2**24 + 1, 2.0**32 - 1]]):
+        leaves.add([row], [id])
+        assert stored(client, "leaves")[id]["vector"] == row
+
+
 def test_payloads_take_pythons_and_numpys_types(client):
     name = uuid.UUID(int=2**100)
     payload = {

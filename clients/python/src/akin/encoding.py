@@ -7,7 +7,7 @@ import io
 import json
 import math
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,15 +96,41 @@ def npy_header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
     return stream.getvalue()
 
 
+def _pieces(texts: Iterable[str]) -> Array:
+    return np.frombuffer("".join(texts).encode(), np.uint32)
+
+
+# "-1.23456789e-01," is four pieces of four characters.
+_LEAST_EXPONENT = -45
+_HEADS = _pieces(f"{sign}{n / 10:.1f}" for sign in " -" for n in range(100))
+_MIDDLES = _pieces(f"{n:04}" for n in range(10_000))
+_TAILS = _pieces(f"{n:03}e" for n in range(1000))
+_EXPONENTS = _pieces(f"{n:+03}," for n in range(_LEAST_EXPONENT, 9))
+_SCALES = 10.0 ** (8 - np.arange(_LEAST_EXPONENT, 9))
+
+
+def _float32_texts(rows: Array) -> list[str]:
+    """Nine digits, which name any float32. Python's own formatting is several times slower."""
+    sizes = np.abs(rows.astype(np.float32), dtype=np.float64)
+    exponents = np.floor(np.log10(np.where(sizes > 0, sizes, 1))).astype(np.intp) - _LEAST_EXPONENT
+    digits = np.minimum(np.rint(sizes * _SCALES[exponents]), 999_999_999).astype(np.int32)
+    pieces = [
+        _HEADS[digits // 10_000_000 + 100 * np.signbit(rows)],
+        _MIDDLES[digits // 1000 % 10_000],
+        _TAILS[digits % 1000],
+        _EXPONENTS[exponents],
+    ]
+    return [f"[{row.tobytes()[:-1].decode()}]" for row in np.stack(pieces, axis=-1)]
+
+
 def _vector_texts(vectors: Array) -> list[str]:
     rows = vectors.reshape(len(vectors), -1)
-    # Ten digits name any float32, and any leaf. One format for the row is twice as fast as json.
-    cell = "%d" if rows.dtype.kind != "f" else "%.10g" if rows.itemsize <= 4 else "%.17g"
-    pattern = ",".join([cell] * rows.shape[1])
-    texts = [pattern % tuple(row) for row in rows.tolist()]
-    if not np.isfinite(rows).all():
-        texts = [text.replace("nan", "NaN").replace("inf", "Infinity") for text in texts]
-    return texts
+    # The daemon would round to float32 too, except a leaf, which is exact in it below 2^24.
+    if rows.dtype.kind == "f" and float(np.abs(rows).max(initial=0)) < 2**24:
+        return _float32_texts(rows)
+    return [
+        to_json(row) for row in (rows.astype(np.uint8) if rows.dtype == bool else rows).tolist()
+    ]
 
 
 def _payload_text(payload: Mapping[str, Any] | None) -> str:
@@ -122,7 +148,7 @@ def json_lines(block: Points) -> bytes:
     if block.ids is not None:
         members.append([f'"id":{to_json(id)}' for id in block.ids])
     if block.vectors is not None:
-        members.append([f'"vector":[{text}]' for text in _vector_texts(block.vectors)])
+        members.append([f'"vector":{text}' for text in _vector_texts(block.vectors)])
     if block.payloads is not None:
         members.append([f'"payload":{_payload_text(payload)}' for payload in block.payloads])
     return "".join(f"{{{','.join(row)}}}\n" for row in zip(*members, strict=True)).encode()
