@@ -1,6 +1,7 @@
 #include "core/compute/compute.h"
 
 #include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -21,8 +22,9 @@ struct compute {
     device *device; /* NULL without a GPU */
     bool prefers_gpu;
     atomic_bool faulted;
-    atomic_bool disabled[OP_COUNT];
-    _Atomic twin twins[OP_COUNT];
+    compute_choices choices;
+    call_interceptor *interceptor;
+    void *interceptor_context;
     pthread_mutex_t reason_lock;
     char reason[sizeof((compute_health *)0)->reason];
     sem_t long_calls_left;
@@ -43,10 +45,6 @@ bool operation_has_twins(operation op) {
 
 const char *twin_name(twin which) {
     return which == TWIN_TENSOR ? "tensor" : "plain";
-}
-
-void compute_use_twin(compute *c, operation op, twin which) {
-    c->twins[op] = which;
 }
 
 const char *fallback_reason_name(fallback_reason reason) {
@@ -95,11 +93,24 @@ batcher *compute_batcher(compute *c) {
     return &c->batches;
 }
 
+compute_choices *compute_choices_of(compute *c) {
+    return &c->choices;
+}
+
+bool compute_prefers_gpu(const compute *c) {
+    return c->prefers_gpu;
+}
+
+void compute_intercept(compute *c, call_interceptor *run, void *context) {
+    c->interceptor = run;
+    c->interceptor_context = context;
+}
+
 void compute_disable(compute *c, operation op, const char *reason) {
     char what[100];
     snprintf(what, sizeof what, "%s runs on the CPU: ", operation_name(op));
     keep_reason(c, what, reason);
-    c->disabled[op] = true;
+    c->choices.of[op].is_disabled = true;
     log_write(LOG_WARNING, "%s%s", what, reason);
 }
 
@@ -117,7 +128,7 @@ void compute_read_health(compute *c, compute_health *out) {
                  stuck);
     }
     for (operation op = 0; op < OP_COUNT; op++) {
-        out->on_gpu |= !c->disabled[op] && !c->faulted && stuck == 0;
+        out->on_gpu |= !c->choices.of[op].is_disabled && !c->faulted && stuck == 0;
     }
     out->degraded = out->reason[0] != '\0';
     snprintf(out->device, sizeof out->device, "%s", device_name(c->device));
@@ -144,9 +155,7 @@ static void count_call(operation_counters *counters, const kernel_call *call, do
 
 static status run_on_gpu(task *t, compute *c, const kernel_call *call) {
     double start = clock_seconds();
-    kernel_call chosen = *call;
-    chosen.twin = c->twins[call->op];
-    status result = device_run(t, c->device, &chosen);
+    status result = device_run(t, c->device, call);
     notice_fault(c, t, result);
     TRY(result);
     count_call(c->counters.gpu, call, start);
@@ -177,15 +186,30 @@ static status refuse_without_gpu(task *t, compute *c) {
     return fail(t, STATUS_BUSY, "backend=gpu cannot be served: %s", health.reason);
 }
 
+status compute_run_on(task *t, const kernel_call *call, backend_choice where) {
+    compute *c = t->runtime->compute;
+    if (where == BACKEND_CPU) {
+        return run_on_cpu(t, c, call);
+    }
+    return gpu_is_working(c) ? run_on_gpu(t, c, call) : refuse_without_gpu(t, c);
+}
+
 status compute_run(task *t, const kernel_call *call) {
     compute *c = t->runtime->compute;
     TRY(task_check(t));
-    bool available = t->backend != BACKEND_CPU && gpu_is_working(c) && !c->disabled[call->op];
-    if (t->backend == BACKEND_GPU) {
-        return available ? run_on_gpu(t, c, call) : refuse_without_gpu(t, c);
+    if (c->interceptor) {
+        return c->interceptor(t, call, c->interceptor_context);
     }
-    if (available && (c->prefers_gpu || call->cpu_seconds >= GPU_FROM_CPU_SECONDS)) {
-        status result = run_on_gpu(t, c, call);
+    const operation_choice *choice = &c->choices.of[call->op];
+    kernel_call chosen = *call;
+    chosen.twin = choice->twin;
+    bool available = t->backend != BACKEND_CPU && gpu_is_working(c) && !choice->is_disabled;
+    if (t->backend == BACKEND_GPU) {
+        return available ? run_on_gpu(t, c, &chosen) : refuse_without_gpu(t, c);
+    }
+    if (available && (c->prefers_gpu ||
+                      call->cpu_seconds >= fmax(choice->gpu_from_seconds, GPU_FROM_CPU_SECONDS))) {
+        status result = run_on_gpu(t, c, &chosen);
         if (result != STATUS_DEVICE_FULL && result != STATUS_DEVICE_FAULT &&
             result != STATUS_BUSY) {
             return result;

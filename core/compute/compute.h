@@ -36,10 +36,32 @@ struct batcher *compute_batcher(compute *c);
 
 bool operation_has_twins(operation op);
 const char *twin_name(twin which);
-/* Which kernel serves the operation on the GPU from now on. At first it is the plain one. */
-void compute_use_twin(compute *c, operation op, twin which);
 
-/* Keeps an operation on the CPU from now on, and makes health degraded. */
+typedef struct {
+    bool is_disabled;
+    double gpu_from_seconds; /* a call with a lower cpu_seconds stays on the CPU */
+    twin twin;
+    const char *reason;              /* for that twin */
+    double twin_seconds[TWIN_COUNT]; /* on the same trial; zero if they were not raced */
+} operation_choice;
+
+typedef struct {
+    operation_choice of[OP_COUNT];
+    double calibration_seconds;
+} compute_choices;
+
+/* The self-test and the calibration change them, before any other thread computes. */
+compute_choices *compute_choices_of(compute *c);
+/* Whether the GPU gets even the smallest work. */
+bool compute_prefers_gpu(const compute *c);
+
+/* For the calibration: until it is set back to NULL, compute_run() hands each call to `run`. */
+typedef status call_interceptor(task *t, const kernel_call *call, void *context);
+void compute_intercept(compute *c, call_interceptor *run, void *context);
+/* On just that back end, and with the twin that the call names. */
+status compute_run_on(task *t, const kernel_call *call, backend_choice where);
+
+/* At start-up. Keeps an operation on the CPU, and makes health degraded. */
 void compute_disable(compute *c, operation op, const char *reason);
 
 typedef struct {

@@ -1,15 +1,20 @@
 #include "core/selftest/selftest.h"
 
+#include "core/base/log.h"
 #include "core/compute/compute.h"
 #include "core/cpu/cpu.h"
 
-/* `result` keeps the message, and holds no memory. */
-static status run_one(const runtime *shared, backend_choice where, operation op, task *result) {
+status selftest_operation(task *t, operation op) {
 #define SELFTEST_ENTRY(NAME, name) [OP_##NAME] = selftest_##name,
     static status (*const tests[OP_COUNT])(task *) = {OPERATIONS(SELFTEST_ENTRY)};
+    return tests[op](t);
+}
+
+/* `result` keeps the message, and holds no memory. */
+static status run_one(const runtime *shared, backend_choice where, operation op, task *result) {
     task_start(result, shared);
     result->backend = where;
-    status outcome = tests[op](result);
+    status outcome = selftest_operation(result, op);
     task_finish(result);
     if (outcome == STATUS_OK && !(where == BACKEND_GPU ? result->used_gpu : result->used_cpu)) {
         return fail(result, STATUS_INVALID, "the kernel never ran");
@@ -23,6 +28,22 @@ static compute_health health_of(const task *t) {
     return health;
 }
 
+static operation_choice *choice_of(const runtime *shared, operation op) {
+    return &compute_choices_of(shared->compute)->of[op];
+}
+
+static void test_tensor_twin(const runtime *shared, operation op) {
+    operation_choice *choice = choice_of(shared, op);
+    task test;
+    choice->twin = TWIN_TENSOR;
+    choice->reason = "it passed its self-test";
+    if (run_one(shared, BACKEND_GPU, op, &test) != STATUS_OK) {
+        choice->twin = TWIN_PLAIN;
+        choice->reason = "the tensor-core kernel failed its self-test";
+        log_write(LOG_WARNING, "%s: %s: %s", operation_name(op), choice->reason, test.message);
+    }
+}
+
 void selftest_gpu(task *t) {
     for (operation op = 0; op < OP_COUNT && health_of(t).on_gpu; op++) {
         task test;
@@ -30,10 +51,7 @@ void selftest_gpu(task *t) {
             task_locate(&test, "its self-test failed");
             compute_disable(t->runtime->compute, op, test.message);
         } else if (operation_has_twins(op)) {
-            compute_use_twin(t->runtime->compute, op, TWIN_TENSOR);
-            if (run_one(t->runtime, BACKEND_GPU, op, &test) != STATUS_OK) {
-                compute_use_twin(t->runtime->compute, op, TWIN_PLAIN);
-            }
+            test_tensor_twin(t->runtime, op);
         }
     }
 }
@@ -53,9 +71,9 @@ static bool report_all(const runtime *shared, backend_choice where, const char *
     for (operation op = 0; op < OP_COUNT; op++) {
         passed &= report_one(shared, where, name, op, report);
         if (where == BACKEND_GPU && operation_has_twins(op)) {
-            compute_use_twin(shared->compute, op, TWIN_TENSOR);
+            choice_of(shared, op)->twin = TWIN_TENSOR;
             passed &= report_one(shared, where, twin_name(TWIN_TENSOR), op, report);
-            compute_use_twin(shared->compute, op, TWIN_PLAIN);
+            choice_of(shared, op)->twin = TWIN_PLAIN;
         }
     }
     return passed;

@@ -2,7 +2,8 @@
  * order.
  *
  * FAKE_GPU_VERSION  the version to report
- * FAKE_GPU_WRONG    an operation that scribbles on its output and reports success
+ * FAKE_GPU_WRONG    an operation, or a twin, that scribbles on its output and reports success
+ * FAKE_GPU_SLOW     an operation, or a twin, whose calls each take 50 ms longer
  * FAKE_GPU_ORDERS   a file holding "MISHAP N", which strikes the Nth call from now. Allocations,
  *                   uploads and kernels all count. The file is emptied when it strikes.
  *     full   scribbles, and runs out of memory once
@@ -112,11 +113,19 @@ static status upload(task *t, stream *s, void *to, const void *from, size_t byte
     return STATUS_OK;
 }
 
+static bool is_named_by(const char *variable, const kernel_call *call) {
+    const char *name = getenv(variable);
+    return name && (strcmp(name, operation_name(call->op)) == 0 ||
+                    (operation_has_twins(call->op) && strcmp(name, twin_name(call->twin)) == 0));
+}
+
 static status run(task *t, const kernel_call *call) {
-    const char *wrong = getenv("FAKE_GPU_WRONG");
+    if (is_named_by("FAKE_GPU_SLOW", call)) {
+        usleep(50000);
+    }
     status ordered = obey_orders(t);
     status result = ordered == STATUS_OK ? cpu_run(t, call) : ordered;
-    bool is_wrong = wrong && strcmp(wrong, operation_name(call->op)) == 0;
+    bool is_wrong = is_named_by("FAKE_GPU_WRONG", call);
     if ((ordered != STATUS_OK || is_wrong) && call->output_bytes > 0) {
         memset(call->output, JUNK, call->output_bytes);
     }
