@@ -18,6 +18,7 @@ typedef struct {
     const char *gpu_module;
     size_t gpu_memory;
     double gpu_stuck_seconds;
+    int tensor_cores; /* a tensor_cores */
     size_t decoder_cache;
 
     size_t max_memory; /* zero for most of what there is */

@@ -28,6 +28,8 @@ static const setting table[] = {
      "Data kept on the GPU; 0 is most of what is free"},
     {"gpu-stuck-seconds", SETTING_SECONDS, AT(gpu_stuck_seconds), "SECONDS", "30",
      "A GPU call this old makes /health degraded"},
+    {"tensor-cores", SETTING_CHOICE, AT(tensor_cores), "auto|on|off", "auto",
+     "Whether the GPU uses them; auto does where they are faster"},
     {"decoder-cache", SETTING_BYTES, AT(decoder_cache), "SIZE", "1G",
      "Position kernels kept for each decoder; the rest are recomputed"},
 

@@ -6,6 +6,7 @@
 #include "config/machine.h"
 #include "core/base/log.h"
 #include "core/compute/compute.h"
+#include "core/selftest/calibration.h"
 #include "core/selftest/selftest.h"
 #include "server/demo/demo.h"
 #include "server/http/listener.h"
@@ -117,6 +118,7 @@ static status serve(task *t, const settings *s, runtime *shared) {
     TRY(startup_runtime(t, s, shared));
     selftest_gpu(t);
     startup_log_runtime(t);
+    calibrate_gpu(t, (tensor_cores)s->tensor_cores);
     TRY(trimmer_start(t));
     TRY(startup_services(t, s, served));
 
