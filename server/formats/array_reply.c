@@ -40,6 +40,9 @@ static bool is_filled(const cursor *c) {
 static status fill_next_slice(task *t, cursor *c) {
     if (!c->slice) {
         c->slice_rows = min_size(c->rows, divide_up(SLICE_BYTES, max_size(row_bytes(c), 1)));
+        if (c->array->slice_rows > 0) {
+            c->slice_rows = min_size(c->slice_rows, c->array->slice_rows);
+        }
         if (!(c->slice = task_allocate(t, c->slice_rows, row_bytes(c)))) {
             return STATUS_NO_MEMORY;
         }

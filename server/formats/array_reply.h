@@ -24,6 +24,7 @@ typedef struct {
     const void *data; /* or NULL, and `fill` gives the numbers */
     array_filler *fill;
     void *context;
+    size_t slice_rows; /* optional: fill no more than so many at a time */
     bool is_main;      /* what a .npy reply holds unless ?field= names another */
     bool is_byproduct; /* `data` is complete only once the arrays before it have been filled */
 } reply_array;

@@ -8,7 +8,7 @@
 static status fail_to_spool(task *t, int error) {
     bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
     bool passing = error == EMFILE || error == ENFILE;
-    task_describe(t, "cannot keep the upload on disk: %s", strerror(error));
+    task_describe(t, "cannot write a temporary file: %s", strerror(error));
     return full ? STATUS_DISK_FULL : passing ? STATUS_BUSY : STATUS_IO;
 }
 

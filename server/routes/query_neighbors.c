@@ -29,24 +29,12 @@ static status find_round(task *t, graph_reply *g) {
     return STATUS_OK;
 }
 
-/* One of `ids` and `scores` is NULL. */
-static status read_rows(task *t, graph_reply *g, size_t first, size_t end, point_id *ids,
-                        float *scores) {
-    while (*g->found_rows < end) {
+/* Leaves the rows in g->round. */
+static status read_rows(task *t, graph_reply *g, size_t first, size_t count) {
+    while (*g->found_rows < first + count) {
         TRY(find_round(t, g));
     }
-    for (size_t row = first; row < end; row += g->graph.round_rows) {
-        size_t count = min_size(g->graph.round_rows, end - row);
-        TRY(spill_read(t, g->found, row * g->row_bytes, g->round, count * g->row_bytes));
-        for (size_t i = 0; i < count * g->graph.columns; i++) {
-            if (ids) {
-                *ids++ = snapshot_point(g->graph.snapshot, g->round[i].slot).id;
-            } else {
-                *scores++ = g->round[i].score;
-            }
-        }
-    }
-    return STATUS_OK;
+    return spill_read(t, g->found, first * g->row_bytes, g->round, count * g->row_bytes);
 }
 
 static status fill_ids(task *t, void *context, size_t first, size_t count, void *out) {
@@ -60,11 +48,23 @@ static status fill_ids(task *t, void *context, size_t first, size_t count, void 
 }
 
 static status fill_neighbors(task *t, void *context, size_t first, size_t count, void *out) {
-    return read_rows(t, context, first, first + count, out, NULL);
+    graph_reply *g = context;
+    point_id *ids = out;
+    TRY(read_rows(t, g, first, count));
+    for (size_t i = 0; i < count * g->graph.columns; i++) {
+        ids[i] = snapshot_point(g->graph.snapshot, g->round[i].slot).id;
+    }
+    return STATUS_OK;
 }
 
 static status fill_scores(task *t, void *context, size_t first, size_t count, void *out) {
-    return read_rows(t, context, first, first + count, NULL, out);
+    graph_reply *g = context;
+    float *scores = out;
+    TRY(read_rows(t, g, first, count));
+    for (size_t i = 0; i < count * g->graph.columns; i++) {
+        scores[i] = g->round[i].score;
+    }
+    return STATUS_OK;
 }
 
 static status read_request(task *t, request *r, target *aim, neighbors_query *out) {
@@ -95,18 +95,21 @@ status post_neighbors(task *t, request *r) {
     TRY(neighbors_open(t, aim.snapshot, &query, &g.graph));
     size_t rows = g.graph.rows.count;
     size_t columns = g.graph.columns;
+    size_t round = g.graph.round_rows;
     g.row_bytes = columns * sizeof *g.round;
     TRY(spill_create(t, served->folder, multiply_sizes(rows, g.row_bytes), &g.found));
-    TRY(TASK_RESERVE(t, g.round, min_size(g.graph.round_rows, rows) * columns));
+    TRY(TASK_RESERVE(t, g.round, min_size(round, rows) * columns));
     TRY(job_list_add(t, served->jobs, "neighbors", request_path_part(r, "name"), rows,
                      &g.found_rows));
     /* Before anything is sent, so that an early failure is a proper error. */
     TRY(find_round(t, &g));
     reply_array arrays[] = {
-        {"ids", ARRAY_POINT_ID, 1, rows, .fill = fill_ids, .context = &g.graph},
+        {"ids", ARRAY_POINT_ID, 1, rows, .fill = fill_ids, .context = &g.graph,
+         .slice_rows = round},
         {"neighbors", ARRAY_POINT_ID, 2, rows, columns, .fill = fill_neighbors, .context = &g,
-         .is_main = true},
-        {"scores", ARRAY_FLOAT, 2, rows, columns, .fill = fill_scores, .context = &g},
+         .slice_rows = round, .is_main = true},
+        {"scores", ARRAY_FLOAT, 2, rows, columns, .fill = fill_scores, .context = &g,
+         .slice_rows = round},
     };
     return reply_arrays(t, r, arrays, COUNT_OF(arrays));
 }

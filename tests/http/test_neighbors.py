@@ -123,7 +123,7 @@ def test_an_index_answers_unless_exact(akin):
 @pytest.mark.heavy
 def test_a_graph_may_outgrow_memory_and_max_results(start_akin):
     count, limit = 6000, 2000
-    akin = start_akin("--backend", "cpu", "--max-memory", "90M", "--max-results", 200_000)
+    akin = start_akin("--backend", "cpu", "--max-memory", "40M", "--max-results", 200_000)
     path = akin.load("line", np.arange(count, dtype=np.float32)[:, None], "Euclid")
     graph = akin.arrays(f"{path}/points/neighbors", {"limit": limit})
     assert graph["neighbors"].nbytes + graph["scores"].nbytes > 130 << 20
