@@ -6,8 +6,9 @@
 #include "core/vectors/dense/rows.h"
 #include "core/vectors/dense/table.h"
 
-/* Several chunks and a ragged panel; a batch for the matrix product, with a ragged group. */
-enum { ROWS = 811, SIZE = 21, QUERIES = 35, FEW_QUERIES = 3, CHUNK_SHIFT = 8 };
+/* Several chunks, a ragged panel, and rows past a GPU's first round. The batch is a whole group
+ * for the tensor cores and a ragged one, and so is the size. */
+enum { ROWS = 1323, SIZE = 37, QUERIES = 67, FEW_QUERIES = 3, CHUNK_SHIFT = 8 };
 
 typedef struct {
     vector_view *view;
@@ -110,8 +111,10 @@ static status check_top(task *t, distance d, size_t count) {
 }
 
 status selftest_dense_top(task *t) {
+    /* A GPU has a kernel for each of these counts. */
+    TRY(check_top(t, DISTANCE_EUCLID, 1));
     TRY(check_top(t, DISTANCE_DOT, FEW_QUERIES));
-    TRY(check_top(t, DISTANCE_EUCLID, FEW_QUERIES));
+    TRY(check_top(t, DISTANCE_EUCLID, 9));
     return check_top(t, DISTANCE_DOT, QUERIES);
 }
 

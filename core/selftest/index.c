@@ -129,8 +129,8 @@ enum {
     LISTS = 3,
     PLACES = 6 * GROUP_ROWS,
     SEEN_ROWS = PLACES - 7,
-    CODE_PARTS = 7,
-    CODE_PART_SIZE = 3,
+    CODE_PARTS = 17, /* at 8 bits, more than a GPU's table holds at once */
+    CODE_PART_SIZE = 2,
     WANTED = 9,
     ALL = 200
 };
@@ -145,7 +145,7 @@ typedef struct {
 
 static status make_scan_sample(task *t, scan_sample *out) {
     static const size_t floats[BLOCKS] = {LISTS * SIZE, CODE_PARTS * CODE_PART_SIZE * 256,
-                                          PLACES,       PLACES * 2,
+                                          PLACES,       PLACES * 5,
                                           PLACES / 32,  PLACES * SIZE};
     for (size_t i = 0; i < BLOCKS; i++) {
         row_batch batch;
@@ -189,7 +189,7 @@ static double plain_cost(const scan_sample *s, size_t row) {
 
 /* Each key is of a visible row and has its cost, and no row left out is clearly better. */
 static bool are_right_keys(const scan_sample *s, const list_query *query, const uint64_t *keys) {
-    double tolerance = s->shape.bits == 4 ? 0.1 : 1e-5; /* 7 parts, each rounded to 7 bits */
+    double tolerance = s->shape.bits == 4 ? 0.1 : 1e-5; /* each part is rounded to 7 bits */
     bool given[PLACES] = {0};
     double worst = -INFINITY;
     for (size_t i = 0; i < query->wanted; i++) {

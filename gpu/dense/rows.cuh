@@ -1,7 +1,7 @@
 /* A dense table as kernels see it, and the canonical score on the device. */
 #pragma once
 
-#include "gpu/stream.cuh"
+#include "gpu/blocks.cuh"
 
 #define DENSE_SHARED static inline __host__ __device__
 #include "core/compute/operations/dense_score.h"
@@ -15,17 +15,8 @@ struct dense_rows {
 
 static inline status upload_rows(task *t, const kernel_call *call, const dense_layout &layout,
                                  size_t block_count, dense_rows *out) {
-    auto **addresses = static_cast<const void **>(task_allocate(t, block_count, sizeof(void *)));
-    if (!addresses) {
-        return STATUS_NO_MEMORY;
-    }
-    for (size_t i = 0; i < block_count; i++) {
-        addresses[i] = call->blocks[i].data;
-    }
-    const void **chunks = nullptr;
-    TRY(stream_upload<const void *>(t, call->stream, addresses, block_count, &chunks));
-    *out = {layout, chunks};
-    return STATUS_OK;
+    out->layout = layout;
+    return upload_addresses(t, call->stream, call->blocks, block_count, &out->chunks);
 }
 
 static inline unsigned blocks_for(size_t threads) {
@@ -48,10 +39,13 @@ static inline __device__ const dense_panel *panel_of(const dense_rows &rows, siz
                                                      layout.panel_bytes);
 }
 
-/* Four of a row's codes as signed bytes: flipping the top bit takes away CODE_OFFSET. */
+/* Flipping the top bit of a byte takes away CODE_OFFSET. */
+constexpr uint32_t QUAD_OFFSETS = 0x80808080U;
+
+/* Four of a row's codes as signed bytes. */
 static inline __device__ int quad_of(const dense_panel *panel, size_t row, size_t quad) {
     const int *quads = reinterpret_cast<const int *>(panel + 1) + row % PANEL_ROWS;
-    return __ldg(quads + quad * PANEL_ROWS) ^ (int)0x80808080U;
+    return __ldg(quads + quad * PANEL_ROWS) ^ (int)QUAD_OFFSETS;
 }
 
 /* The whole warp calls this. Each team of DENSE_LANES neighbouring threads scores one pair, or

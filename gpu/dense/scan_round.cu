@@ -14,11 +14,11 @@ static __device__ unsigned screen_row(const dense_round &round, unsigned first_q
         passing |= (unsigned)(present && passes(round.queries[query], row)) << i;
         query_quads[i] = reinterpret_cast<const int *>(round.codes + query * round.code_stride);
     }
-    if (passing == 0) {
-        return 0;
+    if (passing == 0 || row >= round.rows.layout.coded_rows) {
+        return passing;
     }
     const dense_panel *panel = panel_of(round.rows, row);
-    row_terms terms = terms_of(panel, row);
+    row_terms terms = terms_of(round.rows, row);
     int products[QUERIES] = {};
 #pragma unroll 8
     for (unsigned quad = 0; quad < (unsigned)round.rows.layout.quads; quad++) {
@@ -38,16 +38,35 @@ static __device__ unsigned screen_row(const dense_round &round, unsigned first_q
     return survived;
 }
 
+/* The whole warp calls this, with rows in lane order. Bit i of `survived` says that the thread's
+ * row survived for query first_query + i. The teams share out the pairs. */
+static __device__ void offer_survivors(const dense_round &round, unsigned first_query,
+                                       unsigned survived, size_t row) {
+    unsigned self = threadIdx.x % WARP;
+    for (unsigned owners; (owners = __ballot_sync(WHOLE_WARP, survived != 0)) != 0;) {
+        unsigned left = owners;
+        for (unsigned team = 0; team < self / DENSE_LANES; team++) {
+            left &= left - 1;
+        }
+        int owner = left ? __ffs((int)left) - 1 : 0;
+        unsigned query = first_query + __shfl_sync(WHOLE_WARP, __ffs((int)survived) - 1, owner);
+        offer_pair(round, left != 0, query, row - self + owner);
+        if (__popc(owners & ((1U << self) - 1)) < (int)(WARP / DENSE_LANES)) {
+            survived &= survived - 1;
+        }
+    }
+}
+
 template <unsigned QUERIES> static __global__ void scan_rows(dense_round round) {
-    size_t row = round.first_row + thread_in_grid();
+    size_t row = tile_start(round, blockIdx.x) + threadIdx.x;
     unsigned first_query = blockIdx.y * QUERIES;
-    unsigned survived = row < round.end_row ? screen_row<QUERIES>(round, first_query, row) : 0;
+    unsigned survived =
+        row < round.rows.layout.rows ? screen_row<QUERIES>(round, first_query, row) : 0;
     offer_survivors(round, first_query, survived, row);
 }
 
 template <unsigned QUERIES> static status scan_by(task *t, stream *s, const dense_round &round) {
-    dim3 grid(blocks_for(round.end_row - round.first_row),
-              (unsigned)divide_up(round.query_count, QUERIES));
+    dim3 grid(round.tiles, (unsigned)divide_up(round.query_count, QUERIES));
     return launch(t, s, scan_rows<QUERIES>, grid, DENSE_THREADS, round);
 }
 

@@ -1,28 +1,11 @@
 /* Cuts each query's candidates back to its limit, whatever that is: a block a query. */
 #include "gpu/dense/round.cuh"
+#include "gpu/dense/select.cuh"
 
 constexpr unsigned DIGITS = 256;
 static_assert(DIGITS == DENSE_THREADS, "a thread looks after one digit");
 
-/* The `rank`-th lowest key, from 1, by asking each thread how many lie below its own. */
-static __device__ uint64_t find_by_counting(const uint64_t *keys, unsigned count, unsigned rank) {
-    __shared__ uint64_t held[DENSE_THREADS];
-    __shared__ uint64_t found;
-    uint64_t own = threadIdx.x < count ? keys[threadIdx.x] : DENSE_NO_KEY;
-    held[threadIdx.x] = own;
-    __syncthreads();
-    unsigned below = 0;
-    for (unsigned i = 0; i < count; i++) {
-        below += held[i] < own;
-    }
-    if (threadIdx.x < count && below + 1 == rank) {
-        found = own;
-    }
-    __syncthreads();
-    return found;
-}
-
-/* The same for any count, a byte at a time from the top. */
+/* The `rank`-th lowest key, from 1, a byte at a time from the top. */
 static __device__ uint64_t find_by_radix(const uint64_t *keys, unsigned count, unsigned rank) {
     __shared__ unsigned tally[DIGITS];
     __shared__ unsigned found_digit;
@@ -53,43 +36,68 @@ static __device__ uint64_t find_by_radix(const uint64_t *keys, unsigned count, u
     return prefix;
 }
 
-/* In place: a key is only written over one that has been read. */
-static __device__ void keep_up_to(uint64_t *keys, unsigned count, uint64_t worst) {
-    __shared__ unsigned kept;
+/* Returns how many there are. In place: a key is only written over one that has been read. `kept`
+ * is a word of shared memory that no other call uses. */
+static __device__ unsigned keep_up_to(uint64_t *keys, unsigned count, uint64_t worst,
+                                      unsigned *kept) {
+    constexpr unsigned AT_ONCE = 4;
     if (threadIdx.x == 0) {
-        kept = 0;
+        *kept = 0;
     }
-    for (size_t first = 0; first < count; first += DENSE_THREADS) {
-        uint64_t key = first + threadIdx.x < count ? keys[first + threadIdx.x] : DENSE_NO_KEY;
+    for (size_t first = 0; first < count; first += AT_ONCE * DENSE_THREADS) {
+        uint64_t own[AT_ONCE];
+#pragma unroll
+        for (unsigned i = 0; i < AT_ONCE; i++) {
+            size_t place = first + i * DENSE_THREADS + threadIdx.x;
+            own[i] = place < count ? keys[place] : DENSE_NO_KEY;
+        }
         __syncthreads();
-        if (key <= worst) {
-            keys[atomicAdd(&kept, 1U)] = key;
+#pragma unroll
+        for (unsigned i = 0; i < AT_ONCE; i++) {
+            if (own[i] <= worst) {
+                keys[atomicAdd(kept, 1U)] = own[i];
+            }
         }
     }
     __syncthreads();
+    return *kept;
 }
 
-static __global__ void select_keys(dense_round round) {
+/* Moves the `limit` lowest keys to the front, and returns the highest of them. */
+static __device__ uint64_t keep_lowest(uint64_t *keys, unsigned count, unsigned limit) {
+    __shared__ unsigned kept[2];
+    if (count > DENSE_THREADS && limit <= DENSE_THREADS) {
+        count = keep_up_to(keys, count, bound_by_minima(keys, count, limit), &kept[0]);
+    }
+    uint64_t worst = count <= DENSE_THREADS ? bound_by_minima(keys, count, limit)
+                                            : find_by_radix(keys, count, limit);
+    keep_up_to(keys, count, worst, &kept[1]);
+    return worst;
+}
+
+static __global__ void __launch_bounds__(DENSE_THREADS) select_keys(dense_round round) {
     query_state &query = round.queries[blockIdx.x];
-    unsigned count = query.count;
-    uint64_t worst = query.worst;
-    if (count > query.limit || (count == query.limit && worst == DENSE_NO_KEY)) {
-        worst = count <= DENSE_THREADS ? find_by_counting(query.candidates, count, query.limit)
-                                       : find_by_radix(query.candidates, count, query.limit);
-        keep_up_to(query.candidates, count, worst);
+    bool overflowed = query.count > query.room;
+    unsigned count = overflowed ? 0 : query.count;
+    uint64_t worst = overflowed ? 0 : query.worst;
+    if (count >= query.limit && count > query.kept) {
+        worst = keep_lowest(query.candidates, count, query.limit);
         count = query.limit;
     }
-    if (round.end_row == round.rows.layout.rows) {
-        for (size_t i = threadIdx.x; i < count; i += DENSE_THREADS) {
-            query.answer[i] = query.candidates[i];
+    if (round.is_last) {
+        for (size_t i = threadIdx.x; i < query.limit; i += DENSE_THREADS) {
+            query.answer[i] = i < count ? query.candidates[i] : DENSE_NO_KEY;
         }
+        return;
     }
     __syncthreads();
     if (threadIdx.x == 0) {
-        query.count = count;
+        /* A later round may hold lower rows, which win a tie. */
+        float floor = dense_floor(round.rows.layout.formula, query.terms.offset, worst, 0);
+        query.floor = overflowed ? INFINITY : floor;
+        query.count = overflowed ? query.room + 1 : count;
+        query.kept = count;
         query.worst = worst;
-        query.floor =
-            dense_floor(round.rows.layout.formula, query.terms.offset, worst, round.end_row);
     }
 }
 

@@ -1,9 +1,11 @@
 /* The scan of inverted lists. A block takes a run of up to 1,024 rows of one list for one query,
- * and adds their keys to the query's candidates; the dense search's selection then keeps the best.
- */
+ * and adds the few keys that may be among the best to the query's candidates. The dense search's
+ * selection then finishes. */
 #include "gpu/dense/round.cuh"
+#include "gpu/dense/select.cuh"
 
-constexpr unsigned ROWS_A_THREAD = 4, RUN_GROUPS = ROWS_A_THREAD * DENSE_THREADS / GROUP_ROWS;
+constexpr unsigned ROWS_A_THREAD = 4, RUN_ROWS = ROWS_A_THREAD * DENSE_THREADS;
+constexpr unsigned RUN_GROUPS = RUN_ROWS / GROUP_ROWS;
 constexpr unsigned TABLE_FLOATS = 4096;
 
 struct list_run {
@@ -22,7 +24,9 @@ struct scan_job {
 
 static __device__ uint32_t visible_row(const scan_job &job, const list_run &run, unsigned place) {
     uint32_t row = place < run.places ? run.rows[place] : LIST_NO_ROW;
-    return row < job.round.end_row && passes(job.round.queries[run.query], row) ? row : LIST_NO_ROW;
+    return row < job.round.rows.layout.rows && passes(job.round.queries[run.query], row)
+               ? row
+               : LIST_NO_ROW;
 }
 
 /* A product's entries take in the centroid too, so that a row's cost is just their sum. */
@@ -49,6 +53,23 @@ static __device__ unsigned code_of(const code_shape &shape, const list_run &run,
     return byte >> bit % 8 & ((1U << shape.bits) - 1);
 }
 
+/* Offers those of the thread's keys that may be among the run's best. At most `limit` threads have
+ * any. */
+static __device__ void offer_best(query_state &query, const uint64_t (&keys)[ROWS_A_THREAD]) {
+    uint64_t lowest = DENSE_NO_KEY;
+#pragma unroll
+    for (unsigned i = 0; i < ROWS_A_THREAD; i++) {
+        lowest = min(lowest, keys[i]);
+    }
+    uint64_t bound = find_by_counting(lowest, DENSE_THREADS, query.limit);
+#pragma unroll
+    for (unsigned i = 0; i < ROWS_A_THREAD; i++) {
+        if (keys[i] <= bound && keys[i] != DENSE_NO_KEY) {
+            add_candidate(query, keys[i]);
+        }
+    }
+}
+
 static __global__ void __launch_bounds__(DENSE_THREADS) scan_codes(scan_job job) {
     __shared__ float table[TABLE_FLOATS];
     const list_run run = job.runs[blockIdx.x];
@@ -69,28 +90,37 @@ static __global__ void __launch_bounds__(DENSE_THREADS) scan_codes(scan_job job)
             }
         }
     }
-    query_state &query = job.round.queries[run.query];
+    uint64_t keys[ROWS_A_THREAD];
 #pragma unroll
     for (unsigned i = 0; i < ROWS_A_THREAD; i++) {
         uint32_t row = visible_row(job, run, i * DENSE_THREADS + threadIdx.x);
-        if (row != LIST_NO_ROW) {
-            query.candidates[atomicAdd(&query.count, 1U)] =
-                dense_key(DENSE_COST, costs[i] + 0.0F, row);
-        }
+        keys[i] = row == LIST_NO_ROW ? DENSE_NO_KEY : dense_key(DENSE_COST, costs[i] + 0.0F, row);
     }
+    offer_best(job.round.queries[run.query], keys);
 }
 
-/* A run is whole groups, so every team of a warp makes the same number of rounds. */
+/* A team scores a row at a time, and its members take turns to keep the key. A run is whole groups,
+ * so every team of a warp makes the same number of steps. */
 static __global__ void __launch_bounds__(DENSE_THREADS) scan_floats(scan_job job) {
     const list_run run = job.runs[blockIdx.x];
-    for (unsigned place = threadIdx.x / DENSE_LANES; place < run.places;
-         place += DENSE_THREADS / DENSE_LANES) {
-        uint32_t row = visible_row(job, run, place);
-        offer_pair(job.round, row != LIST_NO_ROW, run.query, row == LIST_NO_ROW ? 0 : row);
+    uint64_t keys[ROWS_A_THREAD];
+#pragma unroll
+    for (unsigned i = 0; i < ROWS_A_THREAD; i++) {
+        keys[i] = DENSE_NO_KEY;
+        unsigned place = i * DENSE_THREADS + threadIdx.x / DENSE_LANES;
+#pragma unroll 1
+        for (unsigned member = 0; member < DENSE_LANES && place < run.places;
+             member++, place += DENSE_THREADS / DENSE_LANES) {
+            uint32_t row = visible_row(job, run, place);
+            uint64_t key = team_key(job.round, row != LIST_NO_ROW, run.query, row);
+            keys[i] = member == threadIdx.x % DENSE_LANES ? key : keys[i];
+        }
     }
+    offer_best(job.round.queries[run.query], keys);
 }
 
-/* Counts a query's runs and their places, and writes the runs if there is somewhere to. */
+/* Counts a query's runs and the most keys that they offer, and writes the runs if there is
+ * somewhere to. */
 struct run_tally {
     size_t runs, places;
 };
@@ -106,7 +136,7 @@ static run_tally list_runs(const kernel_call *call, const list_query &query, uns
         for (size_t group = a->starts[segment][list]; group < end;
              group += RUN_GROUPS, tally.runs++) {
             unsigned places = min_size(RUN_GROUPS, end - group) * GROUP_ROWS;
-            tally.places += places;
+            tally.places += min_size(places, ROWS_A_THREAD * query.wanted);
             if (out) {
                 out[tally.runs] = {
                     index, places,
@@ -154,6 +184,7 @@ static status scan_queries(task *t, const kernel_call *call, scan_job job, size_
         const list_query &query = a->queries[first + i];
         run_tally tally = list_runs(call, query, i, runs + written);
         states[i].limit = query.wanted;
+        states[i].room = tally.places;
         states[i].worst = DENSE_NO_KEY;
         states[i].mask = static_cast<const uint64_t *>(
             query.mask_block == LIST_NO_MASK ? nullptr : call->blocks[query.mask_block].data);
@@ -163,6 +194,8 @@ static status scan_queries(task *t, const kernel_call *call, scan_job job, size_
         candidates += tally.places;
         written += tally.runs;
     }
+    TRY(upload_addresses(t, s, call->blocks + a->first_chunk_block,
+                         call->block_count - a->first_chunk_block, &job.round.rows.chunks));
     TRY(stream_upload(t, s, runs, total.runs, &runs));
     TRY(stream_upload(t, s, cells, count * size, &cells));
     TRY(stream_upload(t, s, states, count, &job.round.queries));
@@ -181,17 +214,14 @@ status gpu_list_scan(task *t, const kernel_call *call) {
     layout.size = a->shape.size;
     layout.rows = a->rows;
     layout.chunk_shift = a->chunk_shift;
-    kernel_call chunks = *call;
-    chunks.blocks += a->first_chunk_block;
     scan_job job = {};
-    TRY(upload_rows(t, &chunks, layout, call->block_count - a->first_chunk_block, &job.round.rows));
-    job.round.end_row = a->rows;
+    job.round.rows.layout = layout;
+    job.round.is_last = true;
     job.shape = a->shape;
     job.codebooks = static_cast<const float *>(call->blocks[LIST_BLOCK_CODEBOOKS].data);
 
     uint64_t *answers = nullptr;
     TRY(stream_scratch(t, s, call->output_bytes / sizeof *answers, &answers));
-    TRY(stream_fill(t, s, answers, 0xff, call->output_bytes));
     size_t scratch_before = s->scratch_used;
     for (size_t first = 0; first < a->query_count; first += job.round.query_count) {
         run_tally total = {};

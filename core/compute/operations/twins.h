@@ -5,4 +5,4 @@
 typedef enum { TWIN_PLAIN, TWIN_TENSOR, TWIN_COUNT } twin;
 
 /* X(DENSE_TOP) says that OP_DENSE_TOP has both. */
-#define TWINNED_OPERATIONS(X)
+#define TWINNED_OPERATIONS(X) X(DENSE_TOP)
