@@ -84,7 +84,70 @@ status selftest_leaf_top(task *t) {
     return STATUS_OK;
 }
 
+/* Two chunks made by hand, since sealing so many trees takes too long. Every tree has the same
+ * three planes and one of two dictionaries; the second chunk's dictionaries follow the first's. */
+enum { MANY_TREES = 4100, PLANES = 3, CHUNKS = 2, DICTIONARIES = 2 * CHUNKS };
+
+static status check_made_chunks(task *t, size_t trees, size_t queries) {
+    static const uint32_t first_dictionaries[CHUNKS] = {0, 2};
+    size_t header = divide_up(trees * sizeof(leaf_column), sizeof(leaf_plane));
+    leaf_plane *chunk = NULL;
+    TRY(TASK_NEW(t, chunk, header + PLANES));
+    for (size_t tree = 0; tree < trees; tree++) {
+        leaf_column column = {(uint32_t)header, PLANES, tree % 1000 == 7};
+        memcpy((char *)chunk + tree * sizeof column, &column, sizeof column);
+    }
+    /* Row r is in the leaf whose pattern lacks plane r % 3. */
+    for (size_t i = 0; i < PLANES * LEAF_CHUNK_ROWS; i++) {
+        if (i / PLANES % PLANES != i % PLANES) {
+            bitmap_set(chunk[header + i % PLANES].words, i / PLANES);
+        }
+    }
+    uint32_t patterns[QUERIES * DICTIONARIES];
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        patterns[i] = 7 ^ 1U << i % PLANES;
+    }
+    block planes = {compute_new_id(), compute_new_id(), chunk, (header + PLANES) * sizeof *chunk,
+                    0};
+    leaf_scores_arguments arguments = {.scan = {.trees = trees,
+                                                .chunk_count = CHUNKS,
+                                                .count_bits = 64 - __builtin_clzll(trees),
+                                                .query_count = queries,
+                                                .dictionary_count = DICTIONARIES,
+                                                .patterns = patterns,
+                                                .first_dictionaries = first_dictionaries},
+                                       .first_row = LEAF_CHUNK_ROWS - PLANES,
+                                       .row_count = 2 * PLANES};
+    TRY(TASK_NEW(t, arguments.scan.leaves, queries * trees));
+    float scores[QUERIES][2 * PLANES];
+    status outcome = compute_run(t, &(kernel_call){.op = OP_LEAF_SCORES,
+                                                   .blocks = (block[]){planes, planes},
+                                                   .block_count = CHUNKS,
+                                                   .leaf_scores = &arguments,
+                                                   .output = scores,
+                                                   .output_bytes = queries * sizeof scores[0]});
+    compute_forget_owner(t->runtime->compute, planes.owner);
+    TRY(outcome);
+    for (size_t i = 0; i < queries * arguments.row_count; i++) {
+        size_t query = i / arguments.row_count;
+        size_t row = arguments.first_row + i % arguments.row_count;
+        size_t first = query * DICTIONARIES + first_dictionaries[row / LEAF_CHUNK_ROWS];
+        size_t count = 0;
+        for (size_t tree = 0; tree < trees; tree++) {
+            count += (first + (tree % 1000 == 7)) % PLANES == row % LEAF_CHUNK_ROWS % PLANES;
+        }
+        float score = scores[query][i % arguments.row_count];
+        if (score != (float)count) {
+            return fail(t, STATUS_INVALID, "row %zu scores %g of %zu trees, expected %zu", row,
+                        score, trees, count);
+        }
+    }
+    return STATUS_OK;
+}
+
 status selftest_leaf_scores(task *t) {
+    TRY(check_made_chunks(t, MANY_TREES, 1));
+    TRY(check_made_chunks(t, TREES, QUERIES));
     static const size_t runs[][2] = {{0, ROWS}, {LEAF_CHUNK_ROWS + 5, 70}, {ROWS - 9, 8}};
     forest *f = NULL;
     vector_view *view = NULL;

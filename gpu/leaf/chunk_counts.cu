@@ -1,28 +1,11 @@
-/* Counts matches in sealed chunks. A block takes one chunk. In a batch its warps are different
- * queries, which walk the trees together and so share planes in the first cache. With few queries
- * they split one query's trees instead, so that a single query fills the device. */
-#include "gpu/leaf/counts.cuh"
+/* Counts matches in sealed chunks for a few queries, reading only the planes that they name. A
+ * block takes one chunk and one query, and its warps split the trees. */
+#include "gpu/leaf/adders.cuh"
 
 constexpr unsigned WARPS = 16;
-constexpr unsigned GROUP_TREES = 8;
-constexpr unsigned GROUP_BITS = 3;
-constexpr unsigned BATCH_FROM_QUERIES = 8;
-/* Loaded with no branch between them, so that a whole group's loads are in flight at once. */
+/* Loaded with no branch between them, so that a whole group's loads are in flight at once. A
+ * shorter pattern reads its last plane again, and an empty one the chunk's first bytes. */
 constexpr unsigned EAGER_PLANES = 3;
-
-struct chunk_job {
-    leaf_tile tile;
-    unsigned blocks_a_chunk;
-    bool split_trees;
-};
-
-/* Adds a and b to a running bit, and returns the carry. */
-__device__ static inline uint64_t carry_save(uint64_t &sum, uint64_t a, uint64_t b) {
-    uint64_t odd = a ^ b;
-    uint64_t carry = (a & b) | (odd & sum);
-    sum ^= odd;
-    return carry;
-}
 
 __device__ static inline uint64_t word_of(const uint64_t *words, uint32_t plane) {
     return __ldg(words + (size_t)plane * LEAF_PLANE_WORDS);
@@ -41,9 +24,11 @@ __device__ static inline void match_group(const void *chunk, const uint32_t *pat
         first_plane[i] = __ldg(&column->first_plane);
         rest[i] = present && pattern >> __ldg(&column->plane_count) == 0 ? pattern : 0;
         rows[i] = rest[i] ? UINT64_MAX : 0;
+        uint32_t plane = 0;
 #pragma unroll
         for (unsigned eager = 0; eager < EAGER_PLANES; eager++) {
-            rows[i] &= rest[i] ? word_of(words, first_plane[i] + __ffs(rest[i]) - 1) : UINT64_MAX;
+            plane = rest[i] ? first_plane[i] + __ffs(rest[i]) - 1 : plane;
+            rows[i] &= word_of(words, plane);
             rest[i] &= rest[i] - 1;
         }
     }
@@ -52,23 +37,6 @@ __device__ static inline void match_group(const void *chunk, const uint32_t *pat
         for (; rest[i] != 0; rest[i] &= rest[i] - 1) {
             rows[i] &= word_of(words, first_plane[i] + __ffs(rest[i]) - 1);
         }
-    }
-}
-
-template <unsigned BITS>
-__device__ static inline void add_group(uint64_t (&sums)[BITS],
-                                        const uint64_t (&rows)[GROUP_TREES]) {
-    uint64_t twos[4];
-#pragma unroll
-    for (unsigned i = 0; i < 4; i++) {
-        twos[i] = carry_save(sums[0], rows[2 * i], rows[2 * i + 1]);
-    }
-    uint64_t low_fours = carry_save(sums[1], twos[0], twos[1]);
-    uint64_t high_fours = carry_save(sums[1], twos[2], twos[3]);
-    uint64_t carry = carry_save(sums[2], low_fours, high_fours);
-#pragma unroll
-    for (unsigned bit = GROUP_BITS; bit < BITS; bit++) {
-        carry = carry_save(sums[bit], carry, 0);
     }
 }
 
@@ -89,43 +57,30 @@ template <unsigned BITS> __device__ static inline void add_across_warps(uint64_t
 }
 
 template <unsigned BITS>
-__global__ static void __launch_bounds__(WARPS *WARP) count_chunk(chunk_job job) {
-    const leaf_tile &tile = job.tile;
-    unsigned warp = threadIdx.x / WARP;
-    unsigned chunk = blockIdx.x / job.blocks_a_chunk;
-    unsigned query = blockIdx.x % job.blocks_a_chunk;
-    query = job.split_trees ? query : query * WARPS + warp;
-    if (query >= tile.queries) {
+__global__ static void __launch_bounds__(WARPS *WARP) count_chunk(leaf_tile tile) {
+    unsigned warp = threadIdx.x / WARP, word = threadIdx.x % WARP;
+    unsigned chunk = blockIdx.x / tile.queries, query = blockIdx.x % tile.queries;
+    if (!__any_sync(WHOLE_WARP, passing_rows(tile, query, chunk, word) != 0)) {
         return;
     }
-    const uint32_t *patterns =
-        tile.patterns + query * tile.dictionary_count + tile.first_dictionaries[chunk];
-    const void *planes = tile.blocks[chunk];
+    const uint32_t *patterns = patterns_of(tile, query, chunk);
     uint64_t sums[BITS] = {};
-    size_t step = job.split_trees ? WARPS * GROUP_TREES : GROUP_TREES;
-    for (size_t first = job.split_trees ? warp * GROUP_TREES : 0; first < tile.trees;
-         first += step) {
+    for (size_t first = warp * GROUP_TREES; first < tile.trees; first += WARPS * GROUP_TREES) {
         uint64_t rows[GROUP_TREES];
-        match_group(planes, patterns, first, tile.trees, rows);
-        add_group(sums, rows);
+        match_group(tile.blocks[chunk], patterns, first, tile.trees, rows);
+        add_group(sums, [&](unsigned tree) { return rows[tree]; });
     }
-    if (job.split_trees) {
-        add_across_warps(sums);
-    }
-    if (!job.split_trees || warp == WARPS - 1) {
-        leaf_plane *counts = counts_of(tile, query, chunk);
+    add_across_warps(sums);
+    leaf_plane *counts = counts_of(tile, query, chunk);
 #pragma unroll
-        for (unsigned bit = 0; bit < BITS; bit++) {
-            if (bit < tile.bits) {
-                counts[bit].words[threadIdx.x % WARP] = sums[bit];
-            }
+    for (unsigned bit = 0; bit < BITS; bit++) {
+        if (warp == WARPS - 1 && bit < tile.bits) {
+            counts[bit].words[word] = sums[bit];
         }
     }
 }
 
 status queue_leaf_chunk_counts(task *t, stream *s, const leaf_tile &tile) {
-    bool split = tile.queries < BATCH_FROM_QUERIES;
-    chunk_job job = {tile, split ? tile.queries : (unsigned)divide_up(tile.queries, WARPS), split};
     auto function = tile.bits <= 12 ? count_chunk<12> : count_chunk<LEAF_MOST_COUNT_BITS>;
-    return launch(t, s, function, tile.sealed_chunks * job.blocks_a_chunk, WARPS * WARP, job);
+    return launch(t, s, function, tile.sealed_chunks * tile.queries, WARPS * WARP, tile);
 }

@@ -2,23 +2,46 @@
  * spans a plane, a word to a thread. */
 #pragma once
 
-#include "gpu/stream.cuh"
+#include "gpu/blocks.cuh"
 
 static_assert(LEAF_PLANE_WORDS == WARP, "a thread holds one word of a plane");
+
+/* The queries that share one reading of a chunk. */
+constexpr unsigned LEAF_BLOCK_QUERIES = 64;
 
 /* A tile of a call's queries. Every pointer is on the device. */
 struct leaf_tile {
     const void *const *blocks;
     uint32_t *leaves, *patterns, *first_dictionaries;
+    /* For their masks, or null. Where no row passes, counts may be left undefined. */
+    leaf_wish *wishes;
     leaf_plane *counts; /* queries x chunks x stride */
     size_t trees, dictionary_count, rows;
     unsigned sealed_chunks, chunks; /* the second includes the tail */
     unsigned bits, stride;
     unsigned queries, most_queries;
+    size_t scratch_kept; /* each tile's uploads start here */
 };
 
 __device__ inline leaf_plane *counts_of(const leaf_tile &tile, unsigned query, unsigned chunk) {
     return tile.counts + ((size_t)query * tile.chunks + chunk) * tile.stride;
+}
+
+__device__ inline const uint32_t *patterns_of(const leaf_tile &tile, unsigned query,
+                                              unsigned chunk) {
+    return tile.patterns + query * tile.dictionary_count + tile.first_dictionaries[chunk];
+}
+
+/* One word of a plane of the rows that exist and that the query's mask lets pass. */
+__device__ inline uint64_t passing_rows(const leaf_tile &tile, unsigned query, unsigned chunk,
+                                        unsigned word) {
+    size_t first_row = size_t{chunk} * LEAF_CHUNK_ROWS + word * 64;
+    if (first_row >= tile.rows) {
+        return 0;
+    }
+    uint64_t rows = tile.rows - first_row < 64 ? ~(UINT64_MAX << tile.rows % 64) : UINT64_MAX;
+    size_t mask = tile.wishes ? tile.wishes[query].mask_block : 0;
+    return mask ? rows & static_cast<const uint64_t *>(tile.blocks[mask])[first_row / 64] : rows;
 }
 
 __device__ inline uint32_t count_at(const leaf_plane *counts, unsigned bits, unsigned row) {
@@ -33,10 +56,12 @@ __device__ inline uint32_t count_at(const leaf_plane *counts, unsigned bits, uns
  * followed by `spare_planes` for the caller. */
 status leaf_tile_prepare(task *t, const kernel_call *call, const leaf_scan *scan,
                          unsigned spare_planes, size_t bytes_a_query, leaf_tile *out);
-/* Queues the counts of the tile that begins at query `first`. */
-status leaf_tile_count(task *t, stream *s, const leaf_scan *scan, size_t first, leaf_tile *tile);
+/* Queues the counts of the tile that begins at query `first`. `wishes` are the call's, or null. */
+status leaf_tile_count(task *t, const kernel_call *call, const leaf_scan *scan,
+                       const leaf_wish *wishes, size_t first, leaf_tile *tile);
 
 status queue_leaf_chunk_counts(task *t, stream *s, const leaf_tile &tile);
+status queue_leaf_batch_counts(task *t, stream *s, const leaf_tile &tile);
 status queue_leaf_tail_counts(task *t, stream *s, const leaf_tile &tile);
 
 /* gpu_leaf_scores(), but with its output left on the device. */

@@ -22,7 +22,7 @@ __global__ static void spell_out(spelling job) {
 static status queue_tile(task *t, const kernel_call *call, size_t first, leaf_tile *tile,
                          float *scores) {
     const leaf_scores_arguments *a = call->leaf_scores;
-    TRY(leaf_tile_count(t, call->stream, &a->scan, first, tile));
+    TRY(leaf_tile_count(t, call, &a->scan, nullptr, first, tile));
     spelling job = {*tile, a->first_row, a->row_count, scores};
     dim3 grid(divide_up(a->row_count, THREADS), tile->queries);
     return launch(t, call->stream, spell_out, grid, THREADS, job);
@@ -47,9 +47,9 @@ status gpu_leaf_scores(task *t, const kernel_call *call) {
     TRY(stream_scratch(t, call->stream, tile.most_queries * a->row_count, &scores));
     for (size_t first = 0; first < a->scan.query_count; first += tile.queries) {
         TRY(queue_tile(t, call, first, &tile, scores));
-        TRY(stream_download(t, call->stream,
-                            static_cast<float *>(call->output) + first * a->row_count, scores,
-                            tile.queries * bytes_a_query));
+        TRY(stream_start_download(t, call->stream,
+                                  static_cast<float *>(call->output) + first * a->row_count, scores,
+                                  tile.queries * bytes_a_query));
     }
     return STATUS_OK;
 }

@@ -4,24 +4,13 @@
 /* For the rounding of each piece of scratch, and for the caller's small arrays. */
 constexpr size_t SPARE_BYTES = 1 << 20;
 constexpr size_t MOST_QUERIES = 4096;
+/* An estimate: from here the queries' own planes outnumber all of a tree's. */
+constexpr size_t BATCH_FROM_QUERIES = 8;
 
 status leaf_tile_prepare(task *t, const kernel_call *call, const leaf_scan *scan,
                          unsigned spare_planes, size_t bytes_a_query, leaf_tile *out) {
     stream *s = call->stream;
-    const void **addresses =
-        static_cast<const void **>(task_allocate(t, call->block_count, sizeof *addresses));
-    if (!addresses) {
-        return STATUS_NO_MEMORY;
-    }
-    for (size_t i = 0; i < call->block_count; i++) {
-        addresses[i] = call->blocks[i].data;
-    }
-    const void **blocks = nullptr;
-    TRY(stream_upload(t, s, addresses, call->block_count, &blocks));
-
     *out = leaf_tile{};
-    out->blocks = blocks;
-    TRY(stream_upload(t, s, scan->first_dictionaries, scan->chunk_count, &out->first_dictionaries));
     out->trees = scan->trees;
     out->dictionary_count = scan->dictionary_count;
     out->rows = leaf_scan_rows(scan);
@@ -31,28 +20,35 @@ status leaf_tile_prepare(task *t, const kernel_call *call, const leaf_scan *scan
     out->stride = out->bits + spare_planes;
 
     size_t planes = (size_t)out->chunks * out->stride;
-    bytes_a_query +=
-        planes * sizeof(leaf_plane) + (scan->trees + scan->dictionary_count) * sizeof(uint32_t);
+    bytes_a_query += planes * sizeof(leaf_plane) + sizeof(leaf_wish) +
+                     (scan->trees + scan->dictionary_count) * sizeof(uint32_t);
     size_t fit = (stream_room(s) - min_size(stream_room(s), SPARE_BYTES)) / bytes_a_query;
-    size_t tiles = divide_up(scan->query_count, min_size(max_size(fit, 1), MOST_QUERIES));
-    out->most_queries = divide_up(scan->query_count, tiles);
-    TRY(stream_scratch(t, s, out->most_queries * scan->trees, &out->leaves));
-    TRY(stream_scratch(t, s, out->most_queries * scan->dictionary_count, &out->patterns));
+    fit -= fit > LEAF_BLOCK_QUERIES && fit < scan->query_count ? fit % LEAF_BLOCK_QUERIES : 0;
+    out->most_queries = min_size(scan->query_count, min_size(max_size(fit, 1), MOST_QUERIES));
     return stream_scratch(t, s, out->most_queries * planes, &out->counts);
 }
 
-status leaf_tile_count(task *t, stream *s, const leaf_scan *scan, size_t first, leaf_tile *tile) {
+status leaf_tile_count(task *t, const kernel_call *call, const leaf_scan *scan,
+                       const leaf_wish *wishes, size_t first, leaf_tile *tile) {
+    stream *s = call->stream;
     TRY(task_check(t));
-    tile->queries = min_size(tile->most_queries, scan->query_count - first);
-    if (scan->chunk_count > 0) {
-        TRY(stream_copy_in(t, s, tile->patterns, scan->patterns + first * scan->dictionary_count,
-                           tile->queries * scan->dictionary_count * sizeof(uint32_t)));
-        TRY(queue_leaf_chunk_counts(t, s, *tile));
+    if (first == 0) {
+        tile->scratch_kept = s->scratch_used;
     }
-    if (scan->tail_rows > 0) {
-        TRY(stream_copy_in(t, s, tile->leaves, scan->leaves + first * scan->trees,
-                           tile->queries * scan->trees * sizeof(uint32_t)));
-        TRY(queue_leaf_tail_counts(t, s, *tile));
+    s->scratch_used = tile->scratch_kept;
+    size_t queries = min_size(tile->most_queries, scan->query_count - first);
+    tile->queries = queries;
+    TRY(upload_addresses(t, s, call->blocks, call->block_count, &tile->blocks));
+    TRY(stream_upload(t, s, scan->first_dictionaries, scan->chunk_count,
+                      &tile->first_dictionaries));
+    if (wishes) {
+        TRY(stream_upload(t, s, wishes + first, queries, &tile->wishes));
     }
-    return STATUS_OK;
+    TRY(stream_upload(t, s, scan->patterns + first * scan->dictionary_count,
+                      queries * scan->dictionary_count, &tile->patterns));
+    TRY(stream_upload(t, s, scan->leaves + first * scan->trees,
+                      scan->tail_rows > 0 ? queries * scan->trees : 0, &tile->leaves));
+    TRY(queries < BATCH_FROM_QUERIES ? queue_leaf_chunk_counts(t, s, *tile)
+                                     : queue_leaf_batch_counts(t, s, *tile));
+    return queue_leaf_tail_counts(t, s, *tile);
 }

@@ -10,7 +10,6 @@ enum { TIED, CHOSEN, SPARE_PLANES };
 
 struct selection {
     leaf_tile tile;
-    const leaf_wish *wishes; /* the tile's */
     leaf_hit *hits;
 };
 
@@ -50,16 +49,10 @@ __device__ static inline uint32_t sum_of_warps(uint32_t value, unsigned warps) {
     return sum;
 }
 
-__device__ static inline void start_with_passing_rows(const share &s, const uint64_t *mask,
-                                                      size_t rows) {
+__device__ static inline void start_with_passing_rows(const share &s, const leaf_tile &tile) {
     for (unsigned chunk = s.first; chunk < s.end; chunk++) {
-        size_t word = (size_t)chunk * LEAF_PLANE_WORDS + threadIdx.x % WARP;
-        uint64_t passing = 0;
-        if (word * 64 < rows) {
-            passing = mask ? mask[word] : UINT64_MAX;
-            passing &= rows - word * 64 < 64 ? ~(UINT64_MAX << rows % 64) : UINT64_MAX;
-        }
-        word_at(s, chunk, s.bits + TIED) = passing;
+        word_at(s, chunk, s.bits + TIED) =
+            passing_rows(tile, blockIdx.x, chunk, threadIdx.x % WARP);
         word_at(s, chunk, s.bits + CHOSEN) = 0;
     }
 }
@@ -109,13 +102,12 @@ __device__ static inline uint32_t take_places(uint64_t rows, uint32_t &next) {
 
 __global__ static void __launch_bounds__(MOST_WARPS *WARP) select_rows(selection job) {
     const leaf_tile &tile = job.tile;
-    const leaf_wish wish = job.wishes[blockIdx.x];
+    const leaf_wish wish = tile.wishes[blockIdx.x];
     size_t warps = blockDim.x / WARP, warp = threadIdx.x / WARP;
     share s = {counts_of(tile, blockIdx.x, 0)->words + threadIdx.x % WARP,
                (size_t)tile.stride * LEAF_PLANE_WORDS, (unsigned)(warp * tile.chunks / warps),
                (unsigned)((warp + 1) * tile.chunks / warps), tile.bits};
-    const void *mask = wish.mask_block ? tile.blocks[wish.mask_block] : nullptr;
-    start_with_passing_rows(s, static_cast<const uint64_t *>(mask), tile.rows);
+    start_with_passing_rows(s, tile);
     uint32_t wanted_ties = narrow(s, wish.limit);
 
     uint32_t next_tie = set_earlier(s, s.bits + TIED);
@@ -140,17 +132,14 @@ __global__ static void __launch_bounds__(MOST_WARPS *WARP) select_rows(selection
 status gpu_leaf_top(task *t, const kernel_call *call) {
     stream *s = call->stream;
     const leaf_scan *scan = &call->leaf_top->scan;
-    const leaf_wish *wishes = call->leaf_top->wishes;
-    leaf_wish *device_wishes = nullptr;
     leaf_hit *hits = nullptr;
-    TRY(stream_upload(t, s, wishes, scan->query_count, &device_wishes));
     TRY(stream_scratch(t, s, call->output_bytes / sizeof *hits, &hits));
     leaf_tile tile;
     TRY(leaf_tile_prepare(t, call, scan, SPARE_PLANES, 0, &tile));
     unsigned threads = min_size(tile.chunks, MOST_WARPS) * WARP;
     for (size_t first = 0; first < scan->query_count; first += tile.queries) {
-        TRY(leaf_tile_count(t, s, scan, first, &tile));
-        selection job = {tile, device_wishes + first, hits};
+        TRY(leaf_tile_count(t, call, scan, call->leaf_top->wishes, first, &tile));
+        selection job = {tile, hits};
         TRY(launch(t, s, select_rows, tile.queries, threads, job));
     }
     return stream_download(t, s, call->output, hits, call->output_bytes);
