@@ -21,7 +21,8 @@ foreach(library libcjson libmicrohttpd libutf8proc libuv libxxhash inih nettle o
 endforeach()
 
 # Each layer links only those below it.
-akin_layer(akin_base FOLDERS core/base USES Threads::Threads m)
+akin_layer(akin_base FOLDERS core/base
+  USES Threads::Threads m PkgConfig::libcjson PkgConfig::libutf8proc)
 akin_layer(akin_cpu FOLDERS core/cpu USES akin_base PkgConfig::openblas)
 akin_layer(akin_compute FOLDERS core/compute USES akin_cpu ${CMAKE_DL_LIBS})
 akin_layer(akin_core

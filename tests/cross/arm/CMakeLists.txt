@@ -5,11 +5,11 @@ set(PROJECT_SOURCE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/../../..)
 include(${PROJECT_SOURCE_DIR}/cmake/compiler.cmake)
 
 akin_sources(sources core/base core/compute core/cpu core/selftest core/vectors)
-list(FILTER sources EXCLUDE REGEX "/blas\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(blas|log)\\.c$")
 akin_sources(features core/density core/index/kmeans core/query)
 add_library(features STATIC ${features})
 target_compile_options(features PRIVATE -O0 -ffunction-sections -fdata-sections)
 
-add_executable(selftest-neon ../selftest_main.c ../plain_blas.c ${sources})
+add_executable(selftest-neon ../selftest_main.c ../plain_blas.c ../plain_log.c ${sources})
 target_link_libraries(selftest-neon PRIVATE features m)
 target_link_options(selftest-neon PRIVATE -Wl,--gc-sections)
