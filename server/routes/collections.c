@@ -1,5 +1,6 @@
 /* Creating, describing, listing and dropping collections. */
 #include "core/base/limit.h"
+#include "core/base/log.h"
 #include "core/json/text.h"
 #include "server/routes/fields.h"
 #include "server/routes/listing.h"
@@ -126,6 +127,16 @@ static status refuse_unless_empty(task *t, const json *body) {
     return STATUS_OK;
 }
 
+/* Clients send the factor to servers of any size, so it is accepted, but not in silence. */
+static void warn_of_replication(task *t, const char *name, const json *options) {
+    size_t copies = 1;
+    if (json_option_size(t, options, "replication_factor", &copies) == STATUS_OK && copies > 1) {
+        log_write(LOG_WARNING,
+                  "collection %s: replication_factor is %zu, but this machine keeps the only copy",
+                  name, copies);
+    }
+}
+
 static status create_collection(task *t, request *r) {
     const json *body = NULL;
     collection_plan plan = {.name = request_path_part(r, "name")};
@@ -136,6 +147,7 @@ static status create_collection(task *t, request *r) {
     TRY(expect_setting(t, body, "sharding_method", "auto"));
     TRY(read_vector_specs(t, json_get(body, "vectors"), &plan));
     TRY(catalog_create(t, request_services(r)->collections, &plan));
+    warn_of_replication(t, plan.name, body);
     json_put_bool(reply_result(r), true);
     return STATUS_OK;
 }
@@ -159,6 +171,7 @@ static status tune_collection(task *t, request *r) {
         TRY(check_fields(t, member, "vectors", VECTOR_TUNING));
         TRY(snapshot_field(t, aim.snapshot, json_key(member).data, &aim.field));
     }
+    warn_of_replication(t, request_path_part(r, "name"), json_get(body, "params"));
     json_put_bool(reply_result(r), true);
     return STATUS_OK;
 }
