@@ -1,7 +1,6 @@
 """points/neighbors and points/mean as a client sees them. tests/parity checks their numbers."""
 
 import io
-import json
 
 import numpy as np
 import pytest
@@ -136,15 +135,15 @@ def test_a_graph_may_outgrow_memory_and_max_results(start_akin):
 
 @pytest.mark.concurrent
 def test_progress_shows_in_stats_until_the_client_leaves(start_akin):
-    akin = start_akin("--backend", "cpu", "--threads", 1)
-    rows = np.random.default_rng(2).normal(size=(200_000, 2)).astype(np.float32)
+    """The reply is not read, and outgrows the sockets' buffers, so the work cannot finish."""
+    akin = start_akin("--backend", "cpu", "--max-results", 20_000)
+    rows = np.random.default_rng(2).normal(size=(20_000, 2)).astype(np.float32)
     path = akin.load("long", rows, "Euclid")
-    ask = whole(
-        "POST", f"{path}/points/neighbors", json.dumps({"limit": 1}).encode(), f"Accept: {NPY}"
-    )
+    ask = whole("POST", f"{path}/points/neighbors", b'{"limit": 500}')
     with connect(akin, ask):
         eventually(lambda: any(job["done"] for job in akin.get("/stats")["jobs"]))
         [job] = akin.get("/stats")["jobs"]
     assert (job["type"], job["collection"], job["total"]) == ("neighbors", "long", len(rows))
+    assert job["done"] < len(rows)
     assert job["progress"] == pytest.approx(job["done"] / len(rows))
     eventually(lambda: akin.get("/stats")["jobs"] == [])
