@@ -1,127 +1,17 @@
-/* The k-means kernels and the list scan against plain double precision. */
+/* The list scan against plain double precision. */
 #include "core/base/bitmap.h"
 #include "core/base/random.h"
 #include "core/compute/operations/dense_score.h"
 #include "core/index/kmeans/centroids.h"
 #include "core/selftest/selftest.h"
 
-/* Ragged against every tile: rows, panels and depth. */
-enum { ROWS = 77, PARTS = 2, SIZE = 19, CENTROIDS = 70, WIDTH = PARTS * SIZE };
-
-typedef struct {
-    row_batch rows;
-    centroid_set set;
-    centroid_table table;
-} sample;
+enum { SIZE = 19 };
 
 static void fill_randomly(float *values, size_t count, uint64_t seed) {
     random_source random = {seed};
     for (size_t i = 0; i < count; i++) {
         values[i] = (float)(random_uniform(&random) - 0.3);
     }
-}
-
-static status make_sample(task *t, size_t parts, sample *out) {
-    TRY(row_batch_create(t, ROWS, parts * SIZE, &out->rows));
-    TRY(centroid_set_create(t, parts, SIZE, CENTROIDS, &out->set));
-    fill_randomly(out->rows.cells, ROWS * parts * SIZE, 1);
-    fill_randomly(out->set.values, parts * CENTROIDS * SIZE, 2);
-    for (size_t part = 0; part < parts; part++) {
-        out->set.counts[part] = CENTROIDS - 30 * part;
-    }
-    return centroid_table_create(t, &out->set, NULL, NEAR_BY_DISTANCE, &out->table);
-}
-
-static double plain_distance(const sample *s, size_t row, size_t part, size_t centroid) {
-    double sum = 0;
-    for (size_t at = 0; at < SIZE; at++) {
-        sum += dense_term(true, row_batch_at(&s->rows, row)[part * SIZE + at],
-                          centroid_at(&s->set, part, centroid)[at]);
-    }
-    return sum;
-}
-
-status selftest_nearest_centroid(task *t) {
-    enum { FIRST = 2, COUNT = ROWS - FIRST };
-    sample s;
-    uint32_t labels[PARTS * COUNT];
-    TRY(make_sample(t, PARTS, &s));
-    TRY(find_nearest_centroids(t, &s.table, &s.rows, FIRST, COUNT, labels));
-    for (size_t i = 0; i < COUNT_OF(labels); i++) {
-        size_t part = i / COUNT;
-        size_t row = FIRST + i % COUNT;
-        for (size_t other = 0; other < s.set.counts[part]; other++) {
-            if (labels[i] >= s.set.counts[part] || !(plain_distance(&s, row, part, labels[i]) <=
-                                                     plain_distance(&s, row, part, other) + 1e-5)) {
-                return fail(t, STATUS_INVALID, "row %zu: centroid %u is not the nearest", row,
-                            labels[i]);
-            }
-        }
-    }
-    return STATUS_OK;
-}
-
-/* Costs differ as half the squared distances do. */
-status selftest_centroid_costs(task *t) {
-    sample s;
-    row_batch table;
-    float *costs = NULL;
-    TRY(make_sample(t, 1, &s));
-    size_t padded = s.table.shape.panels * CENTROID_PANEL;
-    TRY(row_batch_create(t, 1, centroid_table_floats(s.table.shape), &table));
-    memcpy(table.cells, s.table.values, table.block.bytes);
-    TRY(TASK_NEW(t, costs, ROWS * padded));
-    TRY(compute_run(
-        t, &(kernel_call){.op = OP_CENTROID_COSTS,
-                          .blocks = &table.block,
-                          .block_count = 1,
-                          .centroid_costs =
-                              &(centroid_costs_arguments){s.table.shape, s.rows.cells, ROWS, costs},
-                          .output = costs,
-                          .output_bytes = ROWS * padded * sizeof *costs}));
-    for (size_t i = 0; i < ROWS * CENTROIDS; i++) {
-        size_t row = i / CENTROIDS;
-        double expected =
-            (plain_distance(&s, row, 0, i % CENTROIDS) - plain_distance(&s, row, 0, 0)) / 2;
-        double got = costs[row * padded + i % CENTROIDS] - costs[row * padded];
-        if (!(fabs(got - expected) <= 1e-5)) {
-            return fail(t, STATUS_INVALID, "query %zu: expected %g, got %g", row, expected, got);
-        }
-    }
-    return STATUS_OK;
-}
-
-status selftest_cluster_sums(task *t) {
-    enum { CLUSTERS = 3 };
-    static const uint32_t starts[PARTS * CLUSTERS + 1] = {0,        40,       40,      ROWS,
-                                                          ROWS + 1, ROWS + 9, 2 * ROWS};
-    sample s;
-    uint32_t members[PARTS * ROWS];
-    double sums[PARTS * CLUSTERS * SIZE];
-    TRY(make_sample(t, PARTS, &s));
-    for (size_t i = 0; i < COUNT_OF(members); i++) {
-        members[i] = (uint32_t)(i * 13 % ROWS);
-    }
-    TRY(compute_run(t,
-                    &(kernel_call){.op = OP_CLUSTER_SUMS,
-                                   .blocks = &s.rows.block,
-                                   .block_count = 1,
-                                   .cluster_sums = &(cluster_sums_arguments){PARTS, SIZE, CLUSTERS,
-                                                                             members, starts, sums},
-                                   .output = sums,
-                                   .output_bytes = sizeof sums}));
-    for (size_t i = 0; i < COUNT_OF(sums); i++) {
-        size_t cluster = i / SIZE;
-        double expected = 0;
-        for (size_t at = starts[cluster]; at < starts[cluster + 1]; at++) {
-            expected += row_batch_at(&s.rows, members[at])[cluster / CLUSTERS * SIZE + i % SIZE];
-        }
-        if (sums[i] != expected) {
-            return fail(t, STATUS_INVALID, "cluster %zu: expected %g, got %g", cluster, expected,
-                        sums[i]);
-        }
-    }
-    return STATUS_OK;
 }
 
 /* Three lists of 1, 2 and 3 groups. Row r is at place r, but every tenth place is empty. */

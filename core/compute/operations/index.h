@@ -5,7 +5,7 @@
 
 #define INDEX_OPERATIONS(X)                                                                        \
     X(NEAREST_CENTROID, nearest_centroid)                                                          \
-    X(CENTROID_COSTS, centroid_costs) X(CLUSTER_SUMS, cluster_sums) X(LIST_SCAN, list_scan)
+    X(CENTROID_COSTS, centroid_costs) X(LLOYD, lloyd) X(LIST_SCAN, list_scan)
 
 enum { CENTROID_PANEL = 16 };
 
@@ -21,12 +21,33 @@ static inline size_t centroid_table_floats(centroid_shape shape) {
     return shape.parts * shape.panels * (shape.size + 1) * CENTROID_PANEL;
 }
 
-/* Block 0 is the rows. The lower centroid wins a tie. */
+/* Block 0 holds the rows. Or it holds their uint32_t numbers in a dense table, whose chunks are
+ * the blocks that follow, so that rows which are resident already need no second copy. */
+typedef struct {
+    bool is_numbered;
+    size_t chunk_shift;
+} row_source;
+
+static inline const float *source_row(const block *blocks, row_source source, size_t width,
+                                      size_t row) {
+    if (!source.is_numbered) {
+        return (const float *)blocks[0].data + row * width;
+    }
+    size_t number = ((const uint32_t *)blocks[0].data)[row];
+    size_t chunk = number >> source.chunk_shift;
+    return (const float *)blocks[1 + chunk].data + (number - (chunk << source.chunk_shift)) * width;
+}
+
+/* The lower centroid wins a tie. */
 typedef struct {
     centroid_shape shape;
+    row_source source;
     const float *table;
+    const double *means; /* parts x size: of each part's centroids */
     size_t first_row, rows;
-    uint32_t *labels; /* parts x rows */
+    uint32_t *labels;       /* parts x rows */
+    float *distances;       /* the same, or NULL: squared, to the nearest of `centroids` */
+    const float *centroids; /* parts x (panels x 16) x size; only for the distances */
 } nearest_centroid_arguments;
 
 /* Block 0 is a table of one part. */
@@ -37,13 +58,37 @@ typedef struct {
     float *costs; /* queries x panels x 16 */
 } centroid_costs_arguments;
 
-/* Block 0 is the rows. Members are summed in the order given, so the result is reproducible. */
 typedef struct {
-    size_t parts, size, clusters; /* clusters in each part */
-    const uint32_t *members;      /* rows, sorted by part and then cluster */
-    const uint32_t *starts;       /* parts x clusters + 1 places in `members` */
-    double *sums;                 /* parts x clusters x size */
-} cluster_sums_arguments;
+    centroid_shape shape;
+    size_t room;         /* for centroids, in each part */
+    size_t rows, window; /* in all, and in one iteration */
+    size_t iterations;   /* of the whole training; the last does not overshoot */
+    double overshoot;
+    bool spherical;
+} lloyd_settings;
+
+typedef struct {
+    float *centroids; /* parts x room x size */
+    double *seen;     /* by cluster: the rows that its centroid is the mean of */
+} lloyd_state;
+
+typedef enum { LLOYD_GOING, LLOYD_CONVERGED, LLOYD_HAS_EMPTY } lloyd_stage;
+
+typedef struct {
+    size_t iterations; /* done, of the whole training */
+    lloyd_stage stage;
+} lloyd_outcome;
+
+/* Iterations of k-means (see lloyd.h), up to the first whose outcome is not LLOYD_GOING. A
+ * cluster's members are summed in the order of the rows, so the result is reproducible. */
+typedef struct {
+    lloyd_settings settings;
+    row_source source;
+    const size_t *counts; /* of centroids in each part */
+    size_t first_iteration, end_iteration;
+    lloyd_state before, after; /* apart; the output is the second's centroids */
+    lloyd_outcome *outcome;
+} lloyd_arguments;
 
 /* A list is stored in groups of 32 rows: byte 0 of each row's code, then byte 1, and so on. With 4
  * bits, byte b has part 2b in its low half. Places past the end of a list have no row. */

@@ -4,19 +4,19 @@
 #include "core/index/kmeans/sample.h"
 
 /* Training on more rows than this moves the inertia by well under 1%. */
-enum { ROWS_A_CENTROID = 256, LEAST_ROWS = 1 << 18, SLICE_CELLS = 1 << 23 };
+enum { ROWS_A_CENTROID = 256, LEAST_ROWS = 1 << 18 };
 
 static status measure(task *t, const centroid_set *set, const row_batch *batch, clustering *out) {
-    centroid_table table;
-    uint32_t *labels = NULL;
-    TRY(TASK_RESERVE(t, labels, batch->rows));
-    TRY(centroid_table_create(t, set, NULL, NEAR_BY_DISTANCE, &table));
-    TRY(find_nearest_centroids(t, &table, batch, 0, batch->rows, labels));
+    nearest_centroids nearest;
+    TRY(TASK_RESERVE(t, nearest.labels, batch->rows));
+    TRY(TASK_RESERVE(t, nearest.distances, batch->rows));
+    TRY(measure_nearest_centroids(t, set, NULL, batch, batch->rows, nearest));
+    double inertia = out->inertia;
     for (size_t row = 0; row < batch->rows; row++) {
-        out->sizes[labels[row]]++;
-        out->inertia +=
-            squared_distance(row_batch_at(batch, row), centroid_at(set, 0, labels[row]), set->size);
+        out->sizes[nearest.labels[row]]++;
+        inertia += nearest.distances[row];
     }
+    out->inertia = inertia;
     return STATUS_OK;
 }
 
@@ -29,6 +29,12 @@ static void keep_populated(const centroid_set *set, clustering *out) {
             out->sizes[out->count++] = out->sizes[index];
         }
     }
+}
+
+static bool may_use_gpu(const task *t) {
+    compute_health health;
+    compute_read_health(t->runtime->compute, &health);
+    return health.on_gpu && t->backend != BACKEND_CPU;
 }
 
 status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
@@ -47,17 +53,15 @@ status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
     centroid_set set;
     *out = (clustering){0};
     TRY(shuffle_rows(t, view, mask, sampled, options->seed, &rows));
-    TRY(gather_rows(t, view, rows, sampled, &batch));
+    /* A GPU has the table already. A CPU is faster on a copy of the sample. */
+    TRY((may_use_gpu(t) ? row_batch_of_view : gather_rows)(t, view, rows, sampled, &batch));
     TRY(kmeans(t, &batch, &settings, &set, &out->iterations));
 
     TRY(TASK_NEW(t, out->sizes, set.room));
     TRY(measure(t, &set, &batch, out));
-    task_mark mark = task_take_mark(t);
-    size_t slice = divide_up(SLICE_CELLS, view->size);
-    for (size_t done = sampled; done < mask->count; done += slice) {
-        TRY(gather_rows(t, view, rows + done, min_size(slice, mask->count - done), &batch));
+    if (sampled < mask->count) {
+        TRY(row_batch_of_view(t, view, rows + sampled, mask->count - sampled, &batch));
         TRY(measure(t, &set, &batch, out));
-        task_rewind(t, mark);
     }
     keep_populated(&set, out);
     t->engine_seconds += clock_seconds() - start;

@@ -3,47 +3,32 @@
  * old one, which gives exactly k-means++'s distribution. One tiled pass then catches up. */
 #include "core/index/kmeans/seeding.h"
 
-#include "core/base/pool.h"
-
-enum { STEP_CELLS = 1 << 16 };
+#include "core/compute/operations/lloyd.h"
 
 typedef struct {
     const row_batch *batch;
-    size_t rows, step_rows;
+    size_t rows;
     centroid_set *set;
-    size_t *measured; /* by part: how many centroids `distances` takes in */
-    float *distances; /* parts x rows */
-    uint32_t *labels;
-    double *running; /* totals of one part's distances */
+    size_t *measured;         /* by part: how many centroids `distances` takes in */
+    float *distances;         /* parts x rows */
+    nearest_centroids newest; /* among those that it does not */
+    double *running;          /* totals of one part's distances */
 } seeding;
 
 static const float *piece_of(const seeding *s, size_t row, size_t part) {
-    return row_batch_at(s->batch, row) + part * s->set->size;
+    return row_batch_read(s->batch, row) + part * s->set->size;
 }
 
-static void shorten_step(void *context, size_t index, size_t worker) {
-    (void)worker;
-    const seeding *s = context;
-    size_t end = min_size((index + 1) * s->step_rows, s->rows);
+static status catch_up(task *t, const seeding *s) {
+    TRY(measure_nearest_centroids(t, s->set, s->measured, s->batch, s->rows, s->newest));
     for (size_t part = 0; part < s->set->parts; part++) {
-        bool has_new = s->set->counts[part] > s->measured[part];
-        for (size_t row = index * s->step_rows; has_new && row < end; row++) {
-            size_t place = part * s->rows + row;
-            const float *centroid = centroid_at(s->set, part, s->measured[part] + s->labels[place]);
-            float distance = squared_distance(piece_of(s, row, part), centroid, s->set->size);
+        size_t end = s->set->counts[part] > s->measured[part] ? (part + 1) * s->rows : 0;
+        for (size_t place = part * s->rows; place < end; place++) {
+            float distance = s->newest.distances[place];
             s->distances[place] = distance < s->distances[place] ? distance : s->distances[place];
         }
+        s->measured[part] = s->set->counts[part];
     }
-}
-
-static status catch_up(task *t, seeding *s) {
-    task_mark mark = task_take_mark(t);
-    centroid_table table;
-    TRY(centroid_table_create(t, s->set, s->measured, NEAR_BY_DISTANCE, &table));
-    TRY(find_nearest_centroids(t, &table, s->batch, 0, s->rows, s->labels));
-    parallel_for(t, divide_up(s->rows, s->step_rows), shorten_step, s);
-    memcpy(s->measured, s->set->counts, s->set->parts * sizeof *s->measured);
-    task_rewind(t, mark);
     return STATUS_OK;
 }
 
@@ -94,11 +79,11 @@ static bool draw_round(const seeding *s, size_t part, random_source *random) {
 status seed_centroids(task *t, const row_batch *batch, size_t rows, random_source *random,
                       centroid_set *set) {
     task_mark mark = task_take_mark(t);
-    seeding s = {
-        .batch = batch, .rows = rows, .step_rows = divide_up(STEP_CELLS, batch->width), .set = set};
+    seeding s = {.batch = batch, .rows = rows, .set = set};
     TRY(TASK_NEW(t, s.measured, set->parts));
     TRY(TASK_RESERVE(t, s.distances, set->parts * rows));
-    TRY(TASK_RESERVE(t, s.labels, set->parts * rows));
+    TRY(TASK_RESERVE(t, s.newest.labels, set->parts * rows));
+    TRY(TASK_RESERVE(t, s.newest.distances, set->parts * rows));
     TRY(TASK_RESERVE(t, s.running, rows));
     for (size_t place = 0; place < set->parts * rows; place++) {
         s.distances[place] = INFINITY;

@@ -34,6 +34,15 @@ template <typename T> T __shfl_up_sync(unsigned mask, T value, unsigned delta, i
     return emulator::exchange(mask, value, lane % width >= delta ? lane - delta : lane);
 }
 
+inline unsigned __match_any_sync(unsigned mask, unsigned value) {
+    const uint64_t *values = emulator::meet_warp(mask, value);
+    unsigned alike = 0;
+    for (unsigned lane = 0; lane < warpSize; lane++) {
+        alike |= unsigned{values[lane] == value} << lane;
+    }
+    return alike;
+}
+
 unsigned __ballot_sync(unsigned mask, int vote);
 inline int __any_sync(unsigned mask, int vote) {
     return __ballot_sync(mask, vote) != 0;
