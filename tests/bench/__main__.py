@@ -8,6 +8,7 @@ import json
 import os
 import pkgutil
 import sys
+import traceback
 from pathlib import Path
 
 from tests.bench import machine, profile, report, workloads
@@ -22,6 +23,8 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--quick", action="store_true", help="small sizes, under a minute in all")
     parser.add_argument("--backend", choices=["cpu", "gpu"], default=machine.best_backend())
+    parser.add_argument("--emulate", action="store_true", help="the GPU's branch, without a card")
+    parser.add_argument("--gpu-module", type=Path, metavar="FILE", help="in place of the build's")
     parser.add_argument("--instruction-set", default="auto", help="for akin; peers keep their best")
     parser.add_argument("--json", type=Path, default=BUILD / "bench.json", metavar="FILE")
     parser.add_argument("--compare", nargs=2, type=Path, metavar=("BEFORE", "AFTER"))
@@ -29,7 +32,23 @@ def read_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := set(arguments.workloads) - set(WORKLOADS):
         parser.error(f"no workload {', '.join(unknown)}; there are {', '.join(WORKLOADS)}")
+    if arguments.emulate:
+        arguments.quick, arguments.backend = True, "gpu"
+        arguments.gpu_module = arguments.gpu_module or BUILD / "emulated-gpu.so"
     return arguments
+
+
+def failures_among(bench: Bench, names: list[str]) -> list[str]:
+    """A workload that fails costs only its own remaining rows."""
+    failed = []
+    for name in names:
+        print(f"running {name}", file=sys.stderr, flush=True)
+        try:
+            importlib.import_module(f"tests.bench.workloads.{name}").run(bench)
+        except Exception as error:
+            traceback.print_exc()
+            failed.append(f"{name} ({' '.join(repr(error).split())[:200]})")
+    return failed
 
 
 def main() -> None:
@@ -39,23 +58,32 @@ def main() -> None:
         return
     # Left to itself, JAX takes most of the GPU's memory from akin and the other peers.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    os.environ.setdefault("JAX_PLATFORMS", "cuda" if arguments.backend == "gpu" else "cpu")
+    on_card = arguments.backend == "gpu" and not arguments.emulate
+    os.environ.setdefault("JAX_PLATFORMS", "cuda" if on_card else "cpu")
     machine.choose_blas_kernels()
-    limits = machine.measure(arguments.backend)
-    bench = Bench(arguments.quick, arguments.backend, arguments.instruction_set)
-    with profile.attached(bench) if arguments.profile else contextlib.nullcontext():
-        for name in arguments.workloads or WORKLOADS:
-            print(f"running {name}", file=sys.stderr, flush=True)
-            importlib.import_module(f"tests.bench.workloads.{name}").run(bench)
-    run = {
+    limits = machine.EMULATED if arguments.emulate else machine.measure(arguments.backend)
+    bench = Bench(arguments.quick, arguments.backend, arguments.instruction_set, arguments.emulate)
+    if arguments.gpu_module:
+        bench.flags = ["--gpu-module", str(arguments.gpu_module.resolve())]
+    run: report.Record = {
         "machine": dataclasses.asdict(limits),
         "quick": arguments.quick,
         "instruction_set": arguments.instruction_set,
-        "rows": [report.completed(row, limits) for row in bench.rows],
     }
-    arguments.json.write_text(json.dumps(run, indent=1) + "\n")
+
+    def save() -> None:
+        run["rows"] = [report.completed(row, limits) for row in bench.rows]
+        arguments.json.write_text(json.dumps(run, indent=1) + "\n")
+
+    save()
+    bench.save = save
+    with profile.attached(bench) if arguments.profile else contextlib.nullcontext():
+        failed = failures_among(bench, arguments.workloads or WORKLOADS)
+    save()
     print(report.table(run))
-    print(f"\nJSON: {arguments.json}")
+    print(f"\nJSON: {arguments.json}", flush=True)
+    if failed:
+        sys.exit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -4,10 +4,13 @@ import ctypes
 import io
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from tests.bench.harness import Bench
 
 FEATURES = 32
 FAMILIES = 50
@@ -43,6 +46,38 @@ class Forest:
         import xgboost
 
         return self.booster.predict(xgboost.DMatrix(features), pred_leaf=True)
+
+
+class ScikitForest(Forest):
+    """The same boosting by scikit-learn, since a GPU host may have no XGBoost."""
+
+    def train(self, features: Any, labels: Any) -> None:
+        from sklearn.ensemble import GradientBoostingRegressor
+
+        settings = {"max_depth": 8, "learning_rate": 0.02, "subsample": 0.5, "max_features": 0.25}
+        booster = GradientBoostingRegressor(n_estimators=self.trees, random_state=0, **settings)
+        self.fitted = [tree.tree_ for tree in booster.fit(features, labels).estimators_[:, 0]]
+        self.numbers = [
+            np.cumsum(tree.children_left < 0).astype(np.uint8) - 1 for tree in self.fitted
+        ]
+
+    def leaves(self, features: Any) -> Any:
+        """Each tree's leaves are numbered from 0, as LightGBM's are, so they fit a byte."""
+        out = np.empty((len(features), self.trees), np.uint8)
+
+        def fill(first: int) -> None:
+            part = features[first : first + 8192]
+            pairs = zip(self.fitted, self.numbers, strict=True)
+            by_tree = [numbers[tree.apply(part)] for tree, numbers in pairs]
+            out[first : first + len(part)] = np.transpose(by_tree)
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(fill, range(0, len(features), 8192)))
+        return out
+
+
+def boosted_forest(bench: Bench, trees: int, training_rows: int) -> Forest:
+    return (ScikitForest if bench.backend == "gpu" else Forest)(trees, training_rows)
 
 
 class DeepForest(Forest):
@@ -88,44 +123,33 @@ class CpuScan:
         assert np.array_equal(found["scores"], np.take_along_axis(counts, best, axis=1))
 
 
-BLOCK_PER_QUERY = """
-extern "C" __global__ void scan(const int *by_tree, long long rows, const int *queries, int trees,
-                                int *counts) {
-    extern __shared__ int query[];
-    for (int tree = threadIdx.x; tree < trees; tree += blockDim.x) {
-        query[tree] = queries[(long long)blockIdx.x * trees + tree];
-    }
-    __syncthreads();
-    for (long long row = threadIdx.x; row < rows; row += blockDim.x) {
-        int count = 0;
-        #pragma unroll 8
-        for (int tree = 0; tree < trees; tree++) {
-            count += by_tree[tree * rows + row] == query[tree];
-        }
-        counts[blockIdx.x * rows + row] = count;
-    }
-}
-"""
-
-
 class GpuScan:
+    """Gives the best counts and their rows."""
+
     name = "int32 scan, a block per query, + topk"
+    cell = "int32"
 
     def __init__(self, leaves: Any) -> None:
         import cupy
 
-        self.by_tree = cupy.asarray(leaves).T.astype(cupy.int32, order="C")
-        self.scan = cupy.RawKernel(BLOCK_PER_QUERY, "scan")
+        self.by_tree = cupy.asarray(leaves).T.astype(self.cell, order="C")
+        self.kernels = cupy.RawModule(code=Path(__file__).with_name("leaf_scans.cu").read_text())
+
+    def count(self, queries: Any) -> Any:
+        import cupy
+
+        trees, rows = self.by_tree.shape
+        counts = cupy.empty((len(queries), rows), "int32")
+        arguments = self.by_tree, np.int64(rows), queries, np.int32(trees), counts
+        scan = self.kernels.get_function("scan_int32")
+        scan((len(queries),), (1024,), arguments, shared_mem=4 * trees)
+        return counts
 
     def search(self, queries: Any) -> Any:
         import cupy
         import torch
 
-        trees, rows = self.by_tree.shape
-        counts = cupy.empty((len(queries), rows), cupy.int32)
-        sent = cupy.asarray(np.ascontiguousarray(queries, np.int32))
-        arguments = self.by_tree, np.int64(rows), sent, np.int32(trees), counts
-        self.scan((len(queries),), (1024,), arguments, shared_mem=4 * trees)
+        counts = self.count(cupy.asarray(np.ascontiguousarray(queries, self.cell)))
         best = torch.from_dlpack(counts).topk(K)
         return best.values.cpu().numpy(), best.indices.cpu().numpy()
 
@@ -138,8 +162,43 @@ class GpuScan:
         assert np.array_equal(np.sort(ours), np.sort(np.where(clear, rows, -1)))
 
 
-def plain_scan(backend: str, leaves: Any) -> CpuScan | GpuScan:
-    return GpuScan(leaves) if backend == "gpu" else CpuScan(leaves)
+class GpuByteScan(GpuScan):
+    name = "uint8 scan, rows split over blocks, + topk"
+    cell = "uint8"
+
+    def count(self, queries: Any) -> Any:
+        import cupy
+
+        trees, rows = self.by_tree.shape
+        assert rows % 4 == 0 and trees % 128 == 0
+        counts = cupy.empty((len(queries), rows), "int16")
+        together = 16 if len(queries) % 16 == 0 else 1
+        arguments = self.by_tree, np.int64(rows // 4), queries, np.int32(trees), counts
+        scan = self.kernels.get_function(f"scan_bytes_{together}")
+        scan((len(queries) // together, (rows // 4 + 127) // 128), (128,), arguments)
+        return counts
+
+
+class StandInScan(GpuScan):
+    name = "NumPy"
+
+    def __init__(self, leaves: Any) -> None:
+        self.leaves = leaves
+
+    def search(self, queries: Any) -> Any:
+        counts = np.array([(self.leaves == query).sum(1) for query in queries])
+        best = np.argsort(-counts, axis=1)[:, :K]
+        return np.take_along_axis(counts, best, axis=1), best
+
+
+Scan = CpuScan | GpuScan
+
+
+def scans(bench: Bench) -> list[type[Scan]]:
+    """The peer that has a target, then any stronger one."""
+    if bench.backend == "cpu":
+        return [CpuScan]
+    return [StandInScan, StandInScan] if bench.emulated else [GpuScan, GpuByteScan]
 
 
 def unpack(npz: bytes) -> dict[str, Any]:

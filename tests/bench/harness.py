@@ -31,6 +31,8 @@ class Row:
     operations: float | None = None  # its multiplies and adds, for the share of the arithmetic
     peak_bytes: int | None = None
     note: str = ""
+    strong_peer: str = ""  # a faster rival that has no target yet
+    strong_seconds: float | None = None
 
 
 @dataclass
@@ -38,12 +40,18 @@ class Bench:
     quick: bool  # small sizes: a workload takes about three seconds
     backend: str  # "cpu" or "gpu"; each has its own sizes and peers
     instruction_set: str = "auto"
+    # An emulated GPU: the sizes are tiny, and NumPy stands in for the peers that need a card.
+    emulated: bool = False
+    flags: list[str] = field(default_factory=list)  # for every daemon
     rows: list[Row] = field(default_factory=list)
+    save: Callable[[], None] = lambda: None  # called after each row
     # Given each daemon once it has started; `./dev profile` attaches here.
     watch: Callable[[Daemon], None] | None = None
     launcher: list[str] = field(default_factory=list)
 
-    def size(self, full: T, quick: T) -> T:
+    def size(self, full: T, quick: T, emulated: T | None = None) -> T:
+        if self.emulated and emulated is not None:
+            return emulated
         return quick if self.quick else full
 
     @contextlib.contextmanager
@@ -54,6 +62,7 @@ class Bench:
                 self.backend,
                 "--instruction-set",
                 self.instruction_set,
+                *self.flags,
                 *flags,
             ]
             with Daemon(Path(folder), every_flag, None, self.backend, self.launcher) as akin:
@@ -63,6 +72,7 @@ class Bench:
 
     def record(self, row: Row) -> None:
         self.rows.append(row)
+        self.save()
 
 
 def timed(work: Callable[[int], T], repeats: int, warm: bool = True) -> tuple[float, list[T]]:

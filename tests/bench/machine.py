@@ -13,9 +13,14 @@ import numpy as np
 
 @dataclass
 class Machine:
+    """Its rates are zero if they were not measured."""
+
     name: str
     bytes_per_second: float  # reading memory
     operations_per_second: float  # a float32 product; narrower types can pass it
+
+
+EMULATED = Machine("An emulated GPU, whose times mean nothing", 0, 0)
 
 
 def best_backend() -> str:

@@ -1,6 +1,7 @@
 """A run's rows as a Markdown table, and two runs side by side."""
 
 import dataclasses
+import math
 from typing import Any
 
 from tests.bench.harness import Row
@@ -12,8 +13,8 @@ Record = dict[str, Any]
 def completed(row: Row, machine: Machine) -> Record:
     """The row, with its ratio to the peer and its share of whichever ceiling it is nearer."""
     floors = {
-        "bandwidth": (row.bytes_read or 0) / machine.bytes_per_second,
-        "arithmetic": (row.operations or 0) / machine.operations_per_second,
+        "bandwidth": (row.bytes_read or 0) / (machine.bytes_per_second or math.inf),
+        "arithmetic": (row.operations or 0) / (machine.operations_per_second or math.inf),
     }
     ceiling = max(floors, key=lambda name: floors[name])
     return dataclasses.asdict(row) | {
@@ -39,6 +40,13 @@ def verdict(row: Record) -> str:
     return f"{row['ratio']:.2f}x ({word} {row['needed']:.3g}x)"
 
 
+def against_strong_peer(row: Record) -> str:
+    if not row.get("strong_seconds"):
+        return ""
+    ratio = row["strong_seconds"] / row["seconds"]
+    return f"{ratio:.2f}x {row['strong_peer']} ({duration(row['strong_seconds'])})"
+
+
 def markdown(rows: list[dict[str, str]]) -> str:
     """Leaves out the columns that are empty throughout."""
     widths = {
@@ -62,16 +70,18 @@ def table(run: Record) -> str:
             "over HTTP": duration(row["http_seconds"]),
             "peer": f"{duration(row['peer_seconds'])} {row['peer']}".strip(),
             "ratio": verdict(row),
+            "stronger peer": against_strong_peer(row),
             "of the limit": f"{row['share']:.0%} {row['share_of']}" if row["share"] else "",
             "peak memory": f"{row['peak_bytes'] / 1e6:.0f} MB" if row["peak_bytes"] else "",
             "note": row["note"],
         }
         for row in run["rows"]
     ]
-    return (
-        f"{machine['name']}: reads {machine['bytes_per_second'] / 1e9:.0f} GB/s, multiplies at "
-        f"{machine['operations_per_second'] / 1e9:.0f} GFLOP/s in float32\n\n{markdown(rows)}"
-    )
+    heading = machine["name"]
+    if machine["bytes_per_second"]:
+        heading += f": reads {machine['bytes_per_second'] / 1e9:.0f} GB/s, multiplies at "
+        heading += f"{machine['operations_per_second'] / 1e9:.0f} GFLOP/s in float32"
+    return f"{heading}\n\n{markdown(rows)}"
 
 
 def comparison(before: Record, after: Record) -> str:

@@ -9,14 +9,19 @@ from tests.support.wire import connect
 
 
 class ThinClient:
-    """Posts to one path on one connection. Replies must be short enough to have a length."""
+    """Posts to one path on one connection, with fallback off if the daemon names a back end.
 
-    def __init__(self, akin: Daemon, path: str, content_type: str) -> None:
+    Replies must be short enough to have a length.
+    """
+
+    def __init__(self, akin: Daemon, path: str, content_type: str, accept: str = NPY) -> None:
+        if akin.backend:
+            path += f"{'&' if '?' in path else '?'}backend={akin.backend}"
         self.connection = connect(akin)
         self.connection.settimeout(None)
         self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.head = (
-            f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: {NPY}\r\n"
+            f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: {accept}\r\n"
             f"Content-Type: {content_type}\r\nContent-Length: %d\r\n\r\n"
         ).encode()
         self.reply_head = b""

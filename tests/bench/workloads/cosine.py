@@ -1,13 +1,19 @@
 """Exact cosine top 10 over 1M x 384: one query through HTTP, and a batch in the engine."""
 
+import functools
 import io
+import json
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
+from tests.bench.thin_client import ThinClient
 from tests.support.daemon import Daemon, to_json
+from tests.support.datasets import recall
 
 SIZE, LIMIT = 384, 10
 # Takes unit queries, and gives the ids of each one's best rows, the best first.
@@ -20,33 +26,46 @@ def unit_rows(seed: int, count: int) -> Any:
     return rows
 
 
-def cpu_peers(rows: Any) -> dict[str, Peer]:
+@dataclass
+class Peers:
+    exact: dict[str, Peer]
+    rounded: dict[str, Peer]  # at most one, which is faster but may miss a neighbour
+
+
+def with_numpy(rows: Any, queries: Any) -> Any:
+    scores = queries @ rows.T
+    best = np.argpartition(scores, -LIMIT, axis=1)[:, -LIMIT:]
+    order = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1)
+    return np.take_along_axis(best, order, axis=1)
+
+
+def with_faiss(rows: Any, queries: Any) -> Any:
+    """The search of IndexFlatIP, without its second copy of the rows."""
     import faiss
 
-    def with_numpy(queries: Any) -> Any:
-        scores = queries @ rows.T
-        best = np.argpartition(scores, -LIMIT, axis=1)[:, -LIMIT:]
-        order = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1)
-        return np.take_along_axis(best, order, axis=1)
-
-    def with_faiss(queries: Any) -> Any:
-        """The search of IndexFlatIP, without its second copy of the rows."""
-        return faiss.knn(queries, rows, LIMIT, faiss.METRIC_INNER_PRODUCT)[1]
-
-    return {"NumPy": with_numpy, "FAISS flat": with_faiss}
+    return faiss.knn(queries, rows, LIMIT, faiss.METRIC_INNER_PRODUCT)[1]
 
 
-def gpu_peers(rows: Any) -> dict[str, Peer]:
+def gpu_peers(rows: Any) -> Peers:
     import torch
 
-    torch.backends.cuda.matmul.allow_tf32 = False
-    resident = torch.from_numpy(rows).cuda()
-
-    def with_torch(queries: Any) -> Any:
-        scores = torch.from_numpy(queries).cuda() @ resident.T
+    def search(resident: Any, queries: Any) -> Any:
+        scores = torch.from_numpy(queries).cuda().to(resident.dtype) @ resident.T
         return scores.topk(LIMIT, dim=1).indices.cpu().numpy()
 
-    return {"PyTorch FP32": with_torch}
+    torch.backends.cuda.matmul.allow_tf32 = False
+    floats = torch.from_numpy(rows).cuda()
+    return Peers(
+        {"PyTorch FP32": functools.partial(search, floats)},
+        {"PyTorch FP16": functools.partial(search, floats.half())},
+    )
+
+
+def peers_of(bench: Bench, rows: Any) -> Peers:
+    numpy: dict[str, Peer] = {"NumPy": functools.partial(with_numpy, rows)}
+    if bench.backend == "cpu":
+        return Peers(numpy | {"FAISS flat": functools.partial(with_faiss, rows)}, {})
+    return Peers(numpy, numpy) if bench.emulated else gpu_peers(rows)
 
 
 def check(rows: Any, queries: Any, ids: Any, peer_ids: Any) -> None:
@@ -58,18 +77,23 @@ def check(rows: Any, queries: Any, ids: Any, peer_ids: Any) -> None:
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6)
 
 
-def fastest_peer(
-    peers: dict[str, Peer], rows: Any, batches: Any, answers: list[Any]
-) -> tuple[float, str]:
-    """Runs each peer on the batches that gave `answers`, and checks those against it."""
+def add_peers(row: Row, peers: Peers, rows: Any, batches: Any, answers: list[Any]) -> Row:
+    """Runs each peer on the batches that gave `answers`, and holds those to the exact peers."""
+
+    def run_peer(peer: Peer) -> tuple[float, list[Any]]:
+        return timed(lambda i: peer(batches[i]), len(answers))
 
     def measure(peer: Peer) -> float:
-        seconds, found = timed(lambda i: peer(batches[i]), len(answers))
+        seconds, found = run_peer(peer)
         for queries, ids, peer_ids in zip(batches, answers, found, strict=False):
             check(rows, queries, ids, peer_ids)
         return seconds
 
-    return min((measure(peer), name) for name, peer in peers.items())
+    row.peer_seconds, row.peer = min((measure(peer), name) for name, peer in peers.exact.items())
+    for name, peer in peers.rounded.items():
+        row.strong_seconds, found = run_peer(peer)
+        row.strong_peer = f"{name}, recall {recall(np.vstack(found), np.vstack(answers)):.3f}"
+    return row
 
 
 def scanned_bytes(count: int) -> int:
@@ -77,54 +101,50 @@ def scanned_bytes(count: int) -> int:
     return count * (SIZE + 16)
 
 
-def one_query(bench: Bench, akin: Daemon, path: str, rows: Any, peers: dict[str, Peer]) -> None:
-    repeats = 21
+def one_query(bench: Bench, akin: Daemon, path: str, rows: Any, peers: Peers) -> None:
+    repeats = bench.size(101 if bench.backend == "gpu" else 21, 21, 3)
     batches = unit_rows(1, repeats + 1)[:, None]
     bodies = [to_json({"query": batch[0], "limit": LIMIT}) for batch in batches]
-    seconds, replies = timed(lambda i: akin.post(f"{path}/points/query", bodies[i]), repeats)
-    answers = [[[point["id"] for point in reply["points"]]] for reply in replies]
-    peer_seconds, peer = fastest_peer(peers, rows, batches, answers)
-    bench.record(
-        Row(
-            f"cosine {len(rows):,} x {SIZE}, one query",
-            seconds,
-            peer,
-            peer_seconds,
-            needed=2 if bench.backend == "gpu" else 3,
-            bytes_read=scanned_bytes(len(rows)),
-            peak_bytes=memory_bytes(akin),
-        )
+    kind = "application/json"
+    with closing(ThinClient(akin, f"{path}/points/query", kind, accept=kind)) as client:
+        seconds, replies = timed(lambda i: client.post(bodies[i]), repeats)
+    found = [json.loads(reply)["result"]["points"] for reply in replies]
+    row = Row(
+        f"cosine {len(rows):,} x {SIZE}, one query",
+        seconds,
+        needed=2 if bench.backend == "gpu" else 3,
+        bytes_read=scanned_bytes(len(rows)),
+        peak_bytes=memory_bytes(akin),
     )
+    answers = [[[point["id"] for point in points]] for points in found]
+    bench.record(add_peers(row, peers, rows, batches, answers))
 
 
-def a_batch(bench: Bench, akin: Daemon, path: str, rows: Any, peers: dict[str, Peer]) -> None:
-    count, needed, repeats = (1024, 8, 5) if bench.backend == "gpu" else (64, 2, 5)
+def a_batch(bench: Bench, akin: Daemon, path: str, rows: Any, peers: Peers) -> None:
+    count, needed = (bench.size(1024, 1024, 32), 8) if bench.backend == "gpu" else (64, 2)
+    repeats = bench.size(5, 5, 1)
     batches = unit_rows(2, (repeats + 1) * count).reshape(-1, count, SIZE)
     route = f"{path}/points/query/matrix?limit={LIMIT}"
     headers = {"Accept": "application/x-npz"}
     http_seconds, replies = timed(
         lambda i: akin.send("POST", route, batches[i], headers=headers), repeats
     )
-    answers = [np.load(io.BytesIO(reply.content))["ids"] for reply in replies]
-    peer_seconds, peer = fastest_peer(peers, rows, batches, answers)
-    bench.record(
-        Row(
-            f"cosine {len(rows):,} x {SIZE}, {count:,} queries",
-            float(np.median([engine_seconds(reply) for reply in replies])),
-            peer,
-            peer_seconds,
-            needed=needed,
-            http_seconds=http_seconds,
-            operations=2 * count * rows.size,
-            peak_bytes=memory_bytes(akin),
-            note="the operations are int8",
-        )
+    row = Row(
+        f"cosine {len(rows):,} x {SIZE}, {count:,} queries",
+        float(np.median([engine_seconds(reply) for reply in replies])),
+        needed=needed,
+        http_seconds=http_seconds,
+        operations=2 * count * rows.size,
+        peak_bytes=memory_bytes(akin),
+        note="the operations are int8",
     )
+    answers = [np.load(io.BytesIO(reply.content))["ids"] for reply in replies]
+    bench.record(add_peers(row, peers, rows, batches, answers))
 
 
 def run(bench: Bench) -> None:
-    rows = unit_rows(0, bench.size(1_000_000, 30_000))
-    peers = gpu_peers(rows) if bench.backend == "gpu" else cpu_peers(rows)
+    rows = unit_rows(0, bench.size(1_000_000, 30_000, 2000))
+    peers = peers_of(bench, rows)
     with bench.daemon() as akin:
         path = akin.load("cosine", rows, "Cosine")
         one_query(bench, akin, path, rows, peers)

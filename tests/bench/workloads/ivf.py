@@ -1,5 +1,6 @@
 """IVF-PQ at recall@10 of 0.95, beside FAISS's fast scan with refinement, or on a GPU beside akin's
-exact search. Each side takes its fastest setting that reaches it. Draws build/recall.png."""
+exact search. Each side takes its fastest setting that reaches it. A CPU run draws
+build/recall.png."""
 
 import functools
 import itertools
@@ -20,6 +21,8 @@ SIZE = 128
 TARGET = 0.95
 PROBES = [1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 45]
 RESCORES = [20, 30, 50, 100]
+# For when none of those reaches the target, as may happen at 10M rows.
+WIDER = [(64, 200), (90, 400), (128, 800), (256, 1600)]
 
 # (queries, probes, rescore) to the seconds taken and the ids found
 Search = Callable[[Any, int, int], tuple[float, Any]]
@@ -61,17 +64,24 @@ def faiss_search(rows: Any, lists: int) -> Search:
     return search
 
 
-def sweep(search: Search, queries: Any, truth: Any) -> list[Setting]:
-    settings = []
-    for probes, rescore in itertools.product(PROBES, RESCORES):
+def sweep(bench: Bench, search: Search, queries: Any, truth: Any) -> list[Setting]:
+    def measure(probes: int, rescore: int) -> Setting:
         runs = [search(queries, probes, rescore) for _ in range(2)]
         seconds = min(seconds for seconds, _ in runs) / len(queries)
-        settings.append(Setting(probes, rescore, recall(runs[0][1], truth), seconds))
+        return Setting(probes, rescore, recall(runs[0][1], truth), seconds)
+
+    usual = [(4, 50)] if bench.emulated else itertools.product(PROBES, RESCORES)
+    settings = [measure(*pair) for pair in usual]
+    for pair in WIDER:
+        if all(setting.recall < TARGET for setting in settings):
+            settings.append(measure(*pair))
     return settings
 
 
 def fastest(settings: list[Setting]) -> Setting:
-    return min((s for s in settings if s.recall >= TARGET), key=lambda s: s.seconds)
+    enough = [setting for setting in settings if setting.recall >= TARGET]
+    assert enough, f"the best recall is {max(setting.recall for setting in settings):.3f}"
+    return min(enough, key=lambda setting: setting.seconds)
 
 
 def one_at_a_time(search: Search, queries: Any, probes: int, rescore: int) -> float:
@@ -98,7 +108,7 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
     with bench.daemon() as akin:
         path = akin.load("rows", rows, "Euclid")
         ours = functools.partial(akin_search, akin, path)
-        exact_seconds, truth = ours(queries, 0, 0)
+        _, truth = ours(queries, 0, 0)
         whole, [state] = timed(
             lambda _: akin.put(f"{path}/vector-index?wait=true", {}), 1, warm=False
         )
@@ -113,17 +123,17 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
             )
         )
 
-        curves = {"akin": sweep(ours, queries, truth)}
+        curves = {"akin": sweep(bench, ours, queries, truth)}
         best = fastest(curves["akin"])
         note = f"recall {best.recall:.3f}"
         if bench.backend == "gpu":
             peer, needed = "exact search", 2
             peer_single, _ = back_to_back(akin, path, queries, 0, 0)
-            peer_batch = exact_seconds
+            peer_batch = min(ours(queries, 0, 0)[0] for _ in range(2))
         else:
             peer, needed = "FAISS", 1
             theirs = faiss_search(rows, state["lists"])
-            curves[peer] = sweep(theirs, queries, truth)
+            curves[peer] = sweep(bench, theirs, queries, truth)
             rival = fastest(curves[peer])
             peer_single = one_at_a_time(theirs, queries, rival.probes, rival.rescore)
             peer_batch = rival.seconds * len(queries)
@@ -150,13 +160,14 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
 
 def insert(bench: Bench, akin: Daemon, path: str, name: str, present: Any) -> None:
     first_id = len(present)
-    rows = np.resize(present, (10_000, SIZE)) + clustered(10_000, SIZE, seed=2) / 10
+    count = bench.size(10_000, 10_000, 100)
+    rows = np.resize(present, (count, SIZE)) + clustered(count, SIZE, seed=2) / 10
     body = to_json({"batch": {"ids": np.arange(len(rows)) + first_id, "vectors": rows}})
     seconds, _ = timed(lambda _: akin.put(f"{path}/points", body), 1, warm=False)
     after, [ids] = akin_search(akin, path, rows[-1:], 8, 100)
     assert ids[0] == first_id + len(rows) - 1
     note = f"as JSON; needs under 250 ms; the next query took {after * 1000:.0f} ms"
-    bench.record(Row(f"IVF-PQ {name}: 10,000 durable inserts", seconds, note=note))
+    bench.record(Row(f"IVF-PQ {name}: {count:,} durable inserts", seconds, note=note))
 
 
 def draw(plots: dict[str, dict[str, list[Setting]]]) -> None:
@@ -186,10 +197,10 @@ def draw(plots: dict[str, dict[str, list[Setting]]]) -> None:
 
 
 def run(bench: Bench) -> None:
-    count = bench.size(10_000_000 if bench.backend == "gpu" else 1_000_000, 20_000)
+    count = bench.size(10_000_000 if bench.backend == "gpu" else 1_000_000, 20_000, 1000)
     centres = bench.size(1000, 50)
     name = f"{count:,} x {SIZE}"
-    queries = clustered(bench.size(1000, 200), SIZE, 1, centres)
+    queries = clustered(bench.size(1000, 200, 8), SIZE, 1, centres)
     plots = {
         f"{name}, clustered": compare(bench, name, clustered(count, SIZE, 0, centres), queries)
     }
@@ -197,4 +208,5 @@ def run(bench: Bench) -> None:
     if sift.is_dir() and not bench.quick:
         base, asked = read_vecs(sift / "base.fvecs"), read_vecs(sift / "query.fvecs")
         plots["4,900 SIFT descriptors"] = compare(bench, "SIFT 4,900 x 128", base, asked)
-    draw(plots)
+    if bench.backend == "cpu":
+        draw(plots)

@@ -1,4 +1,4 @@
-"""k-means and PQ training beside FAISS, or on a GPU beside PyTorch."""
+"""k-means and PQ training beside FAISS, or on a GPU k-means beside PyTorch."""
 
 import time
 from typing import Any
@@ -31,16 +31,19 @@ def faiss_kmeans(rows: Any, k: int) -> tuple[float, Any]:
     return time.perf_counter() - start, peer.centroids
 
 
-def torch_kmeans(rows: Any, k: int) -> tuple[float, Any]:
+def torch_kmeans(rows: Any, k: int, products: str) -> tuple[float, Any]:
     import torch
 
+    torch.backends.cuda.matmul.allow_tf32 = False
+    kind = getattr(torch, products)
     resident = torch.from_numpy(rows).cuda()
+    rounded = resident.to(kind)
 
     def train(_: int) -> Any:
         centroids = resident[torch.randperm(len(rows), device="cuda")[:k]]
         for _ in range(ITERATIONS):
             halves = centroids.square().sum(1) / 2
-            labels = torch.addmm(halves, resident, centroids.T, alpha=-1).argmin(1)
+            labels = torch.addmm(halves.to(kind), rounded, centroids.to(kind).T, alpha=-1).argmin(1)
             sizes = torch.bincount(labels, minlength=k)[:, None]
             sums = torch.zeros_like(centroids).index_add_(0, labels, resident)
             centroids = torch.where(sizes > 0, sums / sizes, centroids)
@@ -50,33 +53,54 @@ def torch_kmeans(rows: Any, k: int) -> tuple[float, Any]:
     return seconds, answers[0]
 
 
+def scikit_kmeans(rows: Any, k: int) -> tuple[float, Any]:
+    from sklearn.cluster import KMeans
+
+    peer = KMeans(k, init="random", n_init=1, max_iter=ITERATIONS, random_state=0)
+    seconds, _ = timed(lambda _: peer.fit(rows), 1, warm=False)
+    return seconds, peer.cluster_centers_
+
+
+def kmeans_peers(bench: Bench, rows: Any, k: int) -> dict[str, tuple[float, Any]]:
+    """The peer that has a target, then any stronger one."""
+    if bench.backend == "cpu":
+        return {"FAISS": faiss_kmeans(rows, k)}
+    if bench.emulated:
+        return {"scikit-learn": scikit_kmeans(rows, k)}
+    return {f"PyTorch FP{bits}": torch_kmeans(rows, k, f"float{bits}") for bits in (32, 16)}
+
+
 def large_kmeans(bench: Bench) -> None:
     on_gpu = bench.backend == "gpu"
-    count, k = bench.size((1_000_000 if on_gpu else 200_000, 1024), (20_000, 128))
+    count, k = bench.size((1_000_000 if on_gpu else 200_000, 1024), (20_000, 128), (1000, 32))
     rows = clustered(count, SIZE, centres=k)
-    peer_seconds, peer_centroids = (torch_kmeans if on_gpu else faiss_kmeans)(rows, k)
+    (peer, (peer_seconds, peer_centroids)), *stronger = kmeans_peers(bench, rows, k).items()
     with bench.daemon() as akin:
         path = akin.load("rows", rows, "Euclid")
         akin.restart()  # so that the import's peak is not taken for training's
         before = memory_bytes(akin, "VmRSS")
-        reply = akin.send("POST", f"{path}/kmeans", {"k": k, "iterations": ITERATIONS})
+        asked = {"k": k, "iterations": ITERATIONS}
+        repeats = 3 if on_gpu and not bench.emulated else 1
+        replies = [akin.send("POST", f"{path}/kmeans", asked) for _ in range(repeats)]
         peak = memory_bytes(akin)
-    found = reply.json()["result"]
+    found = replies[0].json()["result"]
     quality = inertia(rows, np.float32(found["centroids"])) / inertia(rows, peer_centroids)
     assert quality <= 1.01
-    bench.record(
-        Row(
-            f"k-means {count:,} x {SIZE}, k={k:,}",
-            engine_seconds(reply),
-            "PyTorch" if on_gpu else "FAISS",
-            peer_seconds,
-            needed=4 if on_gpu else 1.2,
-            operations=2 * min(count, 256 * 1024) * k * SIZE * found["iterations"],
-            peak_bytes=peak,
-            note=f"inertia {quality:.3f} of the peer's; {found['iterations']} iterations; "
-            f"memory {(peak - before) / rows.nbytes:.2f} x the input on top of it",
-        )
+    trained = min(count, 256 * 1024)
+    row = Row(
+        f"k-means {count:,} x {SIZE}, k={k:,}",
+        float(np.median([engine_seconds(reply) for reply in replies])),
+        peer,
+        peer_seconds,
+        needed=4 if on_gpu else 1.2,
+        operations=2 * trained * k * SIZE * found["iterations"],
+        peak_bytes=peak,
+        note=f"inertia {quality:.3f} of the peer's; {found['iterations']} iterations "
+        f"on {trained:,} rows; memory {(peak - before) / rows.nbytes:.2f} x the input on top of it",
     )
+    for name, (seconds, _) in stronger:
+        row.strong_peer, row.strong_seconds = name, seconds
+    bench.record(row)
 
 
 def pq_training(bench: Bench) -> None:
@@ -129,6 +153,8 @@ def tiny_pq_training(akin: Daemon, count: int, subvectors: int, bits: int) -> Ro
 
 def run(bench: Bench) -> None:
     large_kmeans(bench)
+    if bench.backend == "gpu":
+        return
     pq_training(bench)
     with bench.daemon() as akin:
         for count, subvectors in [(200, 8), (100, 8), (50, 16), (30, 8)]:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
@@ -38,8 +39,10 @@ def under_load(bench: Bench, akin: Daemon, path: str, asks: list[Any], connectio
     script, bodies = akin.data.with_name("ask.lua"), akin.data.with_name("bodies")
     script.write_text(SCRIPT)
     bodies.write_bytes(b"\n".join(map(to_json, asks)))
-    command = f"wrk -t 1 -c {connections} -d {bench.size(2, 1)} --timeout 60 -s".split()
-    printed = subprocess.check_output([*command, script, akin.url + path, "--", bodies], text=True)
+    threads = max(1, min(connections, len(os.sched_getaffinity(0)) // 4))
+    command = f"wrk -t {threads} -c {connections} -d {bench.size(2, 1, 2)} --timeout 60 -s".split()
+    url = f"{akin.url}{path}?backend={bench.backend}"
+    printed = subprocess.check_output([*command, script, url, "--", bodies], text=True)
     found = json.loads(printed.splitlines()[-1])
     assert found["errors"] == 0 and found["rate"] > 0, printed
     return Row(
@@ -96,25 +99,27 @@ def repeating(work: Callable[[int], Any]) -> Iterator[None]:
 
 def measure_voicings(bench: Bench, akin: Daemon) -> None:
     path = "/voicings/guitar/search"
-    akin.put("/voicings/guitar", {"instrument": "guitar"})
+    akin.put("/voicings/guitar", {"instrument": "guitar", "max_fret": bench.size(15, 5, 3)})
     symbols = [{"chord": root + kind} for root in "ABCDEFG" for kind in ["", "m", "7", "maj7"]]
     shapes = [{"like": v["diagram"]} for ask in symbols for v in akin.post(path, ask)["voicings"]]
     assert len(akin.post(path, shapes[0])["voicings"]) == 10
     for name, asks in [("by symbol", symbols), ("like a shape", shapes)]:
-        row = under_load(bench, akin, path, asks, 256)
+        row = under_load(bench, akin, path, asks, bench.size(256, 256, 4))
+        if bench.backend == "gpu":
+            row.note += "; needs 40,000"
         bench.record(replace(row, name=f"latency guitar voicings {name}, {row.name}"))
 
 
 def run(bench: Bench) -> None:
     with bench.daemon() as akin:
         small = Load(bench, akin, 1000, 32)
-        for connections in bench.size([1, 64, 256], [256]):
+        for connections in bench.size([1, 64, 256], [256], [4]):
             small.measure(connections)
-        large = Load(bench, akin, bench.size(100_000, 10_000), 128)
+        large = Load(bench, akin, bench.size(100_000, 10_000, 500), 128)
         for connections in bench.size([1, 64, 256], []):
             large.measure(connections)
 
-        batch = np.tile(large.queries, (bench.size(4, 1), 1)).astype(np.float32)
+        batch = np.tile(large.queries, (4, 1))[: bench.size(4096, 1024, 16)].astype(np.float32)
         with repeating(lambda _: akin.arrays(f"{large.path}/points/query/matrix", batch)):
             large.measure(1, f", during batches of {len(batch):,}")
 
@@ -125,5 +130,5 @@ def run(bench: Bench) -> None:
         with repeating(overwrite):
             large.measure(1, ", during writes")
         large.check()
-        if not bench.quick:
+        if not bench.quick or bench.backend == "gpu":
             measure_voicings(bench, akin)
