@@ -1,7 +1,6 @@
 #include "core/compute/compute.h"
 
 #include <errno.h>
-#include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -10,7 +9,6 @@
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/compute/batcher.h"
-#include "core/compute/crossovers.h"
 #include "core/compute/device.h"
 #include "core/cpu/cpu.h"
 
@@ -21,6 +19,7 @@ static const double LONG_FROM_SECONDS = 1e-3;
 struct compute {
     device *device; /* NULL without a GPU */
     bool prefers_gpu;
+    size_t waived_budget;
     atomic_bool faulted;
     compute_choices choices;
     call_interceptor *interceptor;
@@ -99,6 +98,21 @@ compute_choices *compute_choices_of(compute *c) {
 
 bool compute_prefers_gpu(const compute *c) {
     return c->prefers_gpu;
+}
+
+static void restore_budget(void *dispatcher) {
+    compute *c = dispatcher;
+    residency_set_budget(device_residency(c->device), c->waived_budget);
+}
+
+status compute_waive_budget(task *t) {
+    compute *c = t->runtime->compute;
+    if (!c->device) {
+        return STATUS_OK;
+    }
+    c->waived_budget = residency_budget(device_residency(c->device));
+    residency_set_budget(device_residency(c->device), SIZE_MAX / 2);
+    return task_defer(t, restore_budget, c);
 }
 
 void compute_intercept(compute *c, call_interceptor *run, void *context) {
@@ -207,8 +221,7 @@ status compute_run(task *t, const kernel_call *call) {
     if (t->backend == BACKEND_GPU) {
         return available ? run_on_gpu(t, c, &chosen) : refuse_without_gpu(t, c);
     }
-    if (available && (c->prefers_gpu ||
-                      call->cpu_seconds >= fmax(choice->gpu_from_seconds, GPU_FROM_CPU_SECONDS))) {
+    if (available && (c->prefers_gpu || call->cpu_seconds >= choice->gpu_from_seconds)) {
         status result = run_on_gpu(t, c, &chosen);
         if (result != STATUS_DEVICE_FULL && result != STATUS_DEVICE_FAULT &&
             result != STATUS_BUSY) {

@@ -55,6 +55,10 @@ compute_choices *compute_choices_of(compute *c);
 /* Whether the GPU gets even the smallest work. */
 bool compute_prefers_gpu(const compute *c);
 
+/* The self-test and the calibration hold a little data briefly, and must work under any setting
+ * gpu-memory. Until the task finishes or rewinds, there is no budget. No call may be running. */
+status compute_waive_budget(task *t);
+
 /* For the calibration: until it is set back to NULL, compute_run() hands each call to `run`. */
 typedef status call_interceptor(task *t, const kernel_call *call, void *context);
 void compute_intercept(compute *c, call_interceptor *run, void *context);

@@ -1,12 +1,7 @@
 /* Every point at which one method overtakes another, with the measurement that set it. Times are
- * from Zen 3 cores with AVX2; nothing here has been measured on a GPU. */
+ * from Zen 3 cores with AVX2; nothing here has been measured on a GPU. The choice between CPU and
+ * GPU is not here: core/selftest/calibration.c times it at start-up. */
 #pragma once
-
-/* ---- CPU or GPU ---- */
-
-/* Work that one core finishes sooner than this stays on the CPU. An estimate, not a measurement:
- * copy in, one kernel and copy out take 15 µs, and a search launches several kernels. */
-#define GPU_FROM_CPU_SECONDS 100e-6
 
 /* ---- Dense search: the top 10 of random vectors, on one core ---- */
 

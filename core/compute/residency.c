@@ -334,3 +334,10 @@ size_t residency_bytes(const residency *r) {
 size_t residency_budget(const residency *r) {
     return r->options.budget;
 }
+
+void residency_set_budget(residency *r, size_t budget) {
+    pthread_mutex_lock(&r->lock);
+    r->options.budget = budget;
+    evict_down_to(r, budget);
+    pthread_mutex_unlock(&r->lock);
+}

@@ -31,3 +31,5 @@ void residency_forget_owner(residency *r, uint64_t owner);
 size_t residency_owner_bytes(residency *r, uint64_t owner);
 size_t residency_bytes(const residency *r);
 size_t residency_budget(const residency *r);
+/* No call may be running. */
+void residency_set_budget(residency *r, size_t budget);

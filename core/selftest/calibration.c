@@ -134,9 +134,11 @@ static void measure(const runtime *shared, calibration *c) {
     t.deadline = clock_seconds() + ALLOWED_SECONDS;
     c->task = &t;
     compute_intercept(shared->compute, intercept, c);
-    run_trials(c, 0, 2, took);
-    run_selftests(c);
-    run_trials(c, 2, TRIAL_LEVELS, took);
+    if (compute_waive_budget(&t) == STATUS_OK) {
+        run_trials(c, 0, 2, took);
+        run_selftests(c);
+        run_trials(c, 2, TRIAL_LEVELS, took);
+    }
     compute_intercept(shared->compute, NULL, NULL);
     task_finish(&t);
     c->task = NULL;

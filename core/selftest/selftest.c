@@ -14,7 +14,10 @@ status selftest_operation(task *t, operation op) {
 static status run_one(const runtime *shared, backend_choice where, operation op, task *result) {
     task_start(result, shared);
     result->backend = where;
-    status outcome = selftest_operation(result, op);
+    status outcome = compute_waive_budget(result);
+    if (outcome == STATUS_OK) {
+        outcome = selftest_operation(result, op);
+    }
     task_finish(result);
     if (outcome == STATUS_OK && !(where == BACKEND_GPU ? result->used_gpu : result->used_cpu)) {
         return fail(result, STATUS_INVALID, "the kernel never ran");

@@ -12,6 +12,7 @@ from tests.support.datasets import clustered, exact_ids
 from tests.support.kde import PlaceCells, grid, roam
 
 FAKE = ["--gpu-module", BUILD / "fake-gpu.so"]
+ON_GPU = ["--backend", "gpu", "--tensor-cores", "on"]  # so that starting times nothing
 ROWS, QUERIES = clustered(3000, 40), clustered(3, 40, seed=1)
 TRUTH = exact_ids(ROWS, QUERIES, "Cosine").tolist()
 
@@ -24,9 +25,7 @@ def orders(tmp_path):
 @pytest.fixture
 def start_fake(start_akin, orders):
     def start(*flags, **env):
-        return start_akin(
-            "--backend", "gpu", *FAKE, *flags, env={"FAKE_GPU_ORDERS": str(orders)} | env
-        )
+        return start_akin(*ON_GPU, *FAKE, *flags, env={"FAKE_GPU_ORDERS": str(orders)} | env)
 
     return start
 
@@ -55,17 +54,6 @@ def test_a_module_of_another_version_is_not_used(start_akin):
     assert "version 0.0.1" in akin.get("/health")["reason"]
     with pytest.raises(RuntimeError, match="version 0.0.1"):
         start_akin("--backend", "gpu", *FAKE, env={"FAKE_GPU_VERSION": "0.0.1"})
-
-
-def test_small_work_stays_on_the_cpu_and_is_no_fallback(start_akin):
-    akin = start_akin(*FAKE)
-    path = akin.load("c", ROWS, "Cosine")
-    for queries, backend in [(QUERIES[:1], "cpu"), (ROWS[:500], "gpu")]:
-        assert (
-            akin.send("POST", f"{path}/points/query/matrix", queries).headers["Akin-Backend"]
-            == backend
-        )
-    assert akin.get("/stats")["cpu_fallbacks"] == 0
 
 
 def test_a_query_uploads_no_rows(start_fake, orders):
@@ -271,7 +259,7 @@ def test_writes_and_stats_answer_beside_a_stuck_kernel(start_akin, orders, modul
     if not (BUILD / module).exists():
         pytest.skip(f"{module} is not built")
     env = dict.fromkeys(["FAKE_GPU_ORDERS", "EMULATED_GPU_ORDERS"], str(orders))
-    flags = "--backend", "gpu", "--gpu-module", BUILD / module
+    flags = *ON_GPU, "--gpu-module", BUILD / module
     akin = start_akin(*flags, env=env | {"EMULATED_GPU_CAPABILITY": "75"})
     asked, grown, dropped = (akin.load(name, ROWS, "Cosine") for name in "abc")
 
