@@ -9,13 +9,25 @@ file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/gpu/*.cu)
 set(checks
   -fsanitize=thread,alignment -fsanitize-undefined-trap-on-error
   --param=tsan-instrument-func-entry-exit=0 --param=tsan-distinguish-volatile=1)
-set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++;${checks}")
+set_source_files_properties(${kernels} mistakes.cu PROPERTIES
+  LANGUAGE CXX COMPILE_OPTIONS "-xc++;${checks}")
 
 file(GLOB emulator CONFIGURE_DEPENDS *.cpp)
-add_library(emulated-gpu MODULE ${kernels} ${emulator})
-target_include_directories(emulated-gpu SYSTEM PRIVATE include)
-target_compile_options(emulated-gpu PRIVATE
+set(streams ${PROJECT_SOURCE_DIR}/gpu/stream.cu)
+list(REMOVE_ITEM kernels ${streams})
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+add_library(emulator OBJECT ${emulator} ${streams})
+target_include_directories(emulator SYSTEM PUBLIC include)
+target_compile_options(emulator PUBLIC
   -O2 -g1 -std=gnu++17 -fno-strict-aliasing -fcf-protection=none -Wno-unknown-pragmas
   -Wno-maybe-uninitialized)
+set_target_properties(emulator PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+add_library(emulated-gpu MODULE ${kernels})
+target_link_libraries(emulated-gpu PRIVATE emulator)
 target_link_options(emulated-gpu PRIVATE -Wl,-Bsymbolic-functions)
-set_target_properties(emulated-gpu PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden)
+set_target_properties(emulated-gpu PROPERTIES PREFIX "")
+
+add_executable(emulator-mistakes mistakes.cu)
+target_link_libraries(emulator-mistakes PRIVATE emulator akin_base)

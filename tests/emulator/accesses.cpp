@@ -35,7 +35,7 @@ uint64_t now, launch_start, block_start, block_barrier, warp_barriers[MOST_THREA
 unsigned warp, lane;
 
 const char *const races_wanted = getenv("EMULATED_GPU_RACES");
-const bool finds_races = races_wanted && strcmp(races_wanted, "0") != 0;
+const bool finds_races = !races_wanted || strcmp(races_wanted, "0") != 0;
 history *const scratch_words = static_cast<history *>(reserve(SCRATCH_SPACE / 4 * sizeof(history)));
 history *shared_words;
 std::vector<uint32_t *> written_shared;
