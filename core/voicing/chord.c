@@ -102,8 +102,19 @@ chord_rule chord_rule_of(const chord *c, int strings) {
         .allowed = degree_intervals(c->degrees),
         .required = degree_intervals(required),
         .one_of = has_all(c->degrees, ALTERATIONS) ? degree_intervals(ALTERATIONS) : 0,
+        .least_without_root = 4,
     };
     return c->bass == NO_PITCH ? rule : chord_rule_over(rule, pitch_above(c->bass, c->root));
+}
+
+chord_rule chord_rule_without_root(const chord *c, int strings) {
+    chord_rule rule = chord_rule_of(c, strings);
+    rule.allowed &= ~pitch_bit(0);
+    if (__builtin_popcount(c->degrees) == 4 && c->bass != c->root) {
+        rule.required = rule.allowed;
+        rule.least_without_root = 3;
+    }
+    return rule;
 }
 
 chord_rule chord_rule_over(chord_rule rule, int interval) {
@@ -157,7 +168,10 @@ static void say_number(speller *s) {
         }
         return;
     }
-    say_if(s, "maj", MAJOR_SEVENTH);
+    bool has_both = has_all(s->left, DIMINISHED_SEVENTH | MAJOR_SEVENTH);
+    if (!has_both) {
+        say_if(s, "maj", MAJOR_SEVENTH);
+    }
     bool has_ninth = s->left & (NINTHS | SECOND);
     bool has_eleventh = s->left & (ELEVENTH | SHARP_ELEVENTH | FOURTH);
     if (has_ninth && has_eleventh && (s->left & THIRTEENTH)) {
@@ -167,6 +181,7 @@ static void say_number(speller *s) {
     } else {
         say(s, s->left & NINTH ? "9" : "7", SEVENTHS | NINTH);
     }
+    say(s, has_both ? "(maj7)" : "", 0);
 }
 
 static void say_colours(speller *s, bool has_seventh) {

@@ -46,6 +46,10 @@ typedef struct {
 } chord;
 
 status chord_parse(task *t, span symbol, chord *out);
+/* The same, but it refuses a space that may have been a + before the URL was decoded. */
+status chord_parse_from_url(task *t, span symbol, chord *out);
+/* Changes a chord as words such as "flat five", "added ninth" or "#11" say, if it can read them. */
+bool chord_amend(chord *c, span words);
 /* The one spelling that replies use. Both return `text`. A quality is what follows the root. */
 const char *chord_format(const chord *c, char text[SYMBOL_BYTES]);
 const char *quality_format(degree_set degrees, char text[SYMBOL_BYTES]);
@@ -73,15 +77,19 @@ degree_set chord_omitted(const chord *c, pitch_set pitches);
 /* Which notes make a chord, as intervals above its root. Search and naming share this one test. */
 typedef struct {
     pitch_set allowed, required;
-    pitch_set one_of; /* empty, or at least one must sound */
+    pitch_set one_of;           /* empty, or at least one must sound */
+    uint8_t least_without_root; /* pitch classes */
 } chord_rule;
 
 chord_rule chord_rule_of(const chord *c, int strings);
+/* For a voicing that is meant to have no root. A chord of four tones may then lose it too, but
+ * nothing else. No voicing of a triad passes. */
+chord_rule chord_rule_without_root(const chord *c, int strings);
 /* The rule with a bass from outside the chord, `interval` above the root. */
 chord_rule chord_rule_over(chord_rule rule, int interval);
 
 static inline bool chord_rule_accepts(const chord_rule *rule, pitch_set intervals) {
     return !(intervals & ~rule->allowed) && !(rule->required & ~intervals) &&
            (!rule->one_of || (intervals & rule->one_of)) &&
-           ((intervals & pitch_bit(0)) || pitch_count(intervals) >= 4);
+           ((intervals & pitch_bit(0)) || pitch_count(intervals) >= rule->least_without_root);
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/json/text.h"
 #include "core/voicing/voicing.h"
 
 typedef enum {
@@ -14,7 +15,9 @@ typedef enum {
     TEST_FLAG,
     TEST_NOTE,
     TEST_INVERSION,
-    TEST_TYPE
+    TEST_TYPE,
+    TEST_STRING,
+    TEST_STRING_SET
 } test_kind;
 
 #define CONDITION_ROW(name, key, test) {#name, #key, TEST_##test},
@@ -33,6 +36,8 @@ static const char *const expectations[] = {
     [TEST_NOTE] = "a note without an octave, such as E, F# or Bb",
     [TEST_INVERSION] = "0 (or root), 1, 2 or 3",
     [TEST_TYPE] = "close, drop2, drop3 or shell",
+    [TEST_STRING] = "a string's number, where 1 is the last of the tuning",
+    [TEST_STRING_SET] = "the numbers of strings, such as 5432, 6,4,3,2 or 2-5",
 };
 
 /* Each reader gives this for a value that it cannot read. */
@@ -92,6 +97,29 @@ static int read_type(span text) {
     return UNREADABLE;
 }
 
+static int read_string(char digit) {
+    return digit >= '1' && digit <= '0' + MAX_STRINGS ? digit - '0' : UNREADABLE;
+}
+
+/* Digits, with or without separators or JSON's brackets. Just two with a dash are a range. */
+static int read_string_set(span text) {
+    if (text.size == 3 && text.data[1] == '-') {
+        int a = read_string(text.data[0]);
+        int b = read_string(text.data[2]);
+        return a < 0 || b < 0 ? UNREADABLE : (2 << (a > b ? a : b)) - (1 << (a < b ? a : b));
+    }
+    int set = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        int string = read_string(text.data[i]);
+        if (string > 0 && !(set & 1 << string)) {
+            set |= 1 << string;
+        } else if (text.data[i] == '\0' || !strchr("[], -\t\r\n", text.data[i])) {
+            return UNREADABLE;
+        }
+    }
+    return set ? set : UNREADABLE;
+}
+
 static double read_value(test_kind test, span text) {
     switch (test) {
     case TEST_SHARE_AT_LEAST:
@@ -100,8 +128,21 @@ static double read_value(test_kind test, span text) {
     case TEST_NOTE: return pitch_parse(text);
     case TEST_INVERSION: return read_inversion(text);
     case TEST_TYPE: return read_type(text);
+    case TEST_STRING: return text.size == 1 ? read_string(text.data[0]) : UNREADABLE;
+    case TEST_STRING_SET: return read_string_set(text);
     default: return read_number(text, 99, true);
     }
+}
+
+static status refuse_value(task *t, const char *name, test_kind test, span value) {
+    return fail(t, STATUS_INVALID, "%s: expected %s, got \"%s\"", name, expectations[test],
+                excerpt_of(value).text);
+}
+
+status flag_parse(task *t, const char *name, span value, bool *out) {
+    double flag = read_flag(value) != UNREADABLE ? read_flag(value) : read_value(TEST_FLAG, value);
+    *out = flag > 0;
+    return flag < 0 ? refuse_value(t, name, TEST_FLAG, value) : STATUS_OK;
 }
 
 status conditions_set(task *t, conditions *where, condition which, span value) {
@@ -109,8 +150,7 @@ status conditions_set(task *t, conditions *where, condition which, span value) {
     int flag = test == TEST_FLAG || test == TEST_COUNT ? read_flag(value) : UNREADABLE;
     double number = flag != UNREADABLE ? flag : read_value(test, value);
     if (number < 0) {
-        return fail(t, STATUS_INVALID, "%s: expected %s, got \"%.*s\"", table[which].name,
-                    expectations[test], (int)min_size(value.size, 40), value.data);
+        return refuse_value(t, table[which].name, test, value);
     }
     where->values[which].given = true;
     where->values[which].is_flag = flag != UNREADABLE || test == TEST_FLAG;
@@ -135,6 +175,14 @@ static void write_value(json_writer *w, const conditions *where, condition which
         json_put_string(w, pitch_name((int)number));
     } else if (table[which].test == TEST_TYPE) {
         json_put_string(w, voicing_type_name((voicing_type)number));
+    } else if (table[which].test == TEST_STRING_SET) {
+        json_begin_array(w);
+        for (int string = MAX_STRINGS; string > 0; string--) {
+            if ((int)number & 1 << string) {
+                json_put_i64(w, string);
+            }
+        }
+        json_end_array(w);
     } else if (number == (int)number) {
         json_put_i64(w, (int)number);
     } else {
@@ -201,11 +249,19 @@ static void write_test(json_writer *w, const conditions *where, condition which,
     json_end_object(w);
 }
 
+static bool tests_payload(const conditions *where, condition which) {
+    return where->values[which].given && table[which].key[0] != '\0';
+}
+
 status conditions_filter(task *t, const conditions *where, const chord *searched, const json *also,
                          const filter **out) {
     /* Alone first, so that a refusal describes what the user wrote. */
     TRY(filter_parse(t, also, out));
-    if (!conditions_any(where)) {
+    bool tests_any = false;
+    for (condition which = 0; which < CONDITION_COUNT; which++) {
+        tests_any |= tests_payload(where, which);
+    }
+    if (!tests_any) {
         return STATUS_OK;
     }
     buffer *text = NULL;
@@ -214,7 +270,7 @@ status conditions_filter(task *t, const conditions *where, const chord *searched
     json_begin_object(&w);
     json_begin_array(json_name(&w, "must"));
     for (condition which = 0; which < CONDITION_COUNT; which++) {
-        if (where->values[which].given) {
+        if (tests_payload(where, which)) {
             json_begin_object(&w);
             write_test(&w, where, which, searched);
             json_end_object(&w);

@@ -1,10 +1,10 @@
-/* The filters of a voicing search, each a short form of a condition on one payload key. */
+/* The filters of a voicing search, most a short form of a condition on one payload key. */
 #pragma once
 
 #include "core/filter/filter.h"
 #include "core/voicing/chord.h"
 
-/* The parameter, the payload key and the kind of test. */
+/* The parameter, the payload key and the kind of test. Those without a key are placement.h's. */
 #define VOICING_CONDITIONS(X)                                                                      \
     X(min_fret, lowest_fret, AT_LEAST)                                                             \
     X(max_fret, highest_fret, AT_MOST)                                                             \
@@ -28,7 +28,11 @@
     X(bass, bass, NOTE)                                                                            \
     X(top, top, NOTE)                                                                              \
     X(inversion, inversion, INVERSION)                                                             \
-    X(type, type, TYPE)
+    X(type, type, TYPE)                                                                            \
+    X(string_set, , STRING_SET)                                                                    \
+    X(root_string, , STRING)                                                                       \
+    X(rootless, , FLAG)                                                                            \
+    X(caged, , NOTE)
 
 #define CONDITION_ENUMERATOR(name, key, test) WHERE_##name,
 typedef enum { VOICING_CONDITIONS(CONDITION_ENUMERATOR) CONDITION_COUNT } condition;
@@ -38,12 +42,15 @@ typedef enum { VOICING_CONDITIONS(CONDITION_ENUMERATOR) CONDITION_COUNT } condit
 
 const char *condition_name(condition which);
 
+/* An option that is true or false, in the spellings that filters take. */
+status flag_parse(task *t, const char *name, span value, bool *out);
+
 /* A zeroed one lets everything pass. */
 typedef struct {
     struct {
         bool given;
-        bool is_flag; /* true or false was given, as 1 or 0 */
-        double number;
+        bool is_flag;  /* true or false was given, as 1 or 0 */
+        double number; /* for a set of strings, a bit for the number of each */
     } values[CONDITION_COUNT];
 } conditions;
 
@@ -53,7 +60,8 @@ bool conditions_any(const conditions *where);
 /* An object from parameter to value. */
 void conditions_write(json_writer *w, const conditions *where);
 
-/* `also` is a filter in Qdrant's language, or NULL. An inversion is of `searched`, if there is
- * one, since the notes of C6 in root position are Am7 in first inversion. */
+/* For the conditions that have a key. `also` is a filter in Qdrant's language, or NULL. An
+ * inversion is of `searched`, if there is one, since the notes of C6 in root position are Am7 in
+ * first inversion. */
 status conditions_filter(task *t, const conditions *where, const chord *searched, const json *also,
                          const filter **out);

@@ -1,50 +1,72 @@
 /* Draws a voicing for a terminal, or for a page. */
 #include "core/voicing/drawing.h"
 
+#include "core/voicing/fingering.h"
+
 enum { LEAST_ROWS = 4 };
 
-/* The frets that a box shows. */
+/* A voicing as it is laid out. */
 typedef struct {
-    int first, rows;
-} window;
+    const voicing *voicing;
+    fingering held;
+    int strings;
+    bool left_handed;
+    int first_fret, rows;
+} box;
 
-static window window_of(const grip *g) {
-    int first = g->highest_fret <= LEAST_ROWS ? 1 : g->lowest_fret;
-    int rows = g->highest_fret - first + 1;
-    return (window){first, rows > LEAST_ROWS ? rows : LEAST_ROWS};
+static box box_of(const voicing *v, bool left_handed) {
+    const grip *g = &v->grip;
+    box b = {.voicing = v, .strings = v->board->strings, .left_handed = left_handed};
+    shape_fingering(v->board, &v->shape, &b.held);
+    b.first_fret = g->highest_fret <= LEAST_ROWS ? 1 : g->lowest_fret;
+    b.rows = g->highest_fret - b.first_fret + 1;
+    b.rows = b.rows > LEAST_ROWS ? b.rows : LEAST_ROWS;
+    return b;
 }
 
-/* The strings under the index finger; none if `first` is past `last`. */
+static int string_at(const box *b, int column) {
+    return b->left_handed ? b->strings - 1 - column : column;
+}
+
+static int fret_at(const box *b, int column) {
+    return b->voicing->shape.frets[string_at(b, column)];
+}
+
+static int finger_at(const box *b, int column) {
+    return b->held.fingers[string_at(b, column)];
+}
+
+static const char *note_at(const box *b, int column) {
+    const voicing *v = b->voicing;
+    int fret = fret_at(b, column);
+    return fret == MUTED
+               ? ""
+               : voicing_note_name(v, fretboard_note(v->board, string_at(b, column), fret));
+}
+
+/* The columns under one finger. It is a barre if `first` is before `last`. */
 typedef struct {
     int first, last;
 } barre;
 
-static barre barre_of(const voicing *v) {
-    barre b = {MAX_STRINGS, -1};
-    if (!v->grip.barre || v->grip.under_index < 2) {
-        return b;
-    }
-    for (int string = v->board->strings; string-- > 0 && v->shape.frets[string] != OPEN;) {
-        if (v->shape.frets[string] == v->grip.lowest_fret) {
-            b.first = string;
-            b.last = v->grip.last_string;
+static barre barre_of(const box *b, int finger) {
+    barre under = {MAX_STRINGS, -1};
+    for (int column = 0; column < b->strings; column++) {
+        if (finger_at(b, column) == finger) {
+            under.first = under.last < 0 ? column : under.first;
+            under.last = column;
         }
     }
-    return b;
+    return under;
 }
 
 static const char *title_of(const voicing *v, char text[SYMBOL_BYTES]) {
     chord shown = v->chord;
     int bass = v->sound.bass % OCTAVE;
-    if (bass != shown.root && !fretboard_is_reentrant(v->board)) {
+    if (bass != shown.root && fretboard_has_bass(v->board)) {
         shown.bass = bass;
     }
     return v->has_chord ? chord_format(&shown, text) : "";
-}
-
-static const char *note_on(const voicing *v, int string) {
-    fret_number fret = v->shape.frets[string];
-    return fret == MUTED ? "" : voicing_note_name(v, fretboard_note(v->board, string, fret));
 }
 
 static void end_line(buffer *out) {
@@ -54,82 +76,101 @@ static void end_line(buffer *out) {
     buffer_append_text(out, "\n");
 }
 
-static void draw_text_fret(buffer *out, const voicing *v, int fret) {
-    barre b = barre_of(v);
+/* Whether a barre at this fret runs from the column to the next. */
+static bool is_barred(const box *b, int fret, int column) {
+    for (int finger = INDEX_FINGER; finger <= FINGERS; finger++) {
+        barre under = barre_of(b, finger);
+        if (column >= under.first && column < under.last && fret_at(b, under.first) == fret) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void draw_text_fret(buffer *out, const box *b, int fret) {
     buffer_printf(out, "%2d  ", fret);
-    for (int string = 0; string < v->board->strings; string++) {
-        bool barred = fret == v->grip.lowest_fret && string >= b.first && string <= b.last;
-        buffer_append_text(out, v->shape.frets[string] == fret ? "●" : barred ? "━" : "│");
-        buffer_append_text(out, barred && string < b.last ? "━━" : "  ");
+    for (int column = 0; column < b->strings; column++) {
+        bool barred = is_barred(b, fret, column);
+        buffer_append_text(out, fret_at(b, column) == fret ? "●" : barred ? "━" : "│");
+        buffer_append_text(out, barred ? "━━" : "  ");
     }
     end_line(out);
 }
 
-void draw_text_box(buffer *out, const voicing *v) {
+static void draw_text_labels(buffer *out, const box *b) {
+    buffer_append_text(out, "    ");
+    for (int column = 0; column < b->strings; column++) {
+        int finger = finger_at(b, column);
+        buffer_printf(out, "%-3c", finger == NO_FINGER ? ' ' : '0' + finger);
+    }
+    end_line(out);
+    buffer_append_text(out, "    ");
+    for (int column = 0; column < b->strings; column++) {
+        buffer_printf(out, "%-3s", note_at(b, column));
+    }
+    end_line(out);
+}
+
+void draw_text_box(buffer *out, const voicing *v, bool left_handed) {
     char diagram[DIAGRAM_BYTES];
     char title[SYMBOL_BYTES];
-    int strings = v->board->strings;
+    box b = box_of(v, left_handed);
     buffer_printf(out, "%s%s%s", title_of(v, title), v->has_chord ? "  " : "",
                   shape_format(v->board, &v->shape, diagram));
     if (v->board->capo > 0) {
         buffer_printf(out, "  capo %d", v->board->capo);
     }
     buffer_append_text(out, "\n    ");
-    for (int string = 0; string < strings; string++) {
-        fret_number fret = v->shape.frets[string];
+    for (int column = 0; column < b.strings; column++) {
+        int fret = fret_at(&b, column);
         buffer_append_text(out, fret == MUTED ? "x  " : fret == OPEN ? "o  " : "   ");
     }
     end_line(out);
 
-    window shown = window_of(&v->grip);
-    bool at_nut = shown.first == 1;
+    bool at_nut = b.first_fret == 1;
     buffer_append_text(out, at_nut ? "    ╒══" : "    ┌──");
-    for (int string = 2; string < strings; string++) {
+    for (int column = 2; column < b.strings; column++) {
         buffer_append_text(out, at_nut ? "╤══" : "┬──");
     }
     buffer_append_text(out, at_nut ? "╕\n" : "┐\n");
-    for (int row = 0; row < shown.rows; row++) {
-        draw_text_fret(out, v, shown.first + row);
+    for (int row = 0; row < b.rows; row++) {
+        draw_text_fret(out, &b, b.first_fret + row);
     }
-    buffer_append_text(out, "    ");
-    for (int string = 0; string < strings; string++) {
-        buffer_printf(out, "%-3s", note_on(v, string));
-    }
-    end_line(out);
+    draw_text_labels(out, &b);
 }
 
 enum { MARGIN = 32, NUT_Y = 48, STRING_GAP = 20, FRET_GAP = 24, DOT_RADIUS = 7 };
 
-static int string_x(int string) {
-    return MARGIN + STRING_GAP * string;
+static int column_x(int column) {
+    return MARGIN + STRING_GAP * column;
 }
 
-static int dot_y(window shown, int fret) {
-    return NUT_Y + FRET_GAP * (fret - shown.first) + FRET_GAP / 2;
+static int dot_y(const box *b, int fret) {
+    return NUT_Y + FRET_GAP * (fret - b->first_fret) + FRET_GAP / 2;
 }
 
-static void draw_svg_grid(buffer *out, int strings, window shown) {
-    int width = STRING_GAP * (strings - 1);
+static void draw_svg_grid(buffer *out, const box *b) {
+    int width = STRING_GAP * (b->strings - 1);
     buffer_append_text(out, "<path stroke=\"currentColor\" stroke-linecap=\"square\" d=\"");
-    for (int string = 0; string < strings; string++) {
-        buffer_printf(out, "M%d %dv%d", string_x(string), NUT_Y, FRET_GAP * shown.rows);
+    for (int column = 0; column < b->strings; column++) {
+        buffer_printf(out, "M%d %dv%d", column_x(column), NUT_Y, FRET_GAP * b->rows);
     }
-    for (int row = 0; row <= shown.rows; row++) {
+    for (int row = 0; row <= b->rows; row++) {
         buffer_printf(out, "M%d %dh%d", MARGIN, NUT_Y + FRET_GAP * row, width);
     }
     buffer_append_text(out, "\"/>\n");
-    if (shown.first == 1) {
+    if (b->first_fret == 1) {
         buffer_printf(out, "<rect x=\"%d.5\" y=\"%d\" width=\"%d\" height=\"4\"/>\n", MARGIN - 1,
                       NUT_Y - 4, width + 1);
     } else {
         buffer_printf(out, "<text x=\"%d\" y=\"%d\" text-anchor=\"end\">%d</text>\n",
-                      MARGIN - DOT_RADIUS - 4, dot_y(shown, shown.first) + 4, shown.first);
+                      MARGIN - DOT_RADIUS - 4, dot_y(b, b->first_fret) + 4, b->first_fret);
     }
 }
 
-static void draw_svg_string(buffer *out, const voicing *v, window shown, int string) {
-    fret_number fret = v->shape.frets[string];
-    int x = string_x(string);
+static void draw_svg_string(buffer *out, const box *b, int column) {
+    int fret = fret_at(b, column);
+    int x = column_x(column);
     if (fret == MUTED) {
         buffer_printf(out, "<path stroke=\"currentColor\" d=\"M%d %dl8 8m0-8l-8 8\"/>\n", x - 4,
                       NUT_Y - 17);
@@ -140,19 +181,35 @@ static void draw_svg_string(buffer *out, const voicing *v, window shown, int str
             out, "<circle cx=\"%d\" cy=\"%d\" r=\"4\" fill=\"none\" stroke=\"currentColor\"/>\n", x,
             NUT_Y - 13);
     } else {
-        buffer_printf(out, "<circle cx=\"%d\" cy=\"%d\" r=\"%d\"/>\n", x, dot_y(shown, fret),
+        buffer_printf(out, "<circle cx=\"%d\" cy=\"%d\" r=\"%d\"/>\n", x, dot_y(b, fret),
                       DOT_RADIUS);
     }
-    buffer_printf(out, "<text x=\"%d\" y=\"%d\">%s</text>\n", x, NUT_Y + FRET_GAP * shown.rows + 15,
-                  note_on(v, string));
+    int bottom = NUT_Y + FRET_GAP * b->rows;
+    if (finger_at(b, column) != NO_FINGER) {
+        buffer_printf(out,
+                      "<text class=\"finger\" x=\"%d\" y=\"%d\" font-size=\"13\" "
+                      "font-weight=\"bold\">%d</text>\n",
+                      x, bottom + 15, finger_at(b, column));
+    }
+    buffer_printf(out, "<text x=\"%d\" y=\"%d\">%s</text>\n", x, bottom + 29, note_at(b, column));
 }
 
-void draw_svg_box(buffer *out, const voicing *v) {
+static void draw_svg_barre(buffer *out, const box *b, barre under) {
+    if (under.first < under.last) {
+        buffer_printf(out,
+                      "<path stroke=\"currentColor\" stroke-width=\"%d\" stroke-linecap=\"round\" "
+                      "d=\"M%d %dH%d\"/>\n",
+                      2 * DOT_RADIUS, column_x(under.first), dot_y(b, fret_at(b, under.first)),
+                      column_x(under.last));
+    }
+}
+
+void draw_svg_box(buffer *out, const voicing *v, bool left_handed) {
     char diagram[DIAGRAM_BYTES];
     char title[SYMBOL_BYTES];
-    window shown = window_of(&v->grip);
-    int width = string_x(v->board->strings - 1) + MARGIN;
-    int height = NUT_Y + FRET_GAP * shown.rows + 22;
+    box b = box_of(v, left_handed);
+    int width = column_x(b.strings - 1) + MARGIN;
+    int height = NUT_Y + FRET_GAP * b.rows + 36;
     buffer_printf(out,
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
                   "viewBox=\"0 0 %d %d\" role=\"img\" fill=\"currentColor\" "
@@ -161,17 +218,12 @@ void draw_svg_box(buffer *out, const voicing *v) {
                   "<text x=\"%d\" y=\"20\" font-size=\"16\" font-weight=\"bold\">%s</text>\n",
                   width, height, width, height, shape_format(v->board, &v->shape, diagram),
                   width / 2, title_of(v, title));
-    draw_svg_grid(out, v->board->strings, shown);
-    barre b = barre_of(v);
-    if (b.first < b.last) {
-        buffer_printf(out,
-                      "<path stroke=\"currentColor\" stroke-width=\"%d\" stroke-linecap=\"round\" "
-                      "d=\"M%d %dH%d\"/>\n",
-                      2 * DOT_RADIUS, string_x(b.first), dot_y(shown, v->grip.lowest_fret),
-                      string_x(b.last));
+    draw_svg_grid(out, &b);
+    for (int finger = INDEX_FINGER; finger <= FINGERS; finger++) {
+        draw_svg_barre(out, &b, barre_of(&b, finger));
     }
-    for (int string = 0; string < v->board->strings; string++) {
-        draw_svg_string(out, v, shown, string);
+    for (int column = 0; column < b.strings; column++) {
+        draw_svg_string(out, &b, column);
     }
     buffer_append_text(out, "</svg>\n");
 }

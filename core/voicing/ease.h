@@ -6,13 +6,40 @@
 #include "core/voicing/chord.h"
 #include "core/voicing/shape.h"
 
+static inline int at_most(int value, int most) {
+    return value < most ? value : most;
+}
+
+static inline int excess(int value, int allowance) {
+    return value > allowance ? value - allowance : 0;
+}
+
+/* What lies between the fingers. Distances are as fretboard_reach() gives them. */
+typedef struct {
+    int span;
+    int opens;        /* not counting a short string, which is never in the hand's way */
+    int zigzag;       /* frets beyond one from each fretted note to the next */
+    int inner_opens;  /* open strings with fretted ones on both sides */
+    int buried_mutes; /* inner mutes that the bass note's finger cannot lean on */
+} reach;
+
+reach measure_reach(const fretboard *board, const shape *s, const grip *g);
+
 /* From 0 to 100. */
-int shape_difficulty(const shape *s, const grip *g);
+int shape_difficulty(const fretboard *board, const shape *s, const grip *g);
+
+/* Where a voicing has its pitch classes. */
+typedef struct {
+    pitch_set doubled;
+    uint8_t bass, top;
+} layout;
 
 /* The cost of a voicing is the sum of these three. The first is the same for every chord. */
 int shape_cost(const fretboard *board, const shape *s, const grip *g, const sound *heard);
 int omission_cost(const chord *c, pitch_set pitches, bool bass_matters);
-int layout_cost(const chord *c, int bass, pitch_set doubled, bool bass_matters);
+int layout_cost(const chord *c, layout notes, bool bass_matters);
+/* The part of omission_cost() that holds in every style. */
+int clash_cost(const chord *c, pitch_set pitches);
 
 /* To the hand, and to the ear. */
 typedef struct {

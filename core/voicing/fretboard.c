@@ -5,12 +5,14 @@
 
 #include "core/voicing/pitch.h"
 
-#define INSTRUMENT_NAMES "guitar ukulele bass"
+#define INSTRUMENT_NAMES "guitar ukulele bass mandolin banjo"
 
 static const fretboard instruments[] = {
     {.strings = 6, .tuning = {40, 45, 50, 55, 59, 64}},
     {.strings = 4, .tuning = {67, 60, 64, 69}},
     {.strings = 4, .tuning = {28, 33, 38, 43}},
+    {.strings = 4, .tuning = {55, 62, 69, 76}, .extra_reach = 1},
+    {.strings = 5, .tuning = {67, 50, 55, 59, 62}, .has_short_string = true},
 };
 
 /* The MIDI note of a name such as Eb2; zero if it is not one. */
@@ -74,12 +76,24 @@ static status read_setting(task *t, const json *settings, const char *key, size_
     return STATUS_OK;
 }
 
+static status read_build(task *t, const json *settings, fretboard *out) {
+    bool has_short_string = out->has_short_string;
+    TRY(json_option_bool(t, settings, "short_string", &has_short_string));
+    out->has_short_string = has_short_string;
+    uint8_t frets_per_finger = out->extra_reach + 1;
+    TRY(read_setting(t, settings, "frets_per_finger", 1, 2, &frets_per_finger));
+    out->extra_reach = frets_per_finger - 1;
+    return STATUS_OK;
+}
+
 status fretboard_from_json(task *t, const json *settings, fretboard *out) {
-    TRY(json_only_keys(t, settings, "the body", "instrument tuning max_fret max_span capo"));
+    TRY(json_only_keys(t, settings, "the body",
+                       "instrument tuning max_fret max_span capo short_string frets_per_finger"));
     const json *tuning = json_get(settings, "tuning");
     if ((tuning != NULL) == (json_get(settings, "instrument") != NULL)) {
         return fail(t, STATUS_INVALID,
-                    "expected one of instrument (guitar, ukulele or bass) and tuning, got %s",
+                    "expected one of instrument (guitar, ukulele, bass, mandolin or banjo) and "
+                    "tuning, got %s",
                     tuning ? "both" : "neither");
     }
     if (tuning) {
@@ -89,8 +103,9 @@ status fretboard_from_json(task *t, const json *settings, fretboard *out) {
         TRY(json_option_choice(t, settings, "instrument", INSTRUMENT_NAMES, &instrument));
         *out = instruments[instrument];
     }
+    TRY(read_build(t, settings, out));
     out->max_fret = 15;
-    out->max_span = 3;
+    out->max_span = out->extra_reach ? 5 : 3;
     TRY(read_setting(t, settings, "max_fret", 1, MAX_FRET, &out->max_fret));
     TRY(read_setting(t, settings, "max_span", 0, MAX_SPAN, &out->max_span));
     return read_setting(t, settings, "capo", 0, MAX_CAPO, &out->capo);
@@ -108,12 +123,19 @@ void fretboard_write(json_writer *w, const fretboard *board) {
     json_put_u64(json_name(w, "capo"), board->capo);
     json_put_u64(json_name(w, "max_fret"), board->max_fret);
     json_put_u64(json_name(w, "max_span"), board->max_span);
+    if (board->has_short_string) {
+        json_put_bool(json_name(w, "short_string"), true);
+    }
+    if (board->extra_reach) {
+        json_put_u64(json_name(w, "frets_per_finger"), board->extra_reach + 1U);
+    }
 }
 
 bool fretboard_is_valid(const fretboard *board) {
     bool valid = board->strings >= MIN_STRINGS && board->strings <= MAX_STRINGS &&
                  board->capo <= MAX_CAPO && board->max_fret <= MAX_FRET &&
-                 board->max_span <= MAX_SPAN;
+                 board->max_span <= MAX_SPAN && board->has_short_string <= 1 &&
+                 board->extra_reach <= 1;
     for (int string = 0; valid && string < board->strings; string++) {
         int note = board->tuning[string];
         valid = note >= LOWEST_OPEN_NOTE && note <= HIGHEST_OPEN_NOTE;
@@ -121,11 +143,11 @@ bool fretboard_is_valid(const fretboard *board) {
     return valid;
 }
 
-bool fretboard_is_reentrant(const fretboard *board) {
+bool fretboard_has_bass(const fretboard *board) {
     for (int string = 1; string < board->strings; string++) {
         if (board->tuning[string] < board->tuning[string - 1]) {
-            return true;
+            return false;
         }
     }
-    return false;
+    return !board->extra_reach;
 }

@@ -24,6 +24,7 @@ static position position_at(const fretboard *board, int lowest_fret) {
 static bool belongs(const position *p, const shape *s) {
     grip g = shape_grip(p->board, s);
     return g.lowest_fret == p->lowest_fret && g.fingers <= FINGERS &&
+           !(p->board->has_short_string && s->frets[0] > OPEN) &&
            pitch_count(shape_sound(p->board, s).pitches) >= 2;
 }
 

@@ -59,7 +59,7 @@ static status add_quality(task *t, const fretboard *board, const char *text, cho
 status chord_book_fill(task *t, const fretboard *board, chord_book *book) {
     memset(book, 0, sizeof *book);
     memset(book->oddness, UINT8_MAX, sizeof book->oddness);
-    book->bass_matters = !fretboard_is_reentrant(board);
+    book->bass_matters = fretboard_has_bass(board);
     size_t count = 0;
     for (size_t tier = 0; tier < COUNT_OF(tiers); tier++) {
         for (size_t i = 0; i < TIER_SIZE && tiers[tier][i] && count < MAX_QUALITIES; i++) {

@@ -59,6 +59,8 @@ static int take_accidental(span *text) {
 
 bool take_note(span *text, int *semitones) {
     int letter = text->size > 0 ? toupper((unsigned char)text->data[0]) - 'A' : -1;
+    /* H is the German name of B. */
+    letter = letter == 'H' - 'A' ? 'B' - 'A' : letter;
     if (letter < 0 || letter >= LETTERS) {
         return false;
     }

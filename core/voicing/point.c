@@ -38,6 +38,11 @@ status set_point_keeps_shape(task *t, const set_view *view, uint32_t slot, bool 
     return STATUS_OK;
 }
 
+status set_point_shape(task *t, const set_view *view, uint32_t slot, shape *out, bool *found) {
+    point p = snapshot_point(view->snapshot, slot);
+    return find_shape(t, view->set, &p, out, found);
+}
+
 status set_find_shape(task *t, const set_view *view, const shape *s, uint32_t *slot) {
     const voicing_set *set = view->set;
     pitch_set pitches = shape_sound(&set->board, s).pitches;
@@ -75,6 +80,7 @@ static void write_voicing(json_writer *w, const voicing *v) {
     voicing_write_facts(w, v);
     voicing_write_harmony(w, v);
     voicing_write_intervals(w, v);
+    voicing_write_fingering(w, v);
 }
 
 /* The keys that a reply fills in itself. */

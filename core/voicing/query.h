@@ -1,25 +1,50 @@
-/* A search of a voicing set: for a chord, or for shapes like a given one. */
+/* A search of a voicing set: for a chord, for a progression, or for shapes like a given one. */
 #pragma once
 
 #include "core/voicing/conditions.h"
 #include "core/voicing/set.h"
 #include "core/voicing/voicing.h"
 
-enum { MAX_PHRASE_WORDS = 64 };
+enum { MAX_PHRASE_WORDS = 256, MAX_PROGRESSION_CHORDS = MAX_PHRASE_WORDS };
+
+#define STYLE_NAMES "open jazz"
+typedef enum { STYLE_OPEN, STYLE_JAZZ } voicing_style;
 
 typedef struct {
     bool by_chord;
-    chord chord;
+    chord chord; /* in a progression, the first */
     shape like;
+    struct {
+        const chord *chords;
+        size_t count; /* zero unless a progression is asked for */
+        bool has_start;
+        shape start;
+    } progression;
+    voicing_style style;
     conditions where;
     const json *filter; /* in Qdrant's language; may be NULL */
     size_t offset, limit;
-    span ignored[MAX_PHRASE_WORDS]; /* the words of a phrase that meant nothing */
+    const span *ignored; /* the words of a phrase that cannot bear on its chord */
     size_t ignored_count;
 } voicing_query;
 
-/* Fills a query from a line such as "easy open Cmaj7 no barre", which it borrows. */
+/* Fills a query from a line such as "easy open Cmaj7 no barre" or "Dm7 G7 Cmaj7", which it borrows.
+ * The second refuses a space that may have been a + before the URL was decoded. */
 status voicing_read_phrase(task *t, const fretboard *board, span phrase, voicing_query *query);
+status voicing_read_url_phrase(task *t, const fretboard *board, span phrase, voicing_query *query);
+/* Follows the refusal of a symbol, and adds to it the chord that the text may have meant. */
+status voicing_suggest_chord(task *t, const fretboard *board, span symbol);
+
+typedef struct {
+    uint32_t id, slot;
+    int cost;
+} chord_match;
+
+/* The `wanted` cheapest voicings of a chord, in the query's style and under its filters. */
+status chord_matches(task *t, const set_view *view, const voicing_query *query, const chord *c,
+                     size_t wanted, chord_match **matches, size_t *count);
+/* What that search makes of one shape, in the set or not. */
+int voicing_cost(const voicing_set *set, const chord *c, voicing_style style, const shape *s);
 
 typedef struct {
     uint32_t slot;
@@ -27,7 +52,7 @@ typedef struct {
     float cosine; /* only in a search for like shapes */
 } voicing_hit;
 
-/* The best first. */
+/* For one chord, or for like shapes. The best first. */
 status voicing_search(task *t, const set_view *view, const voicing_query *query, voicing_hit **hits,
                       size_t *count);
 
@@ -40,6 +65,8 @@ typedef struct {
 } set_point;
 
 status set_point_read(task *t, const set_view *view, uint32_t slot, set_point *out);
+/* Only the shape, if it has one. */
+status set_point_shape(task *t, const set_view *view, uint32_t slot, shape *out, bool *found);
 /* Whether a point still has the shape that its id was made for. Cheaper than reading it. */
 status set_point_keeps_shape(task *t, const set_view *view, uint32_t slot, bool *out);
 /* The point that was made for a shape and still has it, or NO_SLOT. */

@@ -2,6 +2,7 @@
 #include "core/voicing/set.h"
 
 #include "core/base/memory.h"
+#include "core/voicing/jazz.h"
 
 static void set_destroy(void *object) {
     voicing_set *set = object;
@@ -27,6 +28,7 @@ static status read_shapes(task *t, const char *frets, voicing_set *set) {
             sounds |= s->frets[string] != MUTED;
             in_range &= s->frets[string] >= MUTED && s->frets[string] <= MAX_FRET;
         }
+        in_range &= !set->board.has_short_string || s->frets[0] <= OPEN;
         if (!sounds || !in_range) {
             return fail(t, STATUS_DAMAGED, "shape %zu of the voicing set is not playable", id);
         }
@@ -35,12 +37,18 @@ static status read_shapes(task *t, const char *frets, voicing_set *set) {
 }
 
 static awkwardness judge(const voicing_set *set, const shape *s, const grip *g, pitch_set pitches) {
-    return (awkwardness){(uint8_t)shape_difficulty(s, g), set->book.oddness[pitches]};
+    return (awkwardness){(uint8_t)shape_difficulty(&set->board, s, g), set->book.oddness[pitches]};
 }
 
 awkwardness awkwardness_of(const voicing_set *set, const shape *s) {
     grip g = shape_grip(&set->board, s);
     return judge(set, s, &g, shape_sound(&set->board, s).pitches);
+}
+
+set_entry set_entry_of(const fretboard *board, const shape *s, const grip *g, const sound *heard) {
+    return (set_entry){.open_cost = (uint16_t)shape_cost(board, s, g, heard),
+                       .jazz_cost = (uint16_t)jazz_shape_cost(board, s, g, heard),
+                       .notes = {heard->doubled, heard->bass % OCTAVE, heard->top % OCTAVE}};
 }
 
 /* A counting sort, filled from the back so that each start is left at the front of its run. */
@@ -56,12 +64,9 @@ static void index_shapes(voicing_set *set) {
         grip g = shape_grip(&set->board, s);
         sound heard = shape_sound(&set->board, s);
         set->awkwardness[id] = judge(set, s, &g, heard.pitches);
-        set->entries[--set->starts[heard.pitches]] = (set_entry){
-            .id = (uint32_t)id,
-            .cost = (uint16_t)shape_cost(&set->board, s, &g, &heard),
-            .doubled = heard.doubled,
-            .bass = heard.bass % OCTAVE,
-        };
+        set_entry *entry = &set->entries[--set->starts[heard.pitches]];
+        *entry = set_entry_of(&set->board, s, &g, &heard);
+        entry->id = (uint32_t)id;
     }
 }
 
@@ -80,14 +85,17 @@ static status fill_set(task *t, const char *frets, voicing_set *set) {
 }
 
 static status set_load(task *t, const vector_spec *spec, span bytes, void **out) {
-    set_header header = {0};
-    memcpy(&header, bytes.data, min_size(bytes.size, sizeof header));
-    if (header.version != SET_FORMAT_VERSION) {
-        return fail(t, STATUS_DAMAGED, "expected a voicing set of format %d, got %d",
-                    SET_FORMAT_VERSION, header.version);
+    int version = bytes.size > 0 ? (uint8_t)bytes.data[0] : 0;
+    if (version < 1 || version > SET_FORMAT_VERSION) {
+        return fail(t, STATUS_DAMAGED, "expected a voicing set of format 1 to %d, got %d",
+                    SET_FORMAT_VERSION, version);
     }
-    if (bytes.size < sizeof header || !fretboard_is_valid(&header.board) ||
-        (bytes.size - sizeof header) % header.board.strings != 0 ||
+    set_header header = {0};
+    size_t header_size =
+        version == 1 ? offsetof(set_header, board.has_short_string) : sizeof header;
+    memcpy(&header, bytes.data, min_size(bytes.size, header_size));
+    if (bytes.size < header_size || !fretboard_is_valid(&header.board) ||
+        (bytes.size - header_size) % header.board.strings != 0 ||
         spec->distance != DISTANCE_COSINE || spec->size != embedding_size(&header.board)) {
         return fail(t, STATUS_DAMAGED, "the voicing set's settings do not fit its collection");
     }
@@ -96,8 +104,8 @@ static status set_load(task *t, const vector_spec *spec, span bytes, void **out)
         return fail_memory(t);
     }
     set->board = header.board;
-    set->count = (bytes.size - sizeof header) / header.board.strings;
-    status filled = fill_set(t, bytes.data + sizeof header, set);
+    set->count = (bytes.size - header_size) / header.board.strings;
+    status filled = fill_set(t, bytes.data + header_size, set);
     if (filled != STATUS_OK) {
         set_destroy(set);
         return filled;

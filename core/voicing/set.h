@@ -10,8 +10,12 @@
 /* What ranking a shape for a chord needs to know. */
 typedef struct {
     uint32_t id;
-    uint32_t cost : 16, doubled : 12, bass : 4;
+    uint16_t open_cost, jazz_cost; /* of the shape alone */
+    layout notes;
 } set_entry;
+
+/* Its id is zero. */
+set_entry set_entry_of(const fretboard *board, const shape *s, const grip *g, const sound *heard);
 
 /* It never changes, whatever happens to the points. */
 typedef struct {
@@ -36,7 +40,8 @@ typedef struct {
     fretboard board;
 } set_header;
 
-enum { SET_FORMAT_VERSION = 1 };
+/* Format 1 ends its header after the tuning. */
+enum { SET_FORMAT_VERSION = 2 };
 
 status voicing_set_create(task *t, catalog *cat, const char *name, const fretboard *board,
                           size_t *count);

@@ -78,6 +78,11 @@ status shape_parse(task *t, const fretboard *board, span diagram, shape *out) {
                     count, shown, diagram.data,
                     hint ? "; frets above 9 need separators, as in x-10-12-12-12-10" : "");
     }
+    if (board->has_short_string && out->frets[0] > OPEN && out->frets[0] < SHORT_STRING_NUT) {
+        return fail(t, STATUS_INVALID,
+                    "the short string has no frets below %d, so expected x or 0 first in \"%.*s\"",
+                    SHORT_STRING_NUT, shown, diagram.data);
+    }
     return sounds ? STATUS_OK
                   : fail(t, STATUS_INVALID, "expected a string that sounds, got \"%.*s\"", shown,
                          diagram.data);

@@ -2,6 +2,7 @@
  * changes the degrees; the first that makes no sense where it stands ends the symbol. */
 #include <ctype.h>
 
+#include "core/json/text.h"
 #include "core/voicing/chord.h"
 
 enum { MAX_SYMBOL_BYTES = 80 };
@@ -25,7 +26,7 @@ typedef enum {
     SIGN_PLUS
 } sign;
 
-enum { MAX_SPELLINGS = 7 };
+enum { MAX_SPELLINGS = 9 };
 
 /* A spelling comes before any other that it starts with. */
 static const struct {
@@ -36,15 +37,16 @@ static const struct {
     {SIGN_TRIANGLE, {"Δ", "∆", "△", "^"}},
     {SIGN_MINOR, {"minor", "min", "mi"}},
     {SIGN_DOMINANT, {"dominant", "dom"}},
-    {SIGN_OMIT, {"omit", "no"}},
+    {SIGN_OMIT, {"without the", "without a", "without", "omitted", "omit", "no"}},
     {SIGN_DIMINISHED, {"diminished", "dim", "°", "º", "˚", "o"}},
-    {SIGN_HALF_DIMINISHED, {"half-diminished", "half diminished", "halfdim", "ø", "Ø", "∅"}},
+    {SIGN_HALF_DIMINISHED,
+     {"half-diminished", "half diminished", "half-dim", "half dim", "halfdim", "h", "ø", "Ø", "∅"}},
     {SIGN_AUGMENTED, {"augmented", "aug"}},
     {SIGN_SUSPENDED, {"suspended", "sus"}},
     {SIGN_ALTERED, {"altered", "alt"}},
-    {SIGN_ADD, {"add"}},
-    {SIGN_FLAT, {"flat", "b", "♭"}},
-    {SIGN_SHARP, {"sharp", "#", "♯"}},
+    {SIGN_ADD, {"added", "add"}},
+    {SIGN_FLAT, {"flattened", "flatted", "flat", "lowered", "b", "♭"}},
+    {SIGN_SHARP, {"sharpened", "sharped", "sharp", "raised", "#", "♯"}},
     {SIGN_MINUS, {"-", "−", "–"}},
     {SIGN_PLUS, {"+"}},
 };
@@ -56,6 +58,7 @@ typedef struct {
     bool has_seventh, has_number;
     int pieces; /* read so far */
     bool in_brackets, after_sign;
+    bool from_url;
 } reader;
 
 static bool next_is(span text, int (*kind)(int)) {
@@ -85,10 +88,11 @@ static int take_number(span *text) {
     static const struct {
         const char *spelling;
         int value;
-    } numbers[] = {{"11", 11},  {"13", 13},   {"2", 2},       {"3", 3},
-                   {"4", 4},    {"5", 5},     {"6", 6},       {"7", 7},
-                   {"9", 9},    {"five", 5},  {"six", 6},     {"seven", 7},
-                   {"nine", 9}, {"ninth", 9}, {"eleven", 11}, {"thirteen", 13}};
+    } numbers[] = {{"11", 11},      {"13", 13},   {"2", 2},    {"3", 3},     {"4", 4},
+                   {"5", 5},        {"6", 6},     {"7", 7},    {"9", 9},     {"two", 2},
+                   {"second", 2},   {"third", 3}, {"four", 4}, {"fifth", 5}, {"five", 5},
+                   {"six", 6},      {"seven", 7}, {"nine", 9}, {"ninth", 9}, {"eleven", 11},
+                   {"thirteen", 13}};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         if (take_word(text, numbers[i].spelling)) {
             (void)(take_word(text, "th") || take_word(text, "rd") || take_word(text, "nd"));
@@ -115,6 +119,11 @@ static bool read_alteration(reader *r, bool sharp) {
     case 5: return replace(r, FIFTH, sharp ? SHARP_FIFTH : FLAT_FIFTH);
     case 2:
     case 9: return replace(r, 0, sharp ? SHARP_NINTH : FLAT_NINTH);
+    case 7: {
+        bool is_new = !sharp && !r->has_seventh && !r->major && !r->diminished;
+        r->has_seventh = r->has_number = true;
+        return is_new;
+    }
     case 4:
     case 11: return sharp && replace(r, 0, SHARP_ELEVENTH);
     case 6:
@@ -180,7 +189,10 @@ static bool read_number(reader *r, int number) {
         r->degrees &= r->pieces == 0 ? ~THIRDS : ~0;
         return r->pieces == 0 || !(r->degrees & FIFTH);
     case 6: return add_degree(r, number);
-    case 7: return !repeats;
+    case 7:
+        /* In o7M7 the major seventh joins the diminished one. */
+        return !repeats ||
+               (r->diminished && r->major && r->after_sign && replace(r, 0, DIMINISHED_SEVENTH));
     case 9: return replace(r, 0, NINTH);
     case 11: return replace(r, 0, NINTH | ELEVENTH);
     case 13: return replace(r, 0, NINTH | ELEVENTH | SIXTH);
@@ -202,7 +214,8 @@ static bool read_major(reader *r, bool implies_seventh) {
 static bool read_sign(reader *r, sign which) {
     bool alters = (r->has_number || r->in_brackets) && next_is(r->rest, isdigit);
     if (which == SIGN_MINUS) {
-        which = alters ? SIGN_FLAT : SIGN_MINOR;
+        /* There is no minor chord of a root and a fifth, so C-5 has a flat fifth. */
+        which = alters || span_starts_with(r->rest, "5") ? SIGN_FLAT : SIGN_MINOR;
     } else if (which == SIGN_PLUS) {
         which = alters ? SIGN_SHARP : SIGN_AUGMENTED;
     }
@@ -224,7 +237,8 @@ static bool read_sign(reader *r, sign which) {
     }
 }
 
-/* Consumes what may stand before a piece. A space counts only where no + could have stood. */
+/* Consumes what may stand before a piece. In a URL, a space counts only where no + could
+ * have stood. */
 static void skip_separator(reader *r) {
     span after = r->rest;
     if (take_word(&after, ",") && r->pieces > 0) {
@@ -235,7 +249,7 @@ static void skip_separator(reader *r) {
     } else if (take_word(&after, " ")) {
         bool after_word = r->after_sign && isalpha((unsigned char)r->rest.data[-1]) &&
                           isalpha((unsigned char)r->rest.data[-2]);
-        r->rest = after_word || !next_is(after, isdigit) ? after : r->rest;
+        r->rest = !r->from_url || after_word || !next_is(after, isdigit) ? after : r->rest;
     }
     if (!r->in_brackets && take_word(&r->rest, "(")) {
         r->in_brackets = true;
@@ -270,27 +284,28 @@ static degree_set settle(const reader *r) {
     return degrees;
 }
 
-static bool take_bass(span *text, int *bass) {
+static bool take_bass(span *text, bool from_url, int *bass) {
     span after = *text;
-    if (take_word(&after, "/") && (*bass = pitch_parse(after)) != NO_PITCH) {
+    if ((take_word(&after, "/") || (!from_url && take_word(&after, " /"))) &&
+        (*bass = pitch_parse(after)) != NO_PITCH) {
         text->size = 0;
     }
     return text->size == 0;
 }
 
-static status refuse_leftover(task *t, span symbol, span rest) {
-    bool was_plus = memchr(rest.data, ' ', min_size(rest.size, 2));
+static status refuse_leftover(task *t, span symbol, span rest, bool from_url) {
+    bool was_plus = from_url && memchr(rest.data, ' ', min_size(rest.size, 2));
     return fail(t, STATUS_INVALID, "could not read \"%.*s\" in \"%.*s\"%s", (int)rest.size,
                 rest.data, (int)symbol.size, symbol.data,
                 was_plus ? "; in a URL a + becomes a space, so write %2B or aug" : "");
 }
 
-status chord_parse(task *t, span symbol, chord *out) {
+static status read_symbol(task *t, span symbol, bool from_url, chord *out) {
     if (symbol.size > MAX_SYMBOL_BYTES) {
         return fail(t, STATUS_INVALID, "expected a symbol of at most %d bytes, got %zu",
                     MAX_SYMBOL_BYTES, symbol.size);
     }
-    reader r = {.rest = symbol, .degrees = ROOT | MAJOR_THIRD | FIFTH};
+    reader r = {.rest = symbol, .degrees = ROOT | MAJOR_THIRD | FIFTH, .from_url = from_url};
     while (take_word(&r.rest, " ")) {
     }
     int root = 0;
@@ -300,10 +315,10 @@ status chord_parse(task *t, span symbol, chord *out) {
                     (int)symbol.size, symbol.data);
     }
     int bass = NO_PITCH;
-    while (!take_bass(&r.rest, &bass)) {
+    while (!take_bass(&r.rest, from_url, &bass)) {
         span before = r.rest;
         if (!read_piece(&r)) {
-            return refuse_leftover(t, symbol, before);
+            return refuse_leftover(t, symbol, before, from_url);
         }
     }
     if (r.in_brackets) {
@@ -312,4 +327,52 @@ status chord_parse(task *t, span symbol, chord *out) {
     }
     *out = (chord){pitch_above(root, 0), settle(&r), bass};
     return STATUS_OK;
+}
+
+status chord_parse(task *t, span symbol, chord *out) {
+    while (next_is(symbol, isspace)) {
+        symbol = span_after(symbol, 1);
+    }
+    while (symbol.size > 0 && isspace((unsigned char)symbol.data[symbol.size - 1])) {
+        symbol.size--;
+    }
+    return read_symbol(t, symbol, false, out);
+}
+
+status chord_parse_from_url(task *t, span symbol, chord *out) {
+    return read_symbol(t, symbol, true, out);
+}
+
+/* Words such as minor name a triad in a symbol, but an interval here. */
+static bool read_amendment(reader *r) {
+    sign which = take_sign(&r->rest);
+    span argument = r->rest;
+    take_word(&argument, " ");
+    int number = take_number(&argument);
+    switch (which) {
+    case SIGN_MAJOR:
+    case SIGN_NONE:
+        r->rest = argument;
+        r->major |= which == SIGN_MAJOR && number == 7;
+        return number > 0 && read_number(r, number);
+    case SIGN_MINOR: return number != 5 && read_alteration(r, false);
+    case SIGN_DIMINISHED: return number == 5 && read_alteration(r, false);
+    case SIGN_AUGMENTED: return read_alteration(r, true);
+    default: return read_sign(r, which);
+    }
+}
+
+bool chord_amend(chord *c, span words) {
+    reader r = {.rest = words,
+                .degrees = c->degrees,
+                .major = c->degrees & MAJOR_SEVENTH,
+                .diminished = c->degrees & DIMINISHED_SEVENTH,
+                .has_seventh = c->degrees & SEVENTHS,
+                .has_number = true,
+                .pieces = 1};
+    if (!read_amendment(&r) || r.rest.size > 0) {
+        return false;
+    }
+    c->degrees = settle(&r);
+    return true;
 }

@@ -2,6 +2,7 @@
 #include "core/voicing/voicing.h"
 
 #include "core/voicing/ease.h"
+#include "core/voicing/fingering.h"
 
 const char *voicing_type_name(voicing_type type) {
     static const char *const names[] = {"close", "drop2", "drop3", "shell", NULL};
@@ -19,8 +20,10 @@ void voicing_study(const fretboard *board, const chord_book *book, const shape *
 }
 
 status voicing_hear_as(task *t, voicing *v, const chord *c) {
-    chord_rule rule = chord_rule_of(c, v->board->strings);
-    if (!chord_rule_accepts(&rule, pitches_above(v->sound.pitches, c->root)) ||
+    pitch_set intervals = pitches_above(v->sound.pitches, c->root);
+    chord_rule rule = intervals & pitch_bit(0) ? chord_rule_of(c, v->board->strings)
+                                               : chord_rule_without_root(c, v->board->strings);
+    if (!chord_rule_accepts(&rule, intervals) ||
         (c->bass != NO_PITCH && c->bass != v->sound.bass % OCTAVE)) {
         char diagram[DIAGRAM_BYTES];
         char symbol[SYMBOL_BYTES];
@@ -112,7 +115,7 @@ void voicing_write_facts(json_writer *w, const voicing *v) {
     json_put_i64(json_name(w, "strings"), v->sound.count);
     json_put_i64(json_name(w, "open_strings"), g->open);
     json_put_i64(json_name(w, "inner_mutes"), g->inner_mutes);
-    int points = shape_difficulty(&v->shape, g);
+    int points = shape_difficulty(v->board, &v->shape, g);
     char digits[] = {'0' + points / 100, '.', '0' + points / 10 % 10, '0' + points % 10};
     json_put_raw(json_name(w, "difficulty"), (span){digits, sizeof digits});
     json_put_string(json_name(w, "type"), voicing_type_name(type_of(&v->sound)));
@@ -150,6 +153,19 @@ void voicing_write_intervals(json_writer *w, const voicing *v) {
     json_begin_array(json_name(w, "intervals"));
     for (int i = 0; i < v->sound.count; i++) {
         json_put_string(w, degree_label(chord_degree_of(c, v->sound.notes[i] % OCTAVE)));
+    }
+    json_end_array(w);
+}
+
+void voicing_write_fingering(json_writer *w, const voicing *v) {
+    fingering held;
+    if (!shape_fingering(v->board, &v->shape, &held)) {
+        json_put_null(json_name(w, "fingering"));
+        return;
+    }
+    json_begin_array(json_name(w, "fingering"));
+    for (int string = 0; string < v->board->strings; string++) {
+        json_put_i64(w, held.fingers[string]);
     }
     json_end_array(w);
 }

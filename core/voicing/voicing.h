@@ -29,7 +29,8 @@ const char *voicing_note_name(const voicing *v, int midi);
 void voicing_write_facts(json_writer *w, const voicing *v);
 void voicing_write_harmony(json_writer *w, const voicing *v);
 void voicing_write_intervals(json_writer *w, const voicing *v);
-/* Whether the last two write a member of this name. */
+void voicing_write_fingering(json_writer *w, const voicing *v);
+/* Whether the harmony or the intervals have a member of this name. */
 bool voicing_key_depends_on_chord(span key);
 
 void voicing_write_payload(buffer *out, const voicing *v);

@@ -2,13 +2,23 @@
 
 import collections
 import csv
+import itertools
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from tests.support.chords import FORMULAS, ROOTS, plays, split_symbol
+from tests.support.chords import (
+    FORMULAS,
+    ROOTS,
+    can_hold,
+    frets_of,
+    movement,
+    pitch,
+    plays,
+    split_symbol,
+)
 from tests.support.daemon import ROOT
 
 pytestmark = pytest.mark.heavy
@@ -88,6 +98,93 @@ def test_dictionary_symbols_are_among_the_names(sets, dictionary):
         return split_symbol(row["symbol"]) in map(split_symbol, names)
 
     assert np.mean([is_named(row) for row in dictionary]) >= 0.99
+
+
+def test_fingerings_match_the_dictionary(sets, reference_data):
+    known = collections.defaultdict(set)
+    with (reference_data / "chords" / "fingers.tsv").open() as rows:
+        for row in csv.DictReader(rows, delimiter="\t"):
+            known[row["diagram"]].add(row["fingers"])
+    matches = []
+    for diagram, fingerings in known.items():
+        voicing = sets.get("/voicings/guitar/describe", params={"diagram": diagram})
+        assert can_hold(voicing["frets"], voicing["fingering"])
+        matches.append("".join(map(str, voicing["fingering"])) in fingerings)
+    assert np.mean(matches) >= 0.85
+
+
+# Model-labelled: for each quality, a chord and its usual shapes.
+JAZZ_SHAPES = {
+    "Cmaj7": ["8x998x", "x3545x"],
+    "Cmaj9": ["x3243x"],
+    "Am7": ["5x555x"],
+    "Dm7": ["x5756x"],
+    "Dm9": ["x5355x"],
+    "Bm7b5": ["7x776x", "x2323x"],
+    "C7": ["8x898x", "x3535x"],
+    "C9": ["x3233x"],
+    "G13": ["3x345x"],
+    "G13b9": ["3x3454"],
+    "E7#9": ["x7678x"],
+    "E7b9": ["x7676x"],
+    "C7#5": ["8x899x", "x3x354"],
+    "C7b13": ["8x899x"],
+    "C7b5": ["8x897x", "x3435x"],
+    "C9#11": ["x32332"],
+}
+
+
+@pytest.mark.parametrize("symbol", JAZZ_SHAPES)
+def test_jazz_has_the_usual_shapes_in_the_first_five_on_every_root(sets, symbol):
+    home, quality, _ = split_symbol(symbol)
+    for root in ROOTS:
+        first = [v["frets"] for v in found(sets, chord=root + quality, style="jazz", limit=5)]
+        assert not any(0 in frets for frets in first)
+        for frets in map(frets_of, JAZZ_SHAPES[symbol]):
+            shifts = [(pitch(root) - home) % 12 - octave for octave in [0, 12]]
+            moved = [[fret if fret < 0 else fret + shift for fret in frets] for shift in shifts]
+            assert any(shape in first for shape in moved), (root, frets)
+
+
+@pytest.mark.parametrize("style", ["open", "jazz"])
+def test_a_thirteenth_leaves_out_the_eleventh(sets, style):
+    for root in ROOTS:
+        assert "11" in found(sets, chord=root + "13", style=style)[0]["omitted"]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "diagram"),
+    [
+        ("G7 shell", "3x34xx"),
+        ("E shape barre A", "577655"),
+        ("A barre chord in the E shape", "577655"),
+        ("A shape Cm", "x35543"),
+        ("C shape D", "x54232"),
+        ("D shape F", "xx3565"),
+    ],
+)
+def test_named_shapes(sets, phrase, diagram):
+    assert found(sets, q=phrase)[0]["frets"] == frets_of(diagram)
+
+
+@pytest.mark.parametrize("line", ["C G Am F", "G Em C D", "A D E", "Am Dm E Am", "E A B7"])
+def test_a_campfire_song_keeps_its_open_chords(sets, line):
+    path = sets.post("/voicings/guitar/progression", {"chords": line})["voicings"]
+    assert [v["frets"] for v in path] == [frets_of(FIRST_LESSONS[c]) for c in line.split()]
+
+
+@pytest.mark.parametrize("options", [{"style": "jazz"}, {"strings": 4}, {"start": "x3534x"}])
+def test_four_voices_go_round_the_circle_in_small_steps(sets, options):
+    chords = "Cm7 F7 Bbmaj7 Ebmaj7 Am7b5 D7 Gm7 C7"
+    path = sets.post("/voicings/guitar/progression", {"chords": chords, **options})["voicings"]
+    assert max(movement(a["midi"], b["midi"]) for a, b in itertools.pairwise(path)) < 10
+
+
+@pytest.mark.parametrize("style", ["open", "jazz"])
+def test_a_progression_stays_near_its_first_shape(sets, style):
+    body = {"chords": "Dm7 G7 Cmaj7", "start": "x5756x", "style": style}
+    path = sets.post("/voicings/guitar/progression", body)["voicings"]
+    assert [v["diagram"] for v in path[:2]] == ["x-5-7-5-6-x", "x-5-5-4-6-x"]
 
 
 def test_the_example_with_its_own_embeddings(sets):

@@ -81,6 +81,7 @@ def test_a_custom_tuning_holds_exactly_the_playable_shapes(akin):
         (400, {"tuning": ["E2", "A2", 300]}, "tuning[2]"),
         (400, {"instrument": "bass", "max_fret": 25}, "max_fret"),
         (400, {"instrument": "bass", "capo": -1}, "capo"),
+        (400, {"instrument": "bass", "frets_per_finger": 3}, "1 to 2"),
         (400, {"instrument": "bass", "frets": 3}, "frets"),
         (413, {"tuning": [30, 35, *GUITAR], "max_fret": 24, "max_span": 6}, "estimated"),
     ],
@@ -197,6 +198,14 @@ FILTERS = [
     ({"top": "a"}, lambda v: max(v["midi"]) % 12 == pitch("A")),
     ({"inversion": 1}, lambda v: min(v["midi"]) % 12 == pitch("D")),
     ({"type": "drop 2"}, lambda v: v["type"] == "drop2"),
+    ({"string_set": "2-5"}, lambda v: [f >= 0 for f in v["frets"]] == [0, 1, 1, 1, 1, 0]),
+    ({"string_set": "6,4,3,2"}, lambda v: [f >= 0 for f in v["frets"]] == [1, 0, 1, 1, 1, 0]),
+    ({"root_string": 5}, lambda v: v["frets"][:2] == [-1, 2]),
+    ({"root_string": 2}, lambda v: v["frets"][4] == 0),
+    (
+        {"root_string": 3, "inversion": 2},
+        lambda v: v["frets"][3] == 4 and min(v["midi"]) % 12 == pitch("F#"),
+    ),
     ({"filter": '{"must": {"key": "frets", "match": {"value": 4}}}'}, lambda v: 4 in v["frets"]),
 ]
 
@@ -208,6 +217,31 @@ def test_filters_come_before_selection(sets, params, passes):
     assert 0 < len(expected) < len(everything)
     assert found(sets, "short", chord="Bm7", limit=5, **params) == expected[:5]
     assert found(sets, "short", chord="Bm7", limit=ALL, **params) == expected
+
+
+def test_rootless_voicings(sets):
+    ninths = found(sets, "short", chord="G9", limit=ALL)
+    for rootless in [True, False]:
+        expected = [v for v in ninths if ("G" not in v["notes"]) == rootless]
+        assert found(sets, "short", chord="G9", limit=ALL, rootless=rootless) == expected != []
+    sevenths = found(sets, "short", chord="Cmaj7", limit=ALL, rootless=True)
+    triads = [v for v in found(sets, "short", chord="Em", limit=ALL) if not v["omitted"]]
+    assert sorted(diagrams(sevenths)) == sorted(diagrams(triads)) != []
+    assert describe(sets, "short", "022000", chord="Cmaj7")["omitted"] == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("params", "passes"),
+    [
+        ({"string_set": [3, 2, 1]}, lambda v: [f >= 0 for f in v["frets"]] == [0, 1, 1, 1]),
+        ({"root_string": 1}, lambda v: v["frets"][3] >= 0 and v["notes"][-1] == v["root"]),
+        ({"rootless": True}, lambda v: "1" in v["omitted"]),
+    ],
+)
+def test_like_takes_the_filters_on_strings_and_the_root(sets, params, passes):
+    expected = [v for v in found(sets, "uke", like="0003", limit=ALL) if passes(v)]
+    answer = sets.post("/voicings/uke/search", {"like": "0003", "limit": 30, **params})
+    assert answer["voicings"] == expected[:30] != []
 
 
 def test_harmony_refers_to_the_chord_searched_for(sets):
@@ -230,7 +264,18 @@ def test_harmony_refers_to_the_chord_searched_for(sets):
         ("drop 2 Dm7 above fret 5", {"chord": "Dm7", "type": "drop2", "min_fret": 5}, []),
         ("like x32010", {"like": "x32010"}, []),
         ("like x-3-2-0-1-0, 3 fingers", {"like": "x32010", "max_fingers": 3}, []),
-        ("a jazzy A minor 7 with G on top?", {"chord": "Am7", "top": "G"}, ["jazzy"]),
+        ("a dreamy A minor 7 with G on top?", {"chord": "Am7", "top": "G"}, ["dreamy"]),
+        ("a jazzy Am7", {"chord": "Am7", "style": "jazz"}, []),
+        ("G7 shell", {"chord": "G7", "type": "shell", "style": "jazz"}, []),
+        ("Cmaj7 with root on the 5th string", {"chord": "Cmaj7", "root_string": 5}, []),
+        ("Cmaj7, root on the A string", {"chord": "Cmaj7", "root_string": 5}, []),
+        ("6th string root G7", {"chord": "G7", "root_string": 6}, []),
+        ("C on the top three strings", {"chord": "C", "string_set": "123"}, []),
+        ("drop 2 Cm7 on strings 2-5", {"chord": "Cm7", "type": "drop2", "string_set": "5432"}, []),
+        ("rootless G9 no capo", {"chord": "G9", "rootless": True}, []),
+        ("E shape barre F", {"chord": "F", "caged": "E", "barre": True}, []),
+        ("C over B flat", {"chord": "C/Bb", "bass": "Bb"}, []),
+        ("C with 2 open strings", {"chord": "C", "open_strings": 2}, []),
         (
             "C major 4 strings frets 1-3",
             {"chord": "C", "strings": 4, "min_fret": 1, "max_fret": 3},
@@ -238,7 +283,7 @@ def test_harmony_refers_to_the_chord_searched_for(sets):
         ),
         ("I am after C-7 in first inversion", {"chord": "Cm7", "inversion": 1}, ["am", "after"]),
         ("f sharp minor without a barre", {"chord": "F#m", "barre": False}, []),
-        ("D with F# in the bass or G", {"chord": "D", "bass": "F#"}, ["or", "G"]),
+        ("D with F# in the bass", {"chord": "D", "bass": "F#"}, []),
         ("E7(b9, #5) below the 4th fret", {"chord": "E7b9#5", "max_fret": 4}, []),
     ],
 )
@@ -268,6 +313,15 @@ def test_a_phrase_is_a_short_form_of_parameters(sets, phrase, params, ignored):
         ("search?like=x-3-2-0-1-99", "string 6"),
         ("search?q=something+easy", "something easy"),
         ("search?q=C+ninth+inversion", "inversion"),
+        ("search?chord=C&style=rock", "jazz"),
+        ("search?like=x32010&style=jazz", "style"),
+        ("search?chord=C&root_string=7", "1 to 6"),
+        ("search?chord=C&root_string=0", "root_string"),
+        ("search?chord=C&string_set=5532", "5432"),
+        ("search?chord=C&string_set=5-8", "1 to 6"),
+        ("search?chord=C&rootless=true", "four or more tones"),
+        ("search?chord=C&caged=E&root_string=5", "string 6"),
+        ("diagram.svg?diagram=x32010&left_handed=maybe", "true or false"),
         ("describe", "diagram"),
         ("describe?diagram=x32010&chord=Dm", "not a voicing of Dm"),
         ("diagram.svg?diagram=<script>", "string 1"),
@@ -304,7 +358,23 @@ def test_text_boxes(sets):
         " 2  │  │  │  ●  │  │",
         " 3  │  ●  ●  │  │  │",
         " 4  │  │  │  │  │  │",
+        "    1  3  4  2  1  1",
         "    F  C  F  A  C  F",
+    ]
+
+
+def test_a_left_handed_text_box_is_mirrored(sets):
+    path = "/voicings/short/describe?diagram=x13331&format=text&left_handed=true"
+    assert sets.send("GET", path).text.splitlines() == [
+        "Bb  x-1-3-3-3-1",
+        "                   x",
+        "    ╒══╤══╤══╤══╤══╕",
+        " 1  ●━━━━━━━━━━━●  │",
+        " 2  │  │  │  │  │  │",
+        " 3  │  ●  ●  ●  │  │",
+        " 4  │  │  │  │  │  │",
+        "    1  4  3  2  1",
+        "    F  D  Bb F  Bb",
     ]
 
 
@@ -313,9 +383,21 @@ def test_svg_boxes(sets):
     assert reply.headers["Content-Type"] == "image/svg+xml"
     image = ET.fromstring(reply.text)
     texts = [text.text for text in image.findall("{*}text")]
-    assert texts == ["E7#9", "6", "E", "G#", "D", "G"]
+    assert texts == ["E7#9", "6", "2", "E", "1", "G#", "3", "D", "4", "G"]
     heights = [int(dot.get("cy")) for dot in image.findall("{*}circle")]
     assert heights[1] < heights[0] == heights[2] < heights[3]
+
+
+def test_a_left_handed_svg_is_mirrored(sets):
+    def marks(**params):
+        params |= {"diagram": "x02213"}
+        image = ET.fromstring(sets.send("GET", "/voicings/short/diagram.svg", params=params).text)
+        dots = {(int(dot.get("cx")), dot.get("cy")) for dot in image.findall("{*}circle")}
+        labels = {(int(text.get("x")), text.text) for text in image.findall("{*}text")}
+        return dots | labels, int(image.get("width"))
+
+    right, width = marks()
+    assert marks(left_handed="true")[0] == {(width - x, mark) for x, mark in right} != right
 
 
 def test_edits_show_and_survive_a_restart(start_akin):

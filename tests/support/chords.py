@@ -111,6 +111,29 @@ def playable(frets: Sequence[int], tuning: Sequence[int], max_span: int) -> bool
     return len(pitches) >= 2 and max(fretted) - min(fretted) <= max_span and fingers(frets) <= 4
 
 
+def can_hold(frets: Sequence[int], fingering: Sequence[int]) -> bool:
+    """A finger for each fretted note, none crossed, and no barre over an open or lower note."""
+    if [fret > 0 for fret in frets] != [finger in (1, 2, 3, 4) for finger in fingering]:
+        return False
+    notes = [(string, frets[string], finger) for string, finger in enumerate(fingering) if finger]
+    return not any(
+        (fret < other_fret and finger >= other)
+        or (finger == other and any(0 <= under < fret for under in frets[string:other_string]))
+        for (string, fret, finger), (other_string, other_fret, other) in itertools.permutations(
+            notes, 2
+        )
+    )
+
+
+def movement(a: Sequence[int], b: Sequence[int]) -> int:
+    """The fewest semitones between two chords, where each note of the smaller takes a voice."""
+    few, many = sorted([sorted(a), sorted(b)], key=len)
+    return min(
+        sum(abs(x - y) for x, y in zip(sorted([*few, *shared]), many, strict=True))
+        for shared in itertools.combinations_with_replacement(few, len(many) - len(few))
+    )
+
+
 def unit(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return values / (np.linalg.norm(values) or 1)
 

@@ -2,11 +2,13 @@
 #include <stdio.h>
 
 #include "core/base/random.h"
+#include "core/voicing/fingering.h"
 #include "core/voicing/generator.h"
 #include "core/voicing/set.h"
 #include "tests/unit/unit.h"
 
-static const fretboard guitar = {6, 0, 15, 3, {40, 45, 50, 55, 59, 64}};
+static const fretboard guitar = {
+    .strings = 6, .max_fret = 15, .max_span = 3, .tuning = {40, 45, 50, 55, 59, 64}};
 
 /* The spelling of replies, then the others. */
 static const char *const spellings[] = {
@@ -20,7 +22,12 @@ static const char *const spellings[] = {
     "Cm7|Cmin7|C-7|Cmi7|C minor 7|Cm(7)",
     "C7|Cdom7|C(7)|C dominant 7th",
     "Cm7b5|C-7b5|Cm7-5|Cø|Cø7|CØ|Cm7(b5)|Cmin7♭5|Cm7flat5|C half diminished|Cm7(-5)",
+    "Dm7b5|Dh7|Dh|D half-dim|Dm7 flat five|Dm7 lowered fifth",
     "Cdim7|C°7|Co7",
+    "Ddim7(maj7)|Do7M7|D°7Δ7|Ddim7maj7",
+    "C(b5)|C-5",
+    "B7|H7|B 7| B7 |B7\n",
+    "C/B|C/H|C /B",
     "Cmmaj7|CmMaj7|Cm(maj7)|CmM7|C-Δ7|C-Δ|Cminmaj7|Cm/maj7|Cmi(ma7)|Cm(M7)|C-^7",
     "Cmmaj7b5|CmMaj7(b5)|Cdim(maj7)|Cm(maj7)b5|Cm(maj7,b5)",
     "Caug7|C7#5|C+7|C7+5|C7+|C7(♯5)|C7aug|C7sharp5",
@@ -81,13 +88,14 @@ START_TEST(leftovers_are_shown) {
     static const char *const cases[][2] = {
         {"Cmaj7xyz", "\"xyz\""}, {"C8", "\"8\""},  {"C ", "%2B"},     {"C 7", "%2B"},
         {"C7 5", "%2B"},         {"C /E", "%2B"},  {"Cmm", "\"m\""},  {"C77", "\"7\""},
-        {"C/H", "\"/H\""},       {"C/", "\"/\""},  {"H7", "root"},    {"", "root"},
+        {"C/J", "\"/J\""},       {"C/", "\"/\""},  {"J7", "root"},    {"", "root"},
         {"C7(b9", "bracket"},    {"C7)", "\")\""}, {"Cadd", "\"add"}, {"C7b", "\"b\""},
         {"C/Em", "\"/Em\""},     {"C5no5", "no5"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         chord c;
-        assert_fails(chord_parse(t, span_of(cases[i][0]), &c), STATUS_INVALID, cases[i][1]);
+        assert_fails(chord_parse_from_url(t, span_of(cases[i][0]), &c), STATUS_INVALID,
+                     cases[i][1]);
     }
 }
 END_TEST
@@ -142,6 +150,44 @@ START_TEST(the_generator_counts_and_estimates) {
 }
 END_TEST
 
+static bool can_hold(const shape *s, const fingering *held) {
+    bool holds = true;
+    for (int a = 0; a < MAX_STRINGS; a++) {
+        int finger = held->fingers[a];
+        holds &= (s->frets[a] > OPEN) == (finger >= INDEX_FINGER && finger <= FINGERS);
+        for (int b = 0; finger != NO_FINGER && b < MAX_STRINGS; b++) {
+            holds &= s->frets[b] <= s->frets[a] || held->fingers[b] > finger;
+            for (int under = a; held->fingers[b] == finger && under < b; under++) {
+                holds &= s->frets[under] == MUTED || s->frets[under] >= s->frets[a];
+            }
+        }
+    }
+    return holds;
+}
+
+START_TEST(every_generated_shape_has_a_playable_fingering) {
+    static const fretboard boards[] = {
+        {.strings = 6, .max_fret = 5, .max_span = 4, .tuning = {40, 45, 50, 55, 59, 64}},
+        {.strings = 8, .max_fret = 2, .max_span = 1, .tuning = {30, 35, 40, 45, 50, 55, 59, 64}},
+        {.strings = 4, .max_fret = 9, .max_span = 6, .tuning = {55, 62, 69, 76}, .extra_reach = 1},
+    };
+    const fretboard *board = &boards[_i];
+    buffer *frets = NULL;
+    assert_ok(buffer_create(t, &frets));
+    assert_ok(generate_shapes(t, board, frets));
+    ck_assert_uint_gt(frets->size, 0);
+    for (size_t at = 0; at < frets->size; at += board->strings) {
+        shape s = {0};
+        memcpy(s.frets, frets->data + at, board->strings);
+        fingering held;
+        char diagram[DIAGRAM_BYTES];
+        if (!shape_fingering(board, &s, &held) || !can_hold(&s, &held)) {
+            ck_abort_msg("%s has no playable fingering", shape_format(board, &s, diagram));
+        }
+    }
+}
+END_TEST
+
 START_TEST(a_damaged_attachment_is_refused) {
     struct {
         set_header header;
@@ -157,7 +203,7 @@ START_TEST(a_damaged_attachment_is_refused) {
         memcpy(bytes, &stored, sizeof stored);
         bytes[at] = 120;
         size_t tuning_at = offsetof(set_header, board.tuning);
-        if (at < tuning_at + guitar.strings || at >= sizeof stored.header) {
+        if (at < tuning_at + guitar.strings || at >= tuning_at + MAX_STRINGS) {
             assert_fails(voicing_set_attachment.load(t, &spec, (span){bytes, sizeof bytes}, &set),
                          STATUS_DAMAGED, "voicing set");
         }
@@ -173,5 +219,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, any_accepted_symbol_survives_being_respelled);
     tcase_add_test(tests, names_use_the_spelling_of_replies);
     tcase_add_loop_test(tests, the_generator_counts_and_estimates, 0, 2);
+    tcase_add_loop_test(tests, every_generated_shape_has_a_playable_fingering, 0, 3);
     tcase_add_test(tests, a_damaged_attachment_is_refused);
 }
