@@ -1,4 +1,4 @@
-"""The guitar set: the time to make it, and searches by chord symbol and by shape."""
+"""The guitar set: the time to make it, searches by symbol and by shape, and progressions."""
 
 import itertools
 import statistics
@@ -14,12 +14,24 @@ from tests.support.daemon import Daemon
 
 Query = dict[str, Any]
 
+# Sixteen chords of a ballad, as semitones above the key and qualities.
+CHANGES = [
+    *[(2, "m7"), (7, "13"), (0, "maj7"), (5, "maj9"), (11, "m7b5"), (4, "7b9"), (9, "m9")],
+    *[(2, "9"), (7, "m7"), (0, "7"), (5, "6"), (10, "9#11"), (4, "m11"), (9, "7#9")],
+    *[(7, "7sus4"), (0, "69")],
+]
+PROGRESSION_SECONDS = 0.020
+
 
 def measure(
-    akin: Daemon, name: str, queries: Sequence[Query], check: Callable[[Query, list[Any]], None]
+    akin: Daemon,
+    name: str,
+    queries: Sequence[Query],
+    check: Callable[[Query, list[Any]], None],
+    route: str = "search",
 ) -> Row:
     """The daemon's time for a whole request, which for a symbol is mostly writing the reply."""
-    path = "/voicings/guitar/search"
+    path = f"/voicings/guitar/{route}"
     akin.get(path, params=queries[-1])  # builds the columns that a filter needs
     served, engine, round_trips = [], [], []
     for query in queries:
@@ -50,6 +62,18 @@ def check_cosines(query: Query, voicings: list[Any]) -> None:
     np.testing.assert_allclose([v["cosine"] for v in voicings], cosines, atol=3e-6)
 
 
+def check_path(query: Query, voicings: list[Any]) -> None:
+    for symbol, v in zip(query["chords"].split(), voicings, strict=True):
+        assert chords.plays(symbol, v["midi"])
+        assert chords.can_hold(v["frets"], v["fingering"])
+        assert v["highest_fret"] <= query.get("max_fret", 15)
+
+
+def line_in(key: str) -> str:
+    root = chords.pitch(key)
+    return " ".join(chords.ROOTS[(root + step) % 12] + quality for step, quality in CHANGES)
+
+
 def run(bench: Bench) -> None:
     with bench.daemon() as akin:
         start = time.perf_counter()
@@ -68,3 +92,15 @@ def run(bench: Bench) -> None:
         firsts = [akin.get("/voicings/guitar/search", params=query) for query in symbols[::3]]
         shapes = [{"like": answer["voicings"][0]["diagram"]} for answer in firsts]
         bench.record(measure(akin, f"{label}, like a shape", shapes, check_cosines))
+
+        variants: dict[str, Query] = {
+            "open": {},
+            "jazz": {"style": "jazz"},
+            "jazz with filters": {"style": "jazz", "strings": 4, "max_fret": 9},
+        }
+        for variant, options in variants.items():
+            lines = [{"chords": line_in(key), **options} for key in roots * 4]
+            name = f"{label}, progression of 16 chords, {variant}"
+            row = measure(akin, name, lines, check_path, "progression")
+            row.note += f"; the target is {PROGRESSION_SECONDS * 1e3:g} ms"
+            bench.record(row)
