@@ -77,7 +77,9 @@ def line_in(key: str) -> str:
 def run(bench: Bench) -> None:
     with bench.daemon() as akin:
         start = time.perf_counter()
-        made = akin.put("/voicings/guitar", {"instrument": "guitar", "max_fret": bench.size(15, 5)})
+        made = akin.put(
+            "/voicings/guitar", {"instrument": "guitar", "max_fret": bench.size(15, 5, 3)}
+        )
         seconds = time.perf_counter() - start
         assert bench.quick or made["count"] == 329087
         label = f"voicings {made['count']:,}"
