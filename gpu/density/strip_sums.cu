@@ -119,7 +119,7 @@ __device__ inline void multiply(const staged_patch &staged, float scale,
                                 compensated_sum (&sums)[SQUARE][SQUARE]) {
     unsigned first_query = threadIdx.x % WARP / STRIP_FOURS;
     float dots[SQUARE][SQUARE] = {};
-#pragma unroll 2
+#pragma unroll 1
     for (unsigned four = 0; four < TILE_FOURS; four++) {
         const float4 *values = staged.values + 4 * four * STRIP_FOURS + threadIdx.x % STRIP_FOURS;
         const float4 lines[4] = {values[0], values[STRIP_FOURS], values[2 * STRIP_FOURS],

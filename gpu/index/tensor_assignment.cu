@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr unsigned WARPS = 8;
+constexpr unsigned WARPS = 4;
 constexpr size_t MOST_PACKED_BYTES = 72 << 20;
 /* Shorter vectors count as this long, since their squares may underflow. */
 constexpr float LEAST_LENGTH = 0x1p-50F;
@@ -138,7 +138,7 @@ __device__ inline void multiply_group(const tensor_job &job, unsigned first_row,
 }
 
 /* A warp takes 32 rows through all the centroids. */
-__global__ void __launch_bounds__(WARPS *WARP, 2) rank_centroids(tensor_job job) {
+__global__ void __launch_bounds__(WARPS *WARP, 3) rank_centroids(tensor_job job) {
     const assignment &a = job.work;
     unsigned first_row = warp_in_grid() * MMA_ROWS;
     if (a.is_stopped() || first_row >= a.rows) {
