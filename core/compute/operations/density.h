@@ -112,6 +112,7 @@ typedef struct {
     double log_scale, floor; /* natural logarithms; a floor of minus infinity is none */
     uint8_t *unsettled;      /* out, for each query: 1 if its row has a NaN, else 0 */
     double spare_bits;       /* with a floor: a back end may keep this many fewer INTENSITY_BITS */
+    bool is_cold;            /* a hint: the values are too many to be in a processor's cache */
 } intensity_arguments;
 
 /* The exponent of a sum that lies at the floor, rounded down. */
