@@ -1,15 +1,16 @@
 """Searches voicings by an app's own text vectors: python own_embeddings.py [URL]
 
-It needs the voicing set "guitar", which `akin serve --demo` makes.
+It needs the akin package (see ../python.md), and the voicing set "guitar", which
+`akin serve --demo` makes.
 """
 
 import sys
 from typing import Any
 
-import requests
 from sklearn.feature_extraction.text import HashingVectorizer
 
-URL = sys.argv[1] if len(sys.argv) > 1 else "http://127.0.0.1:6333"
+import akin
+
 CAPTIONS = {
     "x32000": "a dreamy, ringing chord to end a slow ballad",
     "022000": "dark and heavy, every string ringing",
@@ -20,31 +21,19 @@ CAPTIONS = {
 
 def embed(texts: list[str]) -> Any:
     """Word counts in 384 dimensions. Put your own model here, such as a sentence encoder."""
-    return HashingVectorizer(n_features=384).transform(texts).toarray().tolist()
+    return HashingVectorizer(n_features=384).transform(texts).toarray()
 
 
-def call(method: str, path: str, body: Any) -> Any:
-    reply = requests.request(method, URL + path, json=body, timeout=60)
-    if not reply.ok:
-        sys.exit(reply.json()["status"]["error"])
-    return reply.json()["result"]
-
-
+client = akin.Client(sys.argv[1] if len(sys.argv) > 1 else None)
 payloads = [
-    call("POST", "/voicings/guitar/describe", {"diagram": diagram}) | {"caption": caption}
+    client.request("POST", "/voicings/guitar/describe", {"diagram": diagram}) | {"caption": caption}
     for diagram, caption in CAPTIONS.items()
 ]
-if not call("GET", "/collections/moods/exists", None)["exists"]:
-    call("PUT", "/collections/moods", {"vectors": {"size": 384, "distance": "Cosine"}})
-vectors = embed(list(CAPTIONS.values()))
-batch = {"ids": list(range(len(payloads))), "vectors": vectors, "payloads": payloads}
-call("PUT", "/collections/moods/points", {"batch": batch})
+client.delete_collection("example-moods")
+moods = client.create_collection("example-moods", size=384)
+moods.add(embed(list(CAPTIONS.values())), payloads=payloads)
 
-query = {
-    "query": embed(["dreamy jazz ballad"])[0],
-    "filter": {"must": {"key": "barre", "match": {"value": False}}},
-    "limit": 1,
-    "with_payload": True,
-}
-for hit in call("POST", "/collections/moods/points/query", query)["points"]:
-    print(hit["payload"]["names"][0], hit["payload"]["diagram"], hit["payload"]["caption"])
+no_barre = {"must": {"key": "barre", "match": {"value": False}}}
+hits = moods.search(embed(["dreamy jazz ballad"]), limit=1, filter=no_barre, with_payload=True)
+for best in hits.payloads[0]:
+    print(best["names"][0], best["diagram"], best["caption"])

@@ -11,7 +11,7 @@ from akin.client import Client
 from akin.collection import Collection
 from akin.connection import AkinError
 from akin.decoder import Decoder, Electrode
-from akin.results import Classes, Hits, Likelihood, Scores
+from akin.results import Classes, Hits, Likelihood, Neighbors, PlaceFields, Posterior, Scores
 
 __all__ = [
     "AkinError",
@@ -22,5 +22,8 @@ __all__ = [
     "Electrode",
     "Hits",
     "Likelihood",
+    "Neighbors",
+    "PlaceFields",
+    "Posterior",
     "Scores",
 ]

@@ -1,7 +1,8 @@
 """One vector of a collection: adding rows, searching them, and forests."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from akin import encoding
 from akin.connection import Connection, given, path_of
 from akin.encoding import Array, Body, Points, as_numbers
-from akin.results import Classes, Hits, Scores
+from akin.results import Classes, Hits, Neighbors, Scores
 
 Json = Mapping[str, Any]
 
@@ -33,6 +34,16 @@ def _one_a_row(values: Iterable[Any] | None, what: str, rows: int) -> list[Any] 
     if len(listed) != rows:
         raise ValueError(f"{what}: expected {rows}, one for each row, got {len(listed)}")
     return listed
+
+
+def _ids(values: Iterable[Any]) -> Array:
+    texts = [str(value) for value in values]
+    is_numbered = all(len(text) < 32 for text in texts)  # a UUID has 32 digits
+    return (
+        np.array([int(Decimal(text)) for text in texts], np.uint64)
+        if is_numbered
+        else np.array(texts)
+    )
 
 
 def _labels(values: list[Any]) -> Array:
@@ -88,10 +99,7 @@ class Collection:
         result = self._connection.call("POST", f"{self._path}/points/import", body, params)
         if id_list is None:
             return np.uint64(result["first_id"]) + np.arange(len(rows), dtype=np.uint64)
-        try:
-            return np.array([int(str(id)) for id in id_list], np.uint64)
-        except ValueError:
-            return np.array([str(id) for id in id_list])
+        return _ids(id_list)
 
     def search(
         self,
@@ -101,11 +109,37 @@ class Collection:
         filter: Json | None = None,
         params: Json | None = None,
         features: bool = False,
+        with_payload: bool | Sequence[str] = False,
     ) -> Hits:
         """The best `limit` points for each query, or all that pass the filter if fewer do."""
-        request = self._queries(queries, features, limit=limit, filter=filter, params=params)
-        arrays = self._connection.arrays("POST", f"{self._path}/points/query/matrix", *request)
-        return Hits(arrays["ids"], arrays["scores"])
+        path = f"{self._path}/points/query/matrix"
+        options = {"limit": limit, "filter": filter, "params": params}
+        if with_payload is False:
+            arrays = self._connection.arrays(
+                "POST", path, *self._queries(queries, features, **options)
+            )
+            return Hits(arrays["ids"], arrays["scores"])
+        # As JSON, since .npy would pad every payload to the length of the longest.
+        request = self._queries(queries, features, with_payload=with_payload, **options)
+        result = self._connection.call("POST", path, *request)
+        scores = np.array(result["scores"], np.float32)
+        ids = _ids(chain.from_iterable(result["ids"])).reshape(scores.shape)
+        return Hits(ids, scores, result.get("payloads", []))
+
+    def neighbors(
+        self,
+        limit: int = 10,
+        *,
+        filter: Json | None = None,
+        params: Json | None = None,
+        include_self: bool = False,
+    ) -> Neighbors:
+        """The nearest-neighbour graph of the points that pass the filter."""
+        body = given(
+            using=self.using, limit=limit, filter=filter, params=params, include_self=include_self
+        )
+        arrays = self._connection.arrays("POST", f"{self._path}/points/neighbors", body)
+        return Neighbors(arrays["ids"], arrays["neighbors"], arrays["scores"])
 
     def scores(
         self,
@@ -148,6 +182,23 @@ class Collection:
             },
         )
 
+    def mean(
+        self,
+        queries: ArrayLike,
+        key: str,
+        limit: int | None = None,
+        *,
+        filter: Json | None = None,
+        params: Json | None = None,
+        features: bool = False,
+    ) -> Array:
+        """For each query, the mean of the payload field `key`, weighted by score."""
+        request = self._queries(
+            queries, features, key=key, limit=limit, filter=filter, params=params
+        )
+        arrays = self._connection.arrays("POST", f"{self._path}/points/mean", *request)
+        return np.asarray(arrays["mean"])
+
     def create_index(self, type: str | None = None, **settings: Any) -> dict[str, Any]:
         """Trains a vector index, waits for it, and describes it, with its measured `recall`."""
         body = given(type=type, using=self.using, **settings)
@@ -174,7 +225,8 @@ class Collection:
     def leaves(self, features: ArrayLike) -> Array:
         """The leaf of each tree of the stored model, for each row of features."""
         request = self._queries(features, False)
-        return self._connection.arrays("POST", f"{self._path}/model/leaves", *request)["leaves"]
+        arrays = self._connection.arrays("POST", f"{self._path}/model/leaves", *request)
+        return np.asarray(arrays["leaves"])
 
     def _queries(self, queries: ArrayLike, features: bool, **options: Any) -> tuple[Any, Json]:
         """The body and the query string of a route that takes a matrix."""
