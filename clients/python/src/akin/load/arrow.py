@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from akin.encoding import Array, Points
 from akin.load.source import LoadError
-from akin.load.table import Kind, Layout, payloads_of
+from akin.load.table import NAMELESS_INDEX, Kind, Layout, payloads_of
 
 ROWS_IN_A_BLOCK = 512
 LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
@@ -51,16 +51,18 @@ class ArrowTable:
         self.notes: list[str] = []
         self.columns = {field.name: _kind(field.type) for field in schema}
         self._widths: dict[tuple[str, int], int] = {}
-        # pandas keeps an index that counts in even steps out of the columns.
-        indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-        self._ranges = {
-            str(index["name"]): range(index["start"], index["stop"], index["step"])
-            for index in indexes
-            if isinstance(index, dict)
-            and index["name"] not in (None, *self.columns)
-            and len(range(index["start"], index["stop"], index["step"])) == self.rows
-        }
+        self._ranges = dict(self._pandas_ranges(schema))
         self.columns |= dict.fromkeys(self._ranges, "number")
+
+    def _pandas_ranges(self, schema: Any) -> Iterator[tuple[str, range]]:
+        """pandas keeps an index that counts in even steps out of the columns."""
+        for index in (schema.pandas_metadata or {}).get("index_columns", []):
+            if isinstance(index, dict):
+                name = NAMELESS_INDEX if index["name"] is None else str(index["name"])
+                numbers = range(index["start"], index["stop"], index["step"])
+                is_default = name == NAMELESS_INDEX and numbers == range(self.rows)
+                if len(numbers) == self.rows and name not in self.columns and not is_default:
+                    yield name, numbers
 
     def _batches(self) -> Iterator[Any]:
         raise NotImplementedError

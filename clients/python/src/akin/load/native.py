@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from akin.connection import Connection
-from akin.encoding import NPZ, Body
+from akin.connection import AkinError, Connection
+from akin.encoding import Body
 from akin.load.formats import MEDIA_TYPES, is_gzipped
 from akin.load.source import Source
 
@@ -34,12 +34,21 @@ def open_native(path: Path, format: str, params: dict[str, Any]) -> Source:
                 yield piece, len(piece)
 
     def vector_size(connection: Connection) -> int | None:
-        is_partial = size > PREVIEW_BYTES and media_type != NPZ  # whose directory is at its end
-        with path.open("rb") as file:
-            content = file.read(PREVIEW_BYTES) if is_partial else (p for p, _ in pieces())
-        body = Body(media_type, content, is_gzipped(path))
-        reply = connection.call("POST", "/import/preview", body, params | {"partial": is_partial})
-        return reply["vector_size"] or None
+        def preview(content: bytes | Iterator[bytes], **extra: bool) -> int | None:
+            body = Body(media_type, content, is_gzipped(path))
+            return (
+                connection.call("POST", "/import/preview", body, params | extra)["vector_size"]
+                or None
+            )
+
+        if size > PREVIEW_BYTES and format != "npz":  # whose directory is at its end
+            try:
+                with path.open("rb") as file:
+                    return preview(file.read(PREVIEW_BYTES), partial=True)
+            except AkinError as refusal:
+                if not refusal.message.startswith("partial:"):  # as for Fortran order
+                    raise
+        return preview(piece for piece, _ in pieces())
 
     return Source(
         media_type,

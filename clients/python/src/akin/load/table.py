@@ -14,6 +14,7 @@ from akin.load.source import LoadError, Source
 Kind = Literal["numbers", "number", "other"]  # what each cell of a column holds
 
 ID_NAMES = ["id", "_id", "point_id", "ids"]
+NAMELESS_INDEX = "__index_level_0__"  # as pandas stores one
 VECTOR_NAMES = ["vector", "embedding", "vectors", "embeddings", "emb"]
 
 
@@ -101,6 +102,11 @@ def choose_layout(columns: dict[str, Kind], options: dict[str, Any]) -> Layout:
     id_column = options.get("id_column", first_named(names, ID_NAMES)) or None
     if id_column:
         _find(names, id_column)
+    elif "id_column" not in options and columns.get(NAMELESS_INDEX) == "number":
+        raise LoadError(
+            f"its pandas index may hold the ids. If so, give --id-column {NAMELESS_INDEX}; to "
+            "number the rows in order, give --id-column ''"
+        )
     others = {name: kind for name, kind in columns.items() if name != id_column}
     if "vector_columns" in options:
         vector = _expand(names, options["vector_columns"]) if options["vector_columns"] else []
