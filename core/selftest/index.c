@@ -14,18 +14,21 @@ static void fill_randomly(float *values, size_t count, uint64_t seed) {
     }
 }
 
-/* Three lists of 1, 2 and 3 groups. Row r is at place r, but every tenth place is empty. */
+/* Three lists, the last longer than a block of a GPU takes. Row r is at place r, but every tenth
+ * place is empty. */
 enum {
     LISTS = 3,
-    PLACES = 6 * GROUP_ROWS,
+    GROUPS = 38,
+    PLACES = GROUPS * GROUP_ROWS,
     SEEN_ROWS = PLACES - 7,
     CODE_PARTS = 17, /* at 8 bits, more than a GPU's table holds at once */
     CODE_PART_SIZE = 2,
     WANTED = 9,
-    ALL = 200
+    ALL = PLACES / 2 + 100, /* more than the mask lets by */
+    CHUNK_SHIFT = 11
 };
 enum { CENTROID_BLOCK, CODEBOOK_BLOCK, ROW_BLOCK, CODE_BLOCK, MASK_BLOCK, CELL_BLOCK, BLOCKS };
-static const uint32_t list_starts[LISTS + 1] = {0, 1, 3, 6};
+static const uint32_t list_starts[LISTS + 1] = {0, 1, 3, GROUPS};
 
 typedef struct {
     code_shape shape;
@@ -119,9 +122,10 @@ static status check_scan(task *t, size_t bits, bool by_product) {
     list_query queries[] = {{WANTED, 0, LIST_NO_MASK, s.query, probed, 2},
                             {ALL, WANTED, MASK_BLOCK, s.query, probed, 2}};
     uint64_t keys[WANTED + ALL];
-    list_scan_arguments a = {s.shape,    SEEN_ROWS, 1,       (const uint32_t *const[]){list_starts},
-                             CELL_BLOCK, 8,         queries, COUNT_OF(queries),
-                             keys};
+    list_scan_arguments a = {
+        s.shape,    SEEN_ROWS,   1,       (const uint32_t *const[]){list_starts},
+        CELL_BLOCK, CHUNK_SHIFT, queries, COUNT_OF(queries),
+        keys};
     TRY(compute_run(t, &(kernel_call){.op = OP_LIST_SCAN,
                                       .blocks = s.blocks,
                                       .block_count = BLOCKS,

@@ -5,6 +5,7 @@
 
 /* Training on more rows than this moves the inertia by well under 1%. */
 enum { ROWS_A_CENTROID = 256, LEAST_ROWS = 1 << 18 };
+enum { SLICE_CELLS = 1 << 23, SLICE_NUMBERS = 1 << 22 };
 
 static status measure(task *t, const centroid_set *set, const row_batch *batch, clustering *out) {
     nearest_centroids nearest;
@@ -31,10 +32,12 @@ static void keep_populated(const centroid_set *set, clustering *out) {
     }
 }
 
-static bool may_use_gpu(const task *t) {
+/* A GPU that can hold the table reads it in place. A CPU is faster on copies of the rows. */
+static bool reads_in_place(const task *t, const vector_view *view) {
     compute_health health;
     compute_read_health(t->runtime->compute, &health);
-    return health.on_gpu && t->backend != BACKEND_CPU;
+    return health.on_gpu && t->backend != BACKEND_CPU &&
+           view->rows * view->size * sizeof(float) <= health.gpu_budget / 2;
 }
 
 status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
@@ -53,15 +56,19 @@ status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
     centroid_set set;
     *out = (clustering){0};
     TRY(shuffle_rows(t, view, mask, sampled, options->seed, &rows));
-    /* A GPU has the table already. A CPU is faster on a copy of the sample. */
-    TRY((may_use_gpu(t) ? row_batch_of_view : gather_rows)(t, view, rows, sampled, &batch));
+    bool in_place = reads_in_place(t, view);
+    TRY((in_place ? row_batch_of_view : gather_rows)(t, view, rows, sampled, &batch));
     TRY(kmeans(t, &batch, &settings, &set, &out->iterations));
 
     TRY(TASK_NEW(t, out->sizes, set.room));
     TRY(measure(t, &set, &batch, out));
-    if (sampled < mask->count) {
-        TRY(row_batch_of_view(t, view, rows + sampled, mask->count - sampled, &batch));
+    task_mark mark = task_take_mark(t);
+    size_t slice = in_place ? SLICE_NUMBERS : divide_up(SLICE_CELLS, view->size);
+    for (size_t done = sampled; done < mask->count; done += slice) {
+        size_t count = min_size(slice, mask->count - done);
+        TRY((in_place ? row_batch_of_view : gather_rows)(t, view, rows + done, count, &batch));
         TRY(measure(t, &set, &batch, out));
+        task_rewind(t, mark);
     }
     keep_populated(&set, out);
     t->engine_seconds += clock_seconds() - start;
