@@ -1,9 +1,13 @@
 """k-means and the three kinds of index, on every back end."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from tests.support.datasets import clustered, exact_ids, exact_scores, recall
+
+names = (f"index-{n}" for n in itertools.count())
 
 
 @pytest.mark.parametrize("distance", ["Euclid", "Cosine"])
@@ -59,3 +63,16 @@ def test_indexed_scores_are_exact_and_the_neighbours_right(any_backend, distance
     ids = any_backend.arrays(f"{path}/points/query/matrix", narrow | {"filter": odd})["ids"]
     assert all(len(set(row)) == 40 for row in ids)
     assert (ids % 2 == 1).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_size": 450}])
+def test_kmeans_gives_the_same_centroids_everywhere(any_backend, akin, options):
+    """No row is near a tie here, so labels agree, and sums are taken in one order."""
+    rows = clustered(2100, 17, centres=20)
+    body, name = {"k": 20, "iterations": 11} | options, next(names)
+    found, expected = (
+        daemon.arrays(f"{daemon.load(name, rows, 'Euclid')}/kmeans", body)
+        for daemon in (any_backend, akin)
+    )
+    for field in ["centroids", "sizes", "inertia", "iterations"]:
+        np.testing.assert_array_equal(found[field], expected[field])

@@ -71,12 +71,12 @@ def sealed(any_backend):
     path = any_backend.load("sealed", rows[:1000], "Leaf")
     for piece in np.split(rows[1000:], [1049, 3000]):
         any_backend.post(f"{path}/points/import", piece)
-    queries = rows[rng.choice(len(rows), 19)]
+    queries = rows[rng.choice(len(rows), 67)]
     queries[:, 3] += 77_777
     return path, rows, queries
 
 
-@pytest.mark.parametrize(("count", "limit"), [(1, 1), (19, 100), (3, 2048), (2, 2049), (2, 9999)])
+@pytest.mark.parametrize(("count", "limit"), [(1, 1), (67, 100), (3, 2048), (2, 2049), (2, 9999)])
 def test_any_limit_is_a_plain_sort(any_backend, sealed, count, limit):
     path, rows, queries = sealed
     scores = shared_leaves(queries[:count], rows)
@@ -111,10 +111,11 @@ def test_sealed_rows_score_and_read_back(any_backend, sealed):
 def test_any_number_of_trees(any_backend, trees):
     rows = np.random.default_rng(trees).integers(0, 2, (2051, trees), np.uint8)
     path = any_backend.load(f"trees-{trees}", rows, "Leaf")
-    scores = shared_leaves(rows[[7, 2050]], rows)
-    found = any_backend.arrays(f"{path}/points/query/matrix", rows[[7, 2050]], limit=5)
-    assert np.array_equal(found["ids"], ranking(scores, 5))
-    assert np.array_equal(found["scores"], -np.sort(-scores)[:, :5])
+    for queries in (rows[[7, 2050]], rows[2043:]):
+        scores = shared_leaves(queries, rows)
+        found = any_backend.arrays(f"{path}/points/query/matrix", queries, limit=5)
+        assert np.array_equal(found["ids"], ranking(scores, 5))
+        assert np.array_equal(found["scores"], -np.sort(-scores)[:, :5])
     any_backend.delete(path)
 
 
