@@ -96,6 +96,7 @@ static status wait_for(task *t, cudaEvent_t event) {
     while (state == cudaErrorNotReady && std::chrono::steady_clock::now() < until) {
         state = cudaEventQuery(event);
     }
+    cudaGetLastError(); /* or a library might take "not ready" for a failure of its own */
     return cuda_status(t, state == cudaErrorNotReady ? cudaEventSynchronize(event) : state);
 }
 

@@ -68,6 +68,7 @@ def run(bench: Bench) -> None:
     full = (800_000, 2048) if on_gpu else (200_000, 512)
     rows, trees = bench.size(full, (40_000, 128), (4500, 32))
     needed: dict[int, float] = {1: 100, bench.size(1024, 1024, 64): 8} if on_gpu else {1: 4, 32: 4}
-    measure(bench, boosted_forest(bench, trees, bench.size(20_000, 2000)), rows, needed)
+    training_rows = bench.size(10_000 if on_gpu else 20_000, 2000)
+    measure(bench, boosted_forest(bench, trees, training_rows), rows, needed)
     if not on_gpu and not bench.quick:
         measure(bench, DeepForest(trees, 20_000), rows, needed)
