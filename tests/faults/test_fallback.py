@@ -284,3 +284,22 @@ def test_a_stuck_allocation_holds_up_nobody_else(start_fake, orders):
         assert akin.get("/stats")["memory"]["gpu_bytes"] > 0
 
     run_while_stuck(akin, orders, lambda: akin.load("new", ROWS, "Cosine"), use_the_rest)
+
+
+@pytest.mark.concurrent
+def test_calls_share_blocks_that_are_being_uploaded(start_fake):
+    """Scores are not batched, so several calls want the same evicted or growing block at once."""
+    akin = start_fake("--gpu-memory", "1500K")
+    paths = [akin.load(name, ROWS, "Dot") for name in "abc"]
+    expected = QUERIES @ ROWS.T
+
+    def write_or_score(turn):
+        path = paths[turn // 6 % 3]
+        if turn % 6 == 0:
+            akin.put(f"{path}/points", {"points": [{"id": 5000 + turn, "vector": ROWS[0]}]})
+        scores = akin.arrays(f"{path}/points/scores", QUERIES)["scores"]
+        np.testing.assert_allclose(scores[:, : len(ROWS)], expected, atol=1e-4)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(write_or_score, range(120)))
+    assert akin.get("/stats")["gpu_searches"] > 0

@@ -1,4 +1,4 @@
-"""Which CUDA errors turn the GPU off, through the real module's own code."""
+"""The module's handling of CUDA's errors and memory, on the emulator."""
 
 import pytest
 
@@ -23,3 +23,13 @@ def test_only_a_lasting_error_turns_the_gpu_off(start_akin, tmp_path, order, aft
         assert reply.headers["Akin-Backend"] == backend
     assert akin.get("/health")["status"] == health
     assert akin.get("/stats")["fallbacks"] == {"out_of_memory": 0, "device_fault": 1}
+
+
+def test_without_a_pool_the_budget_counts_whole_pages(start_akin):
+    def held_bytes(capability):
+        env = {"EMULATED_GPU_CAPABILITY": capability}
+        akin = start_akin(*FLAGS, "--tensor-cores", "on", env=env)
+        akin.load("c", clustered(2500, 128), "Cosine")
+        return akin.get("/stats")["memory"]["gpu_bytes"]
+
+    assert 0 < held_bytes("90") < held_bytes("75")
