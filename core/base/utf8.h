@@ -1,25 +1,34 @@
+/* UTF-8, by utf8proc. */
 #pragma once
+
+#include <utf8proc.h>
 
 #include "core/base/common.h"
 
-/* Bytes in the first character of a non-empty text; 0 if it is not well-formed UTF-8. */
+/* Bytes in the first character of a non-empty text; 0 if it is not well-formed. */
 static inline size_t utf8_sequence_length(span text) {
-    const unsigned char *bytes = (const unsigned char *)text.data;
-    if (bytes[0] < 0x80) {
+    if ((unsigned char)text.data[0] < 0x80) {
         return 1;
     }
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || length > text.size) {
-        return 0;
+    int32_t code = 0;
+    utf8proc_ssize_t length =
+        utf8proc_iterate((const uint8_t *)text.data, (utf8proc_ssize_t)text.size, &code);
+    return length > 0 ? (size_t)length : 0;
+}
+
+/* Consumes the first character of a non-empty text. A stray byte stands for itself. */
+static inline uint32_t utf8_take(span *rest) {
+    int32_t code = (unsigned char)rest->data[0];
+    size_t length = code < 0x80 ? 0 : utf8_sequence_length(*rest);
+    if (length > 0) {
+        utf8proc_iterate((const uint8_t *)rest->data, (utf8proc_ssize_t)length, &code);
     }
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return overlong || surrogate || code > 0x10ffff ? 0 : length;
+    length = max_size(length, 1);
+    *rest = (span){rest->data + length, rest->size - length};
+    return (uint32_t)code;
+}
+
+/* Writes up to four bytes, and returns their end. */
+static inline char *utf8_encode(char *out, uint32_t code) {
+    return out + utf8proc_encode_char((int32_t)code, (uint8_t *)out);
 }

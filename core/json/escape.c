@@ -1,5 +1,6 @@
 #include "core/json/escape.h"
 
+#include "core/base/utf8.h"
 #include "core/json/text.h"
 
 enum { UNIT_BYTES = 6, HIGH_SURROGATES = 0xd800, LOW_SURROGATES = 0xdc00, SURROGATE_COUNT = 0x400 };

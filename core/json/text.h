@@ -18,16 +18,6 @@ static inline span span_between(const char *start, const char *end) {
     return (span){start, (size_t)(end - start)};
 }
 
-/* Writes up to four bytes, and returns their end. */
-static inline char *utf8_encode(char *out, uint32_t code) {
-    int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(following ? (0xff80U >> following) | code >> (6 * following) : code);
-    while (following-- > 0) {
-        *out++ = (char)(0x80 | ((code >> (6 * following)) & 0x3f));
-    }
-    return out;
-}
-
 /* The start of a user's text, cut between characters, to quote in a message. */
 enum { EXCERPT_BYTES = 60 };
 

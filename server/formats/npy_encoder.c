@@ -63,13 +63,7 @@ void npy_describe(const reply_array *array, npy_header *out) {
 /* As UTF-32, into zeroed room. */
 static void encode_text(span text, uint32_t *out) {
     while (text.size > 0) {
-        size_t length = max_size(utf8_sequence_length(text), 1);
-        uint32_t code = (unsigned char)text.data[0] & (length == 1 ? 0xffU : 0x7fU >> length);
-        for (size_t i = 1; i < length; i++) {
-            code = code << 6 | (text.data[i] & 0x3fU);
-        }
-        *out++ = code;
-        text = span_after(text, length);
+        *out++ = utf8_take(&text);
     }
 }
 
