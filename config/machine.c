@@ -31,7 +31,8 @@ static double processors_in(const char *group) {
 }
 
 static double memory_in(const char *group) {
-    return fmin(read_number(group, "memory.max", 0),
+    /* Past memory.high the kernel throttles the process, which is as good as stopping it. */
+    return fmin(fmin(read_number(group, "memory.max", 0), read_number(group, "memory.high", 0)),
                 read_number(group, "memory.limit_in_bytes", 0));
 }
 

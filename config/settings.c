@@ -6,6 +6,7 @@
 
 #include "config/table.h"
 #include "core/base/limit.h"
+#include "core/json/text.h"
 
 enum { LARGEST_FILE = 256 << 10, MOST_THREADS = 1024 };
 
@@ -108,8 +109,9 @@ static char *next_line(char *out, int room, void *context) {
         return NULL;
     }
     const char *start = reading->rest + strspn(reading->rest, " \t");
-    size_t size = strcspn(start, "\n");
-    reading->rest = start + size + (start[size] == '\n');
+    size_t size = strcspn(start, "\r\n");
+    reading->rest = start + size + (start[size] == '\r');
+    reading->rest += *reading->rest == '\n';
     reading->line++;
     size = start[0] == '#' || start[0] == ';' ? 0 : size;
     if (size + 2 >= (size_t)room) {
@@ -158,6 +160,11 @@ status settings_read_file(task *t, const char *setting, const char *path, char *
     if (error != 0) {
         return fail(t, STATUS_IO, "%s: cannot read %s: %s", setting, path, strerror(error));
     }
+    if (strlen(*out) < size) {
+        return fail(t, STATUS_INVALID, "%s: %s holds a NUL byte: save it as UTF-8 text", setting,
+                    path);
+    }
+    *out += span_starts_with(span_of(*out), UTF8_BOM) ? strlen(UTF8_BOM) : 0;
     return STATUS_OK;
 }
 
@@ -207,5 +214,7 @@ status settings_read(task *t, char *const *flags, size_t count, settings *out) {
     TRY(out->config ? apply_sources(t, out->config, flags, count, out) : STATUS_OK);
     TRY(read_key(t, "api-key-file", out->api_key_file, &out->api_key));
     TRY(read_key(t, "read-only-key-file", out->read_only_key_file, &out->read_only_key));
+    out->flags = flags;
+    out->flag_count = count;
     return check_together(t, out);
 }

@@ -8,6 +8,9 @@
 
 /* Text that was not given is NULL. A choice is the position of its word in the table. */
 typedef struct {
+    char *const *flags; /* as given, so that the settings can be read again */
+    size_t flag_count;
+
     const char *config, *data, *listen;
     bool demo;
 
