@@ -51,6 +51,14 @@ static void leave_at_once(int number) {
     _exit(EXIT_SUCCESS);
 }
 
+/* Loading the data can take a while, and the keys are read before it. */
+static atomic_bool is_reload_due;
+
+static void postpone_reload(int number) {
+    (void)number;
+    is_reload_due = true;
+}
+
 static status check_exposure(task *t, const settings *s, const listener *entrance) {
     if (entrance->is_loopback || s->api_key || s->read_only_key) {
         return STATUS_OK;
@@ -65,26 +73,49 @@ static status check_exposure(task *t, const settings *s, const listener *entranc
     return STATUS_OK;
 }
 
-static status read_http_options(task *t, const settings *s, http_options *out) {
+/* A key is taken as it stands, which is seldom what is meant by these. */
+static void warn_of_key(const char *setting, const char *key) {
+    if (key && strchr("\"'", key[0]) && key[strlen(key) - 1] == key[0]) {
+        log_write(LOG_WARNING, "%s is in quotes, which count as part of the key", setting);
+    } else if (key && strstr(key, " #")) {
+        log_write(LOG_WARNING, "%s holds ` #`: what follows is part of the key, and no comment",
+                  setting);
+    }
+}
+
+static status read_credentials(task *t, const settings *s, credentials *out) {
     char *certificate = NULL;
     char *key = NULL;
     if (s->tls_cert) {
         TRY(settings_read_file(t, "tls-cert", s->tls_cert, &certificate));
         TRY(settings_read_file(t, "tls-key", s->tls_key, &key));
     }
-    size_t loops = min_size(machine_processors() / 4, MOST_LOOPS);
-    *out =
-        (http_options){.tables = route_tables,
-                       .refuse_unrouted = refuse_unsupported_route,
-                       .loops = s->http_threads ? s->http_threads : loops,
-                       .access = {s->api_key, s->read_only_key, s->allowed_hosts, s->cors_origins},
-                       .tls_certificate = certificate,
-                       .tls_key = key,
-                       .client_seconds = s->client_seconds,
-                       .poll_seconds = s->poll_seconds,
-                       .slow_seconds = s->slow_seconds,
-                       .shutdown_seconds = s->shutdown_seconds};
+    warn_of_key("api-key", s->api_key);
+    warn_of_key("read-only-key", s->read_only_key);
+    *out = (credentials){
+        {s->api_key, s->read_only_key, s->allowed_hosts, s->cors_origins}, certificate, key};
     return STATUS_OK;
+}
+
+static status reload_credentials(task *t, const void *context, credentials *out) {
+    const settings *started = context;
+    settings fresh;
+    TRY(settings_read(t, started->flags, started->flag_count, &fresh));
+    return read_credentials(t, &fresh, out);
+}
+
+static status read_http_options(task *t, const settings *s, http_options *out) {
+    size_t loops = min_size(machine_processors() / 4, MOST_LOOPS);
+    *out = (http_options){.tables = route_tables,
+                          .refuse_unrouted = refuse_unsupported_route,
+                          .loops = s->http_threads ? s->http_threads : loops,
+                          .reload = reload_credentials,
+                          .reload_context = s,
+                          .client_seconds = s->client_seconds,
+                          .poll_seconds = s->poll_seconds,
+                          .slow_seconds = s->slow_seconds,
+                          .shutdown_seconds = s->shutdown_seconds};
+    return read_credentials(t, s, &out->credentials);
 }
 
 /* A demo that fails does not keep the user's own data from being served. */
@@ -103,6 +134,7 @@ static void run_demos(task *t, const services *served, const char *url) {
 static status serve(task *t, const settings *s, runtime *shared) {
     signal(SIGTERM, leave_at_once);
     signal(SIGINT, leave_at_once);
+    signal(SIGHUP, postpone_reload);
     /* Both come with an error from the call that caused them, which is handled there. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -135,6 +167,9 @@ static status serve(task *t, const settings *s, runtime *shared) {
     options.services = served;
     TRY(http_server_start(t, &options, entrance.socket, &server));
     log_write(LOG_INFO, "akin %s listening on %s://%s", AKIN_VERSION, scheme, entrance.address);
+    if (is_reload_due) {
+        raise(SIGHUP);
+    }
     if (http_server_run(t, server) != STATUS_OK) {
         log_write(LOG_ERROR, "%s", t->message);
         _exit(EXIT_FAILURE);

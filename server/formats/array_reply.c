@@ -229,11 +229,6 @@ static status choose_array(task *t, const char *field, const reply_array *arrays
     return STATUS_INVALID;
 }
 
-static bool accepts(const request *r, const char *media_type) {
-    const char *accepted = request_header(r, "Accept");
-    return accepted && strcasestr(accepted, media_type);
-}
-
 status reply_arrays(task *t, request *r, const reply_array *arrays, size_t count) {
     size_t chosen = 0;
     TRY(choose_array(t, request_parameter(r, "field"), arrays, count, &chosen));
@@ -244,10 +239,13 @@ status reply_arrays(task *t, request *r, const reply_array *arrays, size_t count
                               .rows = arrays[i].rank > 0 ? arrays[i].rows : 1,
                               .columns = arrays[i].rank > 1 ? arrays[i].columns : 1};
     }
-    bool whole = accepts(r, NPZ_MEDIA_TYPE);
-    if (!whole && count > 0 && accepts(r, NPY_MEDIA_TYPE)) {
+    enum { AS_NPZ, AS_NPY, AS_JSON };
+    static const char *const types[] = {
+        [AS_NPZ] = NPZ_MEDIA_TYPE, [AS_NPY] = NPY_MEDIA_TYPE, [AS_JSON] = "application/json"};
+    size_t form = request_choose_type(r, types, COUNT_OF(types));
+    if (form == AS_NPY && count > 0) {
         return send_one_npy(t, r, cursors, chosen);
     }
     TRY(fill_first_slice(t, cursors, count));
-    return whole ? send_npz(t, r, cursors, count) : send_json(t, r, cursors, count);
+    return form == AS_NPZ ? send_npz(t, r, cursors, count) : send_json(t, r, cursors, count);
 }

@@ -10,8 +10,6 @@
 
 enum {
     URGENT_PLACES = 16,
-    /* With memory full, the daemon can still be watched, say why it refuses, and drop data. */
-    OVERDRAFT_BYTES = 8 << 20,
     /* A refused body up to this size is read first, which keeps the connection usable. */
     SHORT_BODY_BYTES = 256 << 10
 };
@@ -131,6 +129,10 @@ static void run_handler(request *r) {
     if (outcome == STATUS_OK) {
         outcome = r->route->handle(&r->task, r);
     }
+    if (!(r->route->flags & ROUTE_WRITES)) {
+        status reads = task_check_reads(&r->task);
+        outcome = reads == STATUS_OK ? outcome : reads;
+    }
     if (outcome == STATUS_CANCELLED && request_parameter(r, "timeout")) {
         task_locate(&r->task, "with timeout=%s", request_parameter(r, "timeout"));
     }
@@ -146,6 +148,9 @@ static void run_on_worker(void *context) {
 
 static enum MHD_Result dispatch(request *r) {
     r->is_dispatched = true;
+    if (r->refusal == STATUS_OK) {
+        r->refusal = body_end(r);
+    }
     if (r->refusal == STATUS_OK) {
         r->refusal = check_room(r);
     }

@@ -94,23 +94,6 @@ static status read_framing(task *t, request *r) {
     return STATUS_OK;
 }
 
-static status read_media_type(task *t, request *r) {
-    const char *encoding = request_header(r, "Content-Encoding");
-    if (encoding && strcasecmp(encoding, "identity") != 0) {
-        return fail(t, STATUS_INVALID, "Content-Encoding \"%s\" is not supported", encoding);
-    }
-    const char *header = request_header(r, "Content-Type");
-    if (!header) {
-        return STATUS_OK;
-    }
-    char *type = task_copy_text(t, (span){header, strcspn(header, "; \t")});
-    for (char *at = type; at && *at; at++) {
-        *at = (char)tolower((unsigned char)*at);
-    }
-    r->media_type = type;
-    return type ? STATUS_OK : STATUS_NO_MEMORY;
-}
-
 /* The values of a repeated parameter are joined by commas, which is how clients send a list. */
 static status add_parameter(task *t, named_texts *parameters, named_text added) {
     for (size_t i = 0; i < parameters->count; i++) {
@@ -201,7 +184,7 @@ static status refuse_unrouted(task *t, request *r, const char *method, const cha
 
 status head_read(request *r, const char *method, const char *path) {
     task *t = &r->task;
-    const access_rules *rules = &r->server->options.access;
+    const access_rules *rules = &r->server->credentials->access;
     TRY(read_headers(t, r));
     TRY(read_framing(t, r));
     if (strcmp(method, "OPTIONS") == 0 && request_header(r, "Access-Control-Request-Method")) {
@@ -216,7 +199,7 @@ status head_read(request *r, const char *method, const char *path) {
     if (!r->route) {
         return refuse_unrouted(t, r, method, path);
     }
-    TRY(read_media_type(t, r));
+    TRY(media_read(t, r));
     TRY(read_path_parts(t, r, path));
     TRY(read_parameters(t, r));
     TRY(read_backend(t, r));

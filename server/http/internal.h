@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 #include <uv.h>
 
+#include "server/formats/gzip.h"
 #include "server/http/server.h"
 #include "server/http/traffic.h"
 #include "server/http/workers.h"
@@ -16,6 +17,8 @@
 enum {
     /* Past the limit, so many connections are still accepted, for probes and to be told why. */
     SPARE_CONNECTIONS = 64,
+    /* With memory full, the daemon can still be watched, say why it refuses, and drop data. */
+    OVERDRAFT_BYTES = 8 << 20,
     /* How long the rest of a refused body is read, so that its sender gets to see the refusal. */
     DISCARD_SECONDS = 30,
     SWEEPS_BETWEEN_IDLE_CHECKS = 10
@@ -42,7 +45,7 @@ typedef struct http_loop {
     uv_poll_t sockets;
     uv_idle_t again;
     uv_timer_t sweep;
-    uv_signal_t terminate, interrupt;
+    uv_signal_t terminate, interrupt, hang_up;
     LIST_HEAD(, client) clients;
     LIST_HEAD(, lingerer) lingerers;
     size_t lingerer_count, open_requests, sweeps;
@@ -58,6 +61,7 @@ typedef struct http_loop {
 
 struct http_server {
     http_options options;
+    credential_slot credentials;
     polling polling;
     const runtime *runtime;
     traffic traffic;
@@ -78,12 +82,20 @@ typedef struct {
     size_t count;
 } named_texts;
 
+typedef struct form form;
+
 typedef struct {
+    bool is_gzipped;
+    inflater *inflater; /* what arrives passes through these two, where they are set */
+    form *form;
+    size_t received, unpacked;
     buffer bytes;     /* in memory, with a NUL after them */
     int file;         /* or spooled; else -1 */
     size_t size;      /* so far */
     size_t announced; /* SIZE_MAX for a chunked one */
 } incoming_body;
+
+typedef enum { COMPRESS_NOTHING, COMPRESS_TEXT, COMPRESS_ALL } compression;
 
 /* The handler's, until it returns or first flushes. From then on the loop reads all but `bytes`. */
 typedef struct {
@@ -95,6 +107,8 @@ typedef struct {
     int file; /* sent in place of the bytes; else -1 */
     size_t file_size;
     bool is_wrapped, is_streamed;
+    compression compression; /* what the client would like */
+    deflater *deflater;      /* set with the headers, if the reply is compressed */
 } outgoing_reply;
 
 /* Between the worker and the loop. */
@@ -117,7 +131,7 @@ struct request {
     task task;
     named_texts headers, parameters;
     const char **path_parts;
-    const char *media_type;
+    const char *content_type, *media_type;
     incoming_body body;
     outgoing_reply reply;
     job job;
@@ -130,6 +144,9 @@ struct request {
     size_t chunk_sent;
 };
 
+/* server.c: answers SIGHUP. */
+void server_reload(http_server *server);
+
 /* loop.c. The loop lives in the task, and takes the socket. */
 status loop_open(task *t, http_loop *loop, int listener);
 /* Until a signal has come, and the loop's requests have ended or been given up. */
@@ -140,9 +157,20 @@ status head_read(request *r, const char *method, const char *path);
 /* Whether `word` is among words parted by spaces. The list may be NULL. */
 bool is_among(const char *words, const char *word);
 
-/* body.c */
+/* media.c: reads Content-Type, Content-Encoding and Accept-Encoding. */
+status media_read(task *t, request *r);
+status media_set_type(task *t, request *r, const char *content_type);
+
+/* form.c. The form lives in the task, and hands its file's bytes to body_keep(). */
+status form_begin(task *t, request *r, form **out);
+status form_append(task *t, form *f, span bytes);
+status form_end(task *t, form *f);
+
+/* body.c. body_append() takes bytes as they arrive, and body_keep() once they are unwrapped. */
 status body_begin(request *r);
 status body_append(request *r, span bytes);
+status body_keep(request *r, span bytes);
+status body_end(request *r);
 void body_free(request *r);
 
 /* reply.c: completes the reply from the handler's outcome. It cannot fail. */

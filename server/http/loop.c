@@ -7,6 +7,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
+#include "core/base/memory.h"
 #include "server/http/internal.h"
 
 enum {
@@ -117,6 +118,12 @@ static void on_signal(uv_signal_t *handle, int number) {
     run_daemon(loop);
 }
 
+static void on_hang_up(uv_signal_t *handle, int number) {
+    (void)number;
+    memory_set_overdraft(OVERDRAFT_BYTES);
+    server_reload(((http_loop *)handle->loop->data)->server);
+}
+
 static size_t leave_escaped(void *context, struct MHD_Connection *connection, char *text) {
     (void)context;
     (void)connection;
@@ -135,12 +142,12 @@ static status start_daemon(task *t, http_loop *loop, int listener) {
     size_t connections = loop->server->runtime->limits[LIMIT_CONNECTIONS];
     connections = connections ? min_size(connections, INT_MAX) + SPARE_CONNECTIONS : INT_MAX;
     struct MHD_OptionItem tls[] = {
-        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options->tls_certificate},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options->tls_key},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options->credentials.tls_certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options->credentials.tls_key},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
         {MHD_OPTION_END, 0, NULL}};
     unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
-                     (options->tls_key ? MHD_USE_TLS : 0);
+                     (options->credentials.tls_key ? MHD_USE_TLS : 0);
     /* clang-format off */
     loop->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_advance, loop,
         MHD_OPTION_EXTERNAL_LOGGER, log_library, NULL,
@@ -151,14 +158,14 @@ static status start_daemon(task *t, http_loop *loop, int listener) {
         MHD_OPTION_NOTIFY_COMPLETED, exchange_end, loop,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
-        MHD_OPTION_ARRAY, options->tls_key ? tls : &tls[COUNT_OF(tls) - 1],
+        MHD_OPTION_ARRAY, options->credentials.tls_key ? tls : &tls[COUNT_OF(tls) - 1],
         MHD_OPTION_END);
     /* clang-format on */
     if (!loop->daemon) {
-        return fail(t, STATUS_INVALID, "cannot start the HTTP server%s",
-                    options->tls_key ? ": tls-cert and tls-key must be a matching pair in PEM, "
-                                       "with no passphrase"
-                                     : "");
+        return fail(t, STATUS_IO, "cannot start the HTTP server%s",
+                    options->credentials.tls_key
+                        ? ": tls-cert and tls-key must be a matching pair in PEM, with no passphrase"
+                        : "");
     }
     return STATUS_OK;
 }
@@ -179,6 +186,10 @@ static status watch_events(task *t, http_loop *loop) {
     TRY(check_uv(t, uv_timer_start(&loop->sweep, on_sweep, 0, SWEEP_MILLISECONDS)));
     TRY(check_uv(t, uv_signal_init(events, &loop->terminate)));
     TRY(check_uv(t, uv_signal_start(&loop->terminate, on_signal, SIGTERM)));
+    if (loop == loop->server->loops) {
+        TRY(check_uv(t, uv_signal_init(events, &loop->hang_up)));
+        TRY(check_uv(t, uv_signal_start(&loop->hang_up, on_hang_up, SIGHUP)));
+    }
     TRY(check_uv(t, uv_signal_init(events, &loop->interrupt)));
     return check_uv(t, uv_signal_start(&loop->interrupt, on_signal, SIGINT));
 }
@@ -198,6 +209,7 @@ static void release_loop(void *object) {
     /* Closing its handles gave the signals their fatal defaults back. */
     signal(SIGTERM, SIG_IGN);
     signal(SIGINT, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
     uv_run(&loop->events, UV_RUN_DEFAULT);
     uv_loop_close(&loop->events);
     if (loop->daemon) {

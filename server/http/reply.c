@@ -9,7 +9,12 @@
 #include "core/base/log.h"
 #include "server/http/internal.h"
 
-enum { FLUSH_BYTES = 1 << 20, SHORT_REPLY_BYTES = 2048, OWN_HEADER_BYTES = 256 };
+enum {
+    FLUSH_BYTES = 1 << 20,
+    SHORT_REPLY_BYTES = 2048,
+    OWN_HEADER_BYTES = 256,
+    COMPRESS_FROM_BYTES = 1024
+};
 
 static const char json_type_header[] = "application/json";
 
@@ -59,6 +64,37 @@ status reply_file(task *t, request *r, int descriptor, const char *content_type)
     return STATUS_OK;
 }
 
+static bool is_worth_compressing(const request *r) {
+    const outgoing_reply *reply = &r->reply;
+    const char *type = reply->content_type ? reply->content_type : "";
+    bool is_text = strstr(type, "json") || strstr(type, "text/") || strstr(type, "xml");
+    return reply->compression >= (is_text ? COMPRESS_TEXT : COMPRESS_ALL) && reply->file < 0 &&
+           reply->bytes.size >= COMPRESS_FROM_BYTES;
+}
+
+/* Replaces what has been written by its gzip. On failure it is untouched. */
+static status compress(task *t, outgoing_reply *reply, bool is_last) {
+    buffer packed = {0};
+    deflater_feed(reply->deflater, buffer_span(&reply->bytes), is_last, &packed);
+    buffer *dropped = packed.failed ? &packed : &reply->bytes;
+    status outcome = buffer_status(t, &packed);
+    buffer_free(dropped);
+    reply->bytes = outcome == STATUS_OK ? packed : reply->bytes;
+    return outcome;
+}
+
+/* Of the first bytes to be sent. Without the memory to compress them, they go as they are. */
+static void begin_compressing(task *t, request *r, bool is_last) {
+    outgoing_reply *reply = &r->reply;
+    if (!is_worth_compressing(r) || deflater_create(t, &reply->deflater) != STATUS_OK ||
+        compress(t, reply, is_last) != STATUS_OK) {
+        reply->deflater = NULL;
+        return;
+    }
+    reply_header(r, "Content-Encoding", "gzip");
+    reply_header(r, "Vary", "Accept-Encoding");
+}
+
 /* The type is copied among the headers, since it may live in the task. */
 static status close_headers(task *t, request *r) {
     reply_header(r, "Content-Type", r->reply.content_type ? r->reply.content_type : "text/plain");
@@ -79,7 +115,11 @@ status reply_flush(task *t, request *r) {
         return STATUS_OK;
     }
     TRY(task_check(t));
-    if (!reply->is_streamed) {
+    TRY(task_check_reads(t));
+    if (reply->is_streamed) {
+        TRY(reply->deflater ? compress(t, reply, false) : STATUS_OK);
+    } else {
+        begin_compressing(t, r, false);
         TRY(close_headers(t, r));
         reply->code = MHD_HTTP_OK;
         reply->is_streamed = true;
@@ -99,12 +139,14 @@ static status complete_success(task *t, request *r) {
     }
     TRY(buffer_status(t, &reply->bytes));
     if (reply->is_streamed) {
+        TRY(reply->deflater ? compress(t, reply, true) : STATUS_OK);
         return delivery_send_chunk(r);
     }
     /* A write has happened by now, and must not be reported as refused. */
     if (!(r->route->flags & (ROUTE_WRITES | ROUTE_INSTANT | ROUTE_URGENT))) {
         TRY(limit_check(t, LIMIT_REPLY, reply->bytes.size));
     }
+    begin_compressing(t, r, true);
     TRY(close_headers(t, r));
     reply->code = MHD_HTTP_OK;
     return STATUS_OK;

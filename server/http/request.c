@@ -1,6 +1,7 @@
 /* What a handler reads from its request. */
 #include <strings.h>
 
+#include "server/formats/byte_source.h"
 #include "server/http/internal.h"
 #include "server/http/router.h"
 
@@ -34,8 +35,8 @@ const char *request_header(const request *r, const char *name) {
     return look_up(&r->headers, name);
 }
 
-const char *request_media_type(const request *r) {
-    return r->media_type;
+bool request_was_gzipped(const request *r) {
+    return r->body.is_gzipped;
 }
 
 span request_body(const request *r) {
@@ -50,7 +51,12 @@ int request_body_file(const request *r, size_t *size) {
 
 status request_json(task *t, request *r, const json **out) {
     span body = request_body(r);
-    TRY(json_parse(t, body.size ? body : span_of("{}"), out));
+    status parsed = json_parse(t, body.size ? body : span_of("{}"), out);
+    if (parsed == STATUS_INVALID) {
+        byte_source source = bytes_in_memory(body);
+        TRY(refuse_foreign_format(t, &source, "JSON"));
+    }
+    TRY(parsed);
     return json_expect(t, *out, "the body", JSON_OBJECT);
 }
 

@@ -36,10 +36,18 @@ const char *request_path_part(const request *r, const char *name);
 const char *request_parameter(const request *r, const char *name);
 const char *request_header(const request *r, const char *name);
 const char *request_media_type(const request *r);
+/* One of Content-Type's own parameters, such as `charset`; NULL if it is absent. */
+status request_media_parameter(task *t, const request *r, const char *name, const char **out);
+/* Which of the types Accept weighs most. On a draw the earlier wins; only the last, which is the
+ * default, is matched by a wildcard. */
+size_t request_choose_type(const request *r, const char *const *types, size_t count);
 
+/* A body is unpacked before its handler sees it. */
+bool request_was_gzipped(const request *r);
 /* Aligned to 16 bytes, and followed by a NUL. */
 span request_body(const request *r);
-/* The body of a ROUTE_SPOOLED route: an open, unlinked file that the request owns. */
+/* The body of a ROUTE_SPOOLED route: an open, unlinked file that the request owns. Of a form it is
+ * the one file inside, whose media type then stands for the request's. */
 int request_body_file(const request *r, size_t *size);
 /* The body as a JSON object. An empty body is {}. */
 status request_json(task *t, request *r, const json **out);

@@ -1,5 +1,6 @@
 /* Starts the loops and the workers that they share, and waits for them to stop. */
 #include "core/base/clock.h"
+#include "core/base/log.h"
 #include "server/http/internal.h"
 #include "server/http/listener.h"
 #include "server/http/router.h"
@@ -15,6 +16,8 @@ status http_server_start(task *t, const http_options *options, int socket, http_
     server->runtime = t->runtime;
     server->traffic.started = clock_seconds();
     server->listening_loops = server->loop_count = max_size(options->loops, 1);
+    TRY(task_defer(t, credentials_free, &server->credentials));
+    TRY(credentials_install(t, &server->credentials, &options->credentials));
     TRY(router_build(t, options->tables, &server->traffic));
     TRY(TASK_NEW(t, server->loops, server->loop_count));
     for (size_t i = 0; i < server->loop_count; i++) {
@@ -30,6 +33,20 @@ status http_server_start(task *t, const http_options *options, int socket, http_
     TRY(workers_create(t, &server->polling, &server->urgent_workers));
     *out = server;
     return task_defer(t, release_workers, server->urgent_workers);
+}
+
+void server_reload(http_server *server) {
+    task t;
+    credentials fresh;
+    task_start(&t, server->runtime);
+    if (server->options.reload(&t, server->options.reload_context, &fresh) == STATUS_OK &&
+        credentials_install(&t, &server->credentials, &fresh) == STATUS_OK) {
+        log_write(LOG_INFO, "reloaded the keys and certificates");
+    } else {
+        log_write(LOG_ERROR, "the reload failed, so the old keys and certificates stay: %s",
+                  t.message);
+    }
+    task_finish(&t);
 }
 
 static void *run_on_thread(void *loop) {

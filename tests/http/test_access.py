@@ -1,9 +1,12 @@
 """Keys, TLS, origins and host names."""
 
+import signal
 import subprocess
 
 import pytest
 import requests
+
+from tests.support.wire import eventually
 
 from tests.support.daemon import BUILD, Daemon
 
@@ -104,13 +107,48 @@ def test_host_names_are_checked_only_without_a_key(start_akin, locked):
     locked.get("/health", headers={"Host": "rebound.example", "api-key": KEY})
 
 
-def test_tls_carries_large_bodies_and_refuses_plain_http(start_akin, tmp_path):
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+def make_certificate(cert, key):
     making = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
         " -subj /CN=akin -addext subjectAltName=IP:127.0.0.1"
     )
     subprocess.run([*making.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
+
+
+def hang_up(akin):
+    """Sends SIGHUP, and returns what the daemon logs about it."""
+    before = len(akin.log())
+    akin.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "reload" in akin.log()[before:])
+    return akin.log()[before:]
+
+
+@pytest.mark.concurrent
+def test_sighup_reloads_keys_and_keeps_them_when_it_cannot(start_akin, tmp_path):
+    config, key = tmp_path / "akin.conf", tmp_path / "key"
+    config.write_text(f"api-key-file = {key}\n")
+    key.write_text("first\n")
+    akin = start_akin("--backend", "cpu", "--config", config, "--http-threads", 2)
+
+    def codes():
+        keys = ["first", "second", "reader"]
+        return [akin.send("GET", "/stats", headers={"api-key": k}).status_code for k in keys]
+
+    assert codes() == [200, 401, 401]
+    key.write_text("second\n")
+    config.write_text(f"api-key-file = {key}\nread-only-key = reader\n")
+    assert "reloaded" in hang_up(akin)
+    assert codes() == [401, 200, 200]
+    key.write_text("")
+    assert "must hold a key" in hang_up(akin)
+    config.write_text("")
+    assert "takes a restart" in hang_up(akin)
+    assert codes() == [401, 200, 200]
+
+
+def test_tls_carries_large_bodies_and_refuses_plain_http(start_akin, tmp_path):
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    make_certificate(cert, key)
     akin = start_akin("--backend", "cpu", "--tls-cert", cert, "--tls-key", key, "--max-body", "4M")
     assert akin.url.startswith("https://")
     trust = {"verify": str(cert)}

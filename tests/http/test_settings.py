@@ -68,14 +68,35 @@ def test_a_bad_setting_stops_the_start_and_is_named(tmp_path, flags, words):
         ("\n\nthreads = many\n", "line 3: threads: expected a whole number"),
         ("threads\n", "line 1: expected NAME = VALUE"),
         (f"data = {'x' * 9000}\n", "line 1: longer than"),
+        ("# one\r\n\rthreds = 2\r", "line 3: unknown"),
+        ("\0#\0\n", "save it as UTF-8"),
     ],
-    ids=["name", "value", "form", "length"],
+    ids=["name", "value", "form", "length", "endings", "utf-16"],
 )
 def test_a_bad_line_of_the_file_is_named(tmp_path, text, words):
     (tmp_path / "akin.conf").write_text(text)
     ended = run("selftest", "--config", "akin.conf", cwd=tmp_path)
     assert ended.returncode == 2
     assert words in ended.stderr
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_a_key_below_a_comment_holds_with_any_line_ending(start_akin, tmp_path, start, ending):
+    (tmp_path / "akin.conf").write_bytes(f"{start}# Settings{ending}api-key = k{ending}".encode())
+    akin = start_akin("--backend", "cpu", "--config", tmp_path / "akin.conf")
+    akin.refused(401, "GET", "/collections")
+    akin.get("/collections", headers={"api-key": "k"})
+    assert "part of the key" not in akin.log()
+
+
+@pytest.mark.parametrize("key", ['"sample"', "'sample'", "sample # mine"])
+def test_a_key_that_holds_more_than_was_meant_is_warned_of(start_akin, tmp_path, key):
+    (tmp_path / "akin.conf").write_text(f"api-key = {key}\n")
+    akin = start_akin("--backend", "cpu", "--config", tmp_path / "akin.conf")
+    assert re.search("warning +api-key.*part of the key", akin.log())
+    assert "sample" not in akin.log()
+    akin.get("/collections", headers={"api-key": key})
 
 
 def test_a_bad_variable_is_named():
@@ -123,3 +144,17 @@ def test_json_logs_name_slow_requests_and_keep_text_as_text(start_akin):
     lines = [json.loads(line) for line in akin.log().splitlines()]
     assert any('a"\n{"level":"error"}' in line["message"] for line in lines)
     assert "error" not in {line["level"] for line in lines}
+
+
+def test_memory_high_bounds_the_default_limit(start_akin):
+    # A private mount hides the machine's control groups behind one of our own.
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = "mount -t tmpfs groups /sys/fs/cgroup"
+    if subprocess.run([*private, mount], capture_output=True).returncode != 0:
+        pytest.skip("mount namespaces are not allowed here")
+    limit = (
+        "while IFS=: read -r _ kinds _; do mkdir -p /sys/fs/cgroup/$kinds;"
+        " echo 536870912 > /sys/fs/cgroup/$kinds/memory.high; done < /proc/self/cgroup"
+    )
+    akin = start_akin("--backend", "cpu", launcher=[*private, f'{mount}; {limit}; exec "$@"', "-"])
+    assert 256 << 20 < memory_limit(akin) < 512 << 20
