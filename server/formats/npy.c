@@ -31,6 +31,12 @@ status npy_open(task *t, const byte_source *source, size_t columns, npy_matrix *
     for (size_t axis = 1; axis < header->rank; axis++) {
         out->columns = multiply_sizes(out->columns, header->shape[axis]);
     }
+    if (source->is_partial && header->rank > 1 && out->columns > 0) {
+        if (header->is_fortran) {
+            return fail(t, STATUS_INVALID, "partial: an array in Fortran order must come whole");
+        }
+        out->rows = (source->size - header->data_offset) / header->item_bytes / out->columns;
+    }
     if (header->rank == 1 && columns > 1) {
         out->columns = out->rows ? out->rows : columns;
         out->rows = min_size(out->rows, 1);

@@ -117,7 +117,8 @@ static status read_header(task *t, const byte_source *source, npy_header *out) {
         promised = multiply_sizes(promised, out->shape[axis]);
     }
     size_t present = source->size - out->data_offset;
-    if (promised < present || (promised > present && !source->is_partial)) {
+    bool may_be_cut = source->is_partial && out->rank > 1;
+    if (promised < present || (promised > present && !may_be_cut)) {
         return fail(t, STATUS_INVALID, "the shape and dtype call for %zu bytes of data, got %zu",
                     promised, present);
     }
@@ -128,6 +129,11 @@ status npy_read_header(task *t, const byte_source *source, npy_header *out) {
     *out = (npy_header){0};
     status outcome = read_header(t, source, out);
     return outcome == STATUS_INVALID ? fail_within(t, outcome, "invalid .npy") : outcome;
+}
+
+char npy_byte_order(const npy_header *header) {
+    char other = native_order == '<' ? '>' : '<';
+    return header->item_bytes == 1 ? '|' : header->is_swapped ? other : native_order;
 }
 
 void npy_write_header(buffer *out, const npy_header *header) {

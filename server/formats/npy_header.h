@@ -20,5 +20,7 @@ typedef struct {
 
 /* Also checks that exactly the promised data follows. */
 status npy_read_header(task *t, const byte_source *source, npy_header *out);
+/* As NumPy writes it in a dtype. */
+char npy_byte_order(const npy_header *header);
 /* For data in C order and this machine's byte order. */
 void npy_write_header(buffer *out, const npy_header *header);

@@ -1,4 +1,4 @@
-"""Importing .npy and fvecs files, and the replies made of arrays."""
+"""Importing .npy, .npz and fvecs files, and the replies made of arrays."""
 
 import io
 import itertools
@@ -11,6 +11,8 @@ from tests.support.daemon import NPY, to_npy
 
 NAMES = (f"/collections/arrays-{n}" for n in itertools.count())
 FVECS = {"Content-Type": "application/x-fvecs"}
+NPZ_TYPE = "application/x-npz"
+NPZ = {"Content-Type": NPZ_TYPE}
 
 
 def create(akin, size, distance="Dot"):
@@ -100,6 +102,95 @@ def test_fvecs(akin):
     assert "x-npy" in akin.refused(400, "POST", route, to_npy(rows), headers=FVECS)
     akin.post(route, to_fvecs(rows), headers=FVECS)
     np.testing.assert_array_equal(stored(akin, path), rows)
+
+
+def to_vecs(rows, kind):
+    values = rows.astype({"f": "<f4", "i": "<i4", "b": "u1"}[kind])
+    return b"".join(np.int32(len(row)).tobytes() + row.tobytes() for row in values)
+
+
+@pytest.mark.parametrize(("written", "sent"), itertools.product("fib", repeat=2))
+def test_each_kind_of_vecs_is_told_from_the_others(akin, written, sent):
+    rows = np.random.default_rng(4).integers(0, 256, (30, 8))
+    path = create(akin, 8)
+    headers = {"Content-Type": f"application/x-{sent}vecs"}
+    reply = akin.send("POST", f"{path}/points/import", to_vecs(rows, written), headers=headers)
+    if written == sent:
+        np.testing.assert_array_equal(stored(akin, path), rows)
+    else:
+        assert (reply.status_code, scroll(akin, path)) == (400, [])
+        assert f"application/x-{written}vecs" in reply.text
+
+
+def to_npz(save=np.savez, **arrays):
+    stream = io.BytesIO()
+    save(stream, **arrays)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz(akin, save):
+    rows = np.random.default_rng(5).integers(0, 99, (30_000, 3)).astype(np.float32)
+    path = create(akin, 3)
+    route = f"{path}/points/import"
+    several = to_npz(save, names=["a"], rows=np.asfortranarray(rows))
+    damaged = bytearray(to_npz(save, rows=rows))
+    damaged[len(damaged) // 2] ^= 1
+    assert "names rows" in akin.refused(400, "POST", route, several, headers=NPZ)
+    assert "text" in akin.refused(400, "POST", f"{route}?field=names", several, headers=NPZ)
+    assert "cut short" in akin.refused(400, "POST", route, several[:-30], headers=NPZ)
+    akin.refused(400, "POST", route, bytes(damaged), headers=NPZ)
+    akin.post(f"{route}?field=rows", several, headers=NPZ)
+    akin.post(route, to_npz(save, only=rows[:2]), headers=NPZ)
+    np.testing.assert_array_equal(stored(akin, path), np.vstack([rows, rows[:2]]))
+
+
+def test_an_npz_reply_can_be_imported(akin):
+    source = akin.load("scored", np.eye(2), "Dot")
+    reply = akin.send(
+        "POST", f"{source}/points/scores", np.eye(2) * 3, headers={"Accept": NPZ_TYPE}
+    )
+    path = create(akin, 2)
+    akin.post(f"{path}/points/import?field=scores", reply.content, headers=NPZ)
+    np.testing.assert_array_equal(stored(akin, path), np.eye(2) * 3)
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [
+        (b"PAR1\x15\x04", "Parquet"),
+        (b"ARROW1\0\0", "Arrow"),
+        (b"\xff\xff\xff\xff\x78\0\0\0", "Arrow"),
+        (b"\x89HDF\r\n\x1a\n", "HDF5"),
+    ],
+)
+def test_formats_of_the_python_loader_are_named(akin, start, name):
+    path = create(akin, 2)
+    types = ["text/csv", "application/x-ndjson", "text/x-word2vec", "application/octet-stream"]
+    for media_type in [*types, NPY, NPZ_TYPE, "application/x-fvecs"]:
+        headers = {"Content-Type": media_type}
+        message = akin.refused(400, "POST", f"{path}/points/import", start * 9, headers=headers)
+        assert name in message and "akin-load" in message
+    assert name in akin.refused(400, "PUT", f"{path}/points", start * 9)
+
+
+@pytest.mark.parametrize(
+    ("accept", "expected"),
+    [
+        ("application/json, application/x-npy;q=0.1", "application/json"),
+        ("application/x-npy; q=0", "application/json"),
+        ("*/*, application/x-npy;q=0.5", "application/json"),
+        ("text/html", "application/json"),
+        ("application/json;q=0.9, Application/X-NPY", NPY),
+        ("application/json, application/x-npy, */*", NPY),
+        ("application/x-npz;q=0.5, application/x-npy", NPY),
+        ("application/x-npy, application/x-npz", NPZ_TYPE),
+    ],
+)
+def test_accept_is_weighed(akin, accept, expected):
+    route = f"{create(akin, 2)}/points/scores"
+    reply = akin.send("POST", route, np.eye(2), headers={"Accept": accept})
+    assert (reply.status_code, reply.headers["Content-Type"]) == (200, expected)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ import json
 import numpy as np
 import pytest
 
-CSV, LINES = "text/csv", "application/x-ndjson"
+from tests.support.tables import CSV, TSV, random_table
+
+LINES, WORDS = "application/x-ndjson", "text/x-word2vec"
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
 NAMES = (f"/collections/text-{n}" for n in itertools.count())
 A, B = [0.5, -1.25, 3.0], [0.125, 2.0, 1e-05]
@@ -145,7 +147,12 @@ def test_tables_without_payloads(table, text, expected):
         (TABLE.replace("\n", ""), "--data-binary"),
         ("\n\n", "no rows"),
         ("", "empty"),
-        (b"\x1f\x8b\x08\x00", "gzip"),
+        (b"\x1f\x8b\x08\x00", "Content-Encoding: gzip"),
+        ("0.1 0.2 0.3\n0.1,0.2,0.3\n0.4,0.5,0.6", "line 1: expected 3 cells"),
+        ("1;2;3\n1,2,3\n4,5,6", "line 1: expected 3 cells"),
+        ("3,1,2,3,x,1\n" + TABLE, "skip_rows=1"),
+        ("vector\noops\n[1, 2, 3]", "line 2"),
+        ("red 0.5\nblue 0.5 1 2\ngreen 0.5 1 2", "column 1"),
     ],
 )
 def test_doubt_is_refused(table, text, words):
@@ -160,6 +167,7 @@ def test_doubt_is_refused(table, text, words):
         ("0,1,2\n4,5,6", {"header": "false"}, [(0, [0, 1, 2], {}), (1, [4, 5, 6], {})]),
         ("1.500;2;3", {"decimal": "point", "first_id": 5}, [(5, [1.5, 2, 3], {})]),
         ("1,2,3\n4:5\n4 5 6", {"skip_rows": 2, "delimiter": "space"}, [(0, [4, 5, 6], {})]),
+        ('x,y,z,a\n1,2,3,"b', {"quotes": "false"}, [(0, [1, 2, 3], {"a": '"b'})]),
         ("1,2,3,4", {"id_column": 4}, [(4, [1, 2, 3], {})]),
         ("id,a,b,c\nk,1,2,3", {"id_column": ""}, [(0, [1, 2, 3], {"id": "k"})]),
         ("a,b,c,d\n1,2,3,4", {"vector_columns": "d,a:b"}, [(0, [4, 1, 2], {"c": 3})]),
@@ -201,6 +209,133 @@ def test_merging_payloads(table):
     assert "line 2: empty cells" in table.refusal("a,b\n,\n1,2", mode="merge", first_id=7)
     assert table.send("id,year\n7,1\n8,2", mode="merge").status_code in (400, 404)
     assert table.points() == merged
+
+
+def merged(table, text, media_type=CSV, **params):
+    table.load("1,2,3\n" * 3)
+    return [payload for _, _, payload in table.load(text, media_type, mode="merge", **params)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["label", "cat", "dog", "3"],
+        ["label", "cat", "dog", "owl"],
+        ["city", "New York", "San Diego", "Los Angeles"],
+        ["home city", "New York", "San Diego", "Los Angeles"],
+        ["room", "Hall B", "Room 1", "Room 2"],
+        ["language", "en", "id", "3"],
+        ["genres", "Action|Comedy", "Drama", "War|Drama|Romance"],
+    ],
+)
+def test_one_column_of_labels(table, cells):
+    assert merged(table, "\n".join(cells)) == [{cells[0]: cell} for cell in cells[1:]]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("cat\ndog\ncat", "header=true"),
+        ("label\ncat\n\nowl", "line 3: empty cells"),
+        ("name\nSmith, John\nDoe, Jane\nLee, Ann", "line 2: expected 1 cell"),
+        ("Labels\nkind;size\nelk;big\nowl;small", "skip_rows=1"),
+        ("model name\nBoeing 747\nAirbus 320", "delimiter=space"),
+        ("language,name\nid,Budi\n3,Ann", "skip_rows=0"),
+        ("rgb\n1,2,3\n4,5,6", "line 2: expected 1 cell"),
+    ],
+)
+def test_a_merge_never_takes_a_row_for_a_title(table, text, words):
+    table.load("1,2,3\n" * 4)
+    assert words in table.refusal(text, mode="merge")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Labels\n\nkind,n\nelk,1\nowl,2\nelk,3",
+        "Labels,\nkind,n\nelk,1\nowl,2\nelk,3",
+        "Labels, spring 2024\nid,kind,n\n0,elk,1\n1,owl,2\n2,elk,3",
+        "id kind n\n0 elk 1\n1 owl 2\n2 elk 3",
+    ],
+)
+def test_a_merge_finds_a_table_that_shows_itself(table, text):
+    kinds = ["elk", "owl", "elk"]
+    assert merged(table, text) == [{"kind": kind, "n": i + 1} for i, kind in enumerate(kinds)]
+
+
+def test_parameters_and_the_content_type_are_obeyed(table):
+    mixed = "0.1 0.2 0.3\n0.1,0.2,0.3\n0.4,0.5,0.6"
+    assert table.refusal(mixed, header="false", delimiter="comma").startswith("line 1:")
+    assert "line 1" in table.refusal("a,b,c\n1,2,3", f"{CSV}; header=absent")
+    assert "encoding" in table.refusal(TABLE, encoding="utf-8//IGNORE")
+    assert merged(table, "a,b\nc,d\ne,f\ng,h", TSV)[0] == {"a,b": "c,d"}
+    assert table.load(TABLE.encode("mac_roman"), f'{CSV}; charset="macintosh"')[-2:] == FULL
+
+
+@pytest.mark.parametrize(("delimiter", "media_type"), [("\t", TSV), (",", CSV)])
+def test_lone_quotes_do_not_fuse_rows(table, delimiter, media_type):
+    text = 'mark,n\n",1\na,2\n",3\n'.replace(",", delimiter)
+    assert "quotes=false" in table.refusal(text, media_type, mode="merge")
+    payloads = merged(table, text, media_type, quotes="false")
+    assert [payload["mark"] for payload in payloads] == ['"', "a", '"']
+
+
+def test_random_tables_come_back_whole_or_are_refused(akin):
+    collections = {size: Collection(akin, {"size": size, "distance": "Dot"}) for size in (2, 3, 6)}
+    seeds, refused = range(400), 0
+    for seed in seeds:
+        made = random_table(seed)
+        target, blank = collections[made.size], [0.0] * made.size
+        akin.post(f"{target.path}/points/delete", {"filter": {}})
+        # One point too many, so that a row too many would show.
+        spare = [(len(made.points), blank, {})] * made.is_merge
+        if made.is_merge:
+            akin.post(f"{target.path}/points/import", np.zeros((len(made.points) + 1, made.size)))
+        mode = "merge" if made.is_merge else "replace"
+        reply = target.send(made.body, made.media_type, mode=mode, first_id=0)
+        if reply.status_code == 400:
+            refused += 1
+            continue
+        expected = [(i, vector or blank, payload) for i, vector, payload in made.points]
+        assert (reply.status_code, target.points()) == (200, expected + spare), (seed, made.body)
+    assert refused < len(seeds) / 20
+
+
+GLOVE = 'the 0.5 -1.25 3\n" 0.125 2 1e-05\n'
+TOKENS = [(0, A, {"word": "the"}), (1, B, {"word": '"'})]
+
+
+@pytest.mark.parametrize("text", [GLOVE, "2 3\n" + GLOVE.replace("\n", " \r\n")])
+def test_word_vectors(table, text):
+    assert table.load(text, WORDS) == TOKENS
+
+
+def test_any_token_is_a_word(table):
+    words = [",", "1990", "nan", ". . .", "#", "a\u00a0b", "null"]
+    points = table.load("".join(f"{word} 1 2 3\n" for word in words), WORDS)
+    assert [payload["word"] for _, _, payload in points] == words
+
+
+def test_word_vectors_sent_as_csv(table):
+    points = table.load(GLOVE.replace('"', "of"))
+    assert points == [TOKENS[0], (1, B, {"word": "of"})]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (GLOVE + "a 1 2", "line 3: expected a token and 3 values, got 2"),
+        (GLOVE + "a 1 2 3 4", "line 3: expected a token and 3 values, got 4"),
+        (GLOVE + "1 2 3", "line 3: expected a token and 3 values, got 2"),
+        (GLOVE + "a 1 nan 3", "`nan`"),
+        ("3 3\n" + GLOVE, "says 3 rows, and the file has 2"),
+        ("2 300\n" + GLOVE, "says 300"),
+        (b"1 3\nthe " + np.float32(A).tobytes(), "binary"),
+        (b"caf\xe9 1 2 3", "encoding="),
+    ],
+)
+def test_bad_word_vectors(table, text, words):
+    assert words in table.refusal(text, WORDS)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -1,4 +1,6 @@
-/* Rows of delimited text as points. */
+/* Rows of delimited text as points, by three rules. What the client says is obeyed. A line that
+ * could be data is never dropped: doubt is a refusal that names the option to settle it. Whatever
+ * is worked out from the file is told to the client. */
 #include "core/json/number.h"
 #include "core/json/text.h"
 #include "server/formats/import/csv_layout.h"
@@ -17,7 +19,8 @@ static status open_csv(task *t, const import_plan *plan, void **state, size_t *m
     csv_reader *reader = NULL;
     TRY(TASK_NEW(t, reader, 1));
     reader->plan = plan;
-    TRY(text_stream_open(t, &plan->source, plan->text.encoding, &reader->stream));
+    TRY(text_stream_open(t, &plan->source, plan->options.encoding, plan->options.skip_rows,
+                         &reader->stream));
     TRY(csv_take_sample(t, plan, &reader->stream, &reader->sample));
     reader->record.capacity = reader->sample.width;
     TRY(TASK_RESERVE(t, reader->record.cells, reader->record.capacity));
@@ -82,7 +85,7 @@ static bool has_vector(const csv_reader *reader) {
 
 static status read_row(task *t, csv_reader *reader, import_slice *slice) {
     const csv_record *record = &reader->record;
-    TRY(csv_check_width(t, &reader->sample, record));
+    TRY(csv_check_row(t, reader->plan, &reader->sample, record));
     import_row *row = slice_add_row(slice, record->line);
     const import_plan *plan = reader->plan;
     char *vector = has_vector(reader) ? slice_add_vector(plan, slice, plan->chosen) : NULL;
@@ -111,17 +114,18 @@ static status check_empty_row(task *t, const csv_reader *reader) {
     if (record->empty_row_line == 0 || reader->layout.has_id || !matters) {
         return STATUS_OK;
     }
-    return fail(t, STATUS_INVALID,
-                "line %zu: empty cells could be a spacer or a row of missing values: remove the "
-                "line, write NA in its cells, or add an id column",
-                record->empty_row_line);
+    return fail(
+        t, STATUS_INVALID,
+        "line %zu: empty cells could be a spacer or a row of missing values: remove the "
+        "line, write NA in its cells, or add an id column (a title above it needs skip_rows)",
+        record->empty_row_line);
 }
 
 static status read_csv(task *t, void *state, import_slice *slice) {
     csv_reader *reader = state;
     size_t start = reader->stream.offset;
     while (slice_wants_text(slice, reader->stream.offset - start)) {
-        TRY(csv_next_record(t, &reader->stream, reader->sample.delimiter, &reader->record));
+        TRY(csv_next_record(t, &reader->stream, reader->sample.dialect, &reader->record));
         TRY(check_empty_row(t, reader));
         if (reader->record.used == 0) {
             break;
@@ -131,9 +135,65 @@ static status read_csv(task *t, void *state, import_slice *slice) {
     return STATUS_OK;
 }
 
+static status measure_csv(task *t, const import_plan *plan, size_t *size) {
+    void *reader = NULL;
+    status opened = open_csv(t, plan, &reader, &(size_t){0});
+    if (opened == STATUS_OK) {
+        *size = ((csv_reader *)reader)->layout.vector_size;
+    }
+    /* A table without vectors is then read as payloads, which finds any other fault again. */
+    return opened == STATUS_INVALID && !plan->options.vector_columns ? STATUS_OK : opened;
+}
+
+/* Neighbouring values of the vector are one entry, named as vector_columns would name them. */
+static status describe_columns(task *t, const csv_layout *layout, document *d) {
+    static const char *const roles[] = {
+        [COLUMN_PAYLOAD] = "payload", [COLUMN_WHOLE_PAYLOAD] = "payload",
+        [COLUMN_ID] = "id",           [COLUMN_ROW_NUMBER] = "ignored",
+        [COLUMN_DROPPED] = "ignored", [COLUMN_UNUSED] = "ignored",
+        [COLUMN_VALUE] = "vector",    [COLUMN_LIST] = "vector"};
+    cJSON *list = document_array(d, d->root, "columns");
+    for (size_t at = 0, count = 1; at < layout->width; at += count) {
+        const csv_column *column = &layout->columns[at];
+        for (count = 1; at + count < layout->width && column->role == COLUMN_VALUE &&
+                        column[count].role == COLUMN_VALUE &&
+                        column[count].position == column->position + count;) {
+            count++;
+        }
+        const char *name =
+            count == 1 ? column->name.data
+                       : task_format(t, "%s:%s", column->name.data, column[count - 1].name.data);
+        if (!name) {
+            return STATUS_NO_MEMORY;
+        }
+        cJSON *entry = document_object(d, list, NULL);
+        document_string(d, entry, "name", column->name.size > 0 ? name : NULL);
+        document_u64(d, entry, "number", at + 1);
+        document_u64(d, entry, "count", count);
+        document_string(d, entry, "role", roles[column->role]);
+    }
+    return STATUS_OK;
+}
+
+static status describe_csv(task *t, const void *state, document *d) {
+    const csv_reader *reader = state;
+    const csv_sample *sample = &reader->sample;
+    bool is_split = sample->width > 1 || reader->plan->options.delimiter;
+    document_string(d, d->root, "encoding", reader->stream.encoding);
+    document_string(d, d->root, "delimiter",
+                    is_split ? csv_delimiter_name(sample->dialect.delimiter) : NULL);
+    document_string(d, d->root, "decimal", reader->layout.point == ',' ? "comma" : "point");
+    document_bool(d, d->root, "header", sample->header != NULL);
+    document_u64(d, d->root, "skipped_lines", sample->top_line - 1);
+    return describe_columns(t, &reader->layout, d);
+}
+
 const import_format csv_import = {
+    .name = "csv",
     .place_name = "line",
-    .options = "id_column vector_columns encoding delimiter decimal header skip_rows",
+    .options = "id_column vector_columns encoding delimiter decimal header skip_rows quotes",
     .has_payloads = true,
+    .measure = measure_csv,
     .open = open_csv,
-    .read = read_csv};
+    .read = read_csv,
+    .describe = describe_csv};

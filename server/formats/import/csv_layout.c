@@ -1,6 +1,7 @@
 /* Every role but the vector's, and the decimal mark. */
 #include "server/formats/import/csv_layout.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "core/json/number.h"
@@ -11,7 +12,7 @@ static status read_name(task *t, const csv_sample *sample, size_t at, span *out)
     if (sample->header) {
         TRY(csv_cell_text(t, sample->header->cells[at], &name));
     }
-    if (csv_check_text(t, name) != STATUS_OK) {
+    if (check_utf8(t, name) != STATUS_OK) {
         return fail_within(t, STATUS_INVALID, "line %zu", sample->top_line);
     }
     /* NumPy writes its header as a comment, and pandas reads a missing name as "Unnamed: 0". */
@@ -87,7 +88,7 @@ static bool starts_with_ids(const csv_sample *sample, const csv_layout *layout) 
     bool beside_list = layout->width == 2 && layout->columns[1].counts[CELL_INTEGER] == 0 &&
                        layout->columns[1].counts[CELL_REAL] == 0;
     if (counts[CELL_INTEGER] + counts[CELL_UUID] != rows ||
-        !(beside_list || layout->width == layout->vector_size + 1)) {
+        !(beside_list || layout->width == layout->vector_size + 1 || layout->vector_size == 0)) {
         return false;
     }
     bool others_are_real = false;
@@ -130,6 +131,21 @@ static status find_id(task *t, const char *asked, const csv_sample *sample, csv_
     return STATUS_OK;
 }
 
+/* GloVe's form: a token and then its values. A first row without a fraction could be a header. */
+static void find_word(const csv_sample *sample, csv_layout *layout) {
+    csv_column *first = &layout->columns[0];
+    bool has_fraction = false;
+    for (size_t at = 1; at < layout->width; at++) {
+        has_fraction |= csv_classify(sample->rows[0].cells[at].text, '.') == CELL_REAL;
+    }
+    if (!sample->header && !sample->has_title && has_fraction &&
+        isblank(sample->dialect.delimiter) && 2 * first->counts[CELL_TEXT] > sample->row_count &&
+        csv_column_is_free(first)) {
+        first->name = span_of("word");
+        first->is_text = true;
+    }
+}
+
 /* The nameless columns that pandas and R put first. */
 static status find_index(task *t, const import_plan *plan, const csv_sample *sample,
                          csv_layout *layout) {
@@ -143,7 +159,7 @@ static status find_index(task *t, const import_plan *plan, const csv_sample *sam
         }
         if (column->counts[CELL_INTEGER] < sample->row_count) {
             column->name = span_of("index");
-        } else if (layout->has_id || plan->text.id_column) {
+        } else if (layout->has_id || plan->options.id_column) {
             column->role = COLUMN_DROPPED;
         } else if (counts_up(sample, at, 0)) {
             column->role = COLUMN_ROW_NUMBER;
@@ -155,63 +171,43 @@ static status find_index(task *t, const import_plan *plan, const csv_sample *sam
     return STATUS_OK;
 }
 
-typedef struct {
-    size_t sure[2], doubtful[2]; /* numbers written with a point, and with a comma */
-    const csv_record *row;       /* the first doubtful one */
-    span text;
-} mark_tally;
-
-static mark_tally tally_marks(const csv_sample *sample, const csv_layout *layout,
-                              column_role role) {
-    mark_tally tally = {0};
+/* Counts numbers written with a point and with a comma. One such as 1.500 is no evidence, since its
+ * mark could separate thousands; returns the first row that has one with the mark `foreign`. */
+static const csv_record *count_marks(const csv_sample *sample, const csv_layout *layout,
+                                     column_role role, char foreign, size_t counts[2]) {
+    const csv_record *doubtful = NULL;
     for (const csv_record *row = sample->rows; row < sample->rows + sample->row_count; row++) {
         for (size_t at = 0; at < layout->width; at++) {
             span text = row->cells[at].text;
-            bool has_comma = memchr(text.data, ',', text.size);
-            if (layout->columns[at].role != role ||
-                (!has_comma && !memchr(text.data, '.', text.size)) ||
-                csv_classify_loosely(text) != CELL_REAL) {
+            char mark = memchr(text.data, ',', text.size) ? ',' : '.';
+            if (layout->columns[at].role != role || !memchr(text.data, mark, text.size) ||
+                csv_classify(text, mark) != CELL_REAL) {
                 continue;
             }
-            bool is_doubtful = csv_may_be_thousands(text);
-            (is_doubtful ? tally.doubtful : tally.sure)[has_comma]++;
-            if (is_doubtful && !tally.row) {
-                tally.row = row;
-                tally.text = text;
-            }
+            counts[mark == ','] += !csv_may_be_thousands(text);
+            doubtful = doubtful || mark != foreign ? doubtful : row;
         }
     }
-    return tally;
+    return doubtful;
 }
 
-static status choose_point(task *t, const char *asked, const csv_sample *sample,
-                           csv_layout *layout) {
-    if (asked) {
-        layout->point = csv_is_one_of(span_of(asked), "comma ,") ? ',' : '.';
-        return csv_is_one_of(span_of(asked), "comma , point .")
-                   ? STATUS_OK
-                   : fail(t, STATUS_INVALID, "decimal: expected point or comma, got %s",
-                          excerpt_of(span_of(asked)).text);
-    }
-    mark_tally vector = tally_marks(sample, layout, COLUMN_VALUE);
-    mark_tally sure = vector;
-    if (sure.sure[0] + sure.sure[1] == 0) {
-        sure = tally_marks(sample, layout, COLUMN_PAYLOAD);
+static status find_point(task *t, const csv_sample *sample, csv_layout *layout) {
+    char usual = sample->dialect.delimiter == ';' ? ',' : '.';
+    size_t counts[2] = {0};
+    const csv_record *doubtful =
+        count_marks(sample, layout, COLUMN_VALUE, usual == '.' ? ',' : '.', counts);
+    if (counts[0] + counts[1] == 0) {
+        count_marks(sample, layout, COLUMN_PAYLOAD, 0, counts);
         /* Between commas, a payload's "1,5" is more likely a list than a number. */
-        sure.sure[1] = sample->delimiter == ',' ? 0 : sure.sure[1];
+        counts[1] = sample->dialect.delimiter == ',' ? 0 : counts[1];
     }
-    bool comma_is_usual = sample->delimiter == ';';
-    if (sure.sure[0] + sure.sure[1] > 0) {
-        layout->point = sure.sure[1] > sure.sure[0] ? ',' : '.';
-        return STATUS_OK;
-    }
-    layout->point = comma_is_usual ? ',' : '.';
-    if (vector.doubtful[!comma_is_usual] > 0) {
+    layout->point = counts[0] + counts[1] == 0 ? usual : counts[1] > counts[0] ? ',' : '.';
+    if (counts[0] + counts[1] == 0 && doubtful) {
         return fail(
             t, STATUS_INVALID,
-            "line %zu: the mark in `%s` could part decimals or thousands: say decimal=point "
-            "or decimal=comma, and write numbers without thousands separators",
-            vector.row->line, excerpt_of(vector.text).text);
+            "line %zu: a mark before three digits could separate decimals or thousands: say "
+            "decimal=point or decimal=comma, and write no thousands separators",
+            doubtful->line);
     }
     return STATUS_OK;
 }
@@ -265,13 +261,15 @@ static status type_payload_column(task *t, const csv_sample *sample, csv_layout 
 
 status csv_find_layout(task *t, const import_plan *plan, const csv_sample *sample,
                        csv_layout *out) {
-    *out =
-        (csv_layout){.width = sample->width, .vector_size = plan->chosen ? plan->chosen->size : 0};
+    *out = (csv_layout){.width = sample->width,
+                        .vector_size = plan->chosen ? plan->chosen->size : 0,
+                        .point = plan->options.point};
     TRY(describe_columns(t, sample, out));
-    TRY(find_id(t, plan->text.id_column, sample, out));
+    TRY(find_id(t, plan->options.id_column, sample, out));
     TRY(find_index(t, plan, sample, out));
+    find_word(sample, out);
     TRY(csv_find_vector(t, plan, sample, out));
-    TRY(choose_point(t, plan->text.decimal, sample, out));
+    TRY(out->point ? STATUS_OK : find_point(t, sample, out));
     TRY(check_names(t, sample, out));
     for (size_t at = 0; at < out->width; at++) {
         if (csv_column_is_free(&out->columns[at])) {

@@ -25,7 +25,8 @@ typedef struct {
 
 typedef struct {
     csv_column *columns;
-    size_t width, vector_size;
+    size_t width;
+    size_t vector_size; /* where the plan gives zero, the size that the file suggests */
     char point;
     bool has_id, has_vector;
 } csv_layout;

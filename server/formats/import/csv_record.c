@@ -6,8 +6,25 @@
 typedef struct {
     const char *at, *end;
     char delimiter;
+    bool has_quotes;
     size_t inner_breaks;
 } splitter;
+
+static const char delimiters[] = ",;\t| ";
+static const char *const delimiter_names[] = {"comma", "semicolon", "tab", "pipe", "space"};
+
+const char *csv_delimiter_name(char delimiter) {
+    return delimiter_names[strchr(delimiters, delimiter) - delimiters];
+}
+
+char csv_delimiter_of(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(delimiter_names); i++) {
+        if (strcmp(name, delimiter_names[i]) == 0 || (name[0] == delimiters[i] && !name[1])) {
+            return delimiters[i];
+        }
+    }
+    return '\0';
+}
 
 static inline bool is_padding(char c, char delimiter) {
     return (c == ' ' || c == '\t') && c != delimiter;
@@ -66,7 +83,7 @@ static inline csv_outcome split_cell(splitter *s, csv_cell *cell) {
     }
     const char *start = s->at;
     char first = start < s->end ? *start : '\0';
-    if (first == '"') {
+    if (first == '"' && s->has_quotes) {
         csv_outcome outcome = split_quoted(s, cell);
         /* Many writers of tab-separated text do not quote, and leave quotes as they are. */
         if (outcome != CSV_STRAY_QUOTE || s->delimiter != '\t') {
@@ -82,8 +99,10 @@ static inline csv_outcome split_cell(splitter *s, csv_cell *cell) {
     return CSV_RECORD;
 }
 
-csv_outcome csv_split(text_stream *stream, char delimiter, csv_record *record) {
-    splitter s = {stream->rest.data, stream->rest.data + stream->rest.size, delimiter, 0};
+csv_outcome csv_split(text_stream *stream, csv_dialect dialect, csv_record *record) {
+    char delimiter = dialect.delimiter;
+    splitter s = {stream->rest.data, stream->rest.data + stream->rest.size, delimiter,
+                  dialect.has_quotes, 0};
     size_t count = 0;
     size_t used = 0;
     record->count = record->used = 0;
@@ -111,23 +130,25 @@ csv_outcome csv_split(text_stream *stream, char delimiter, csv_record *record) {
     }
     record->count = delimiter == ' ' ? used : count;
     record->used = used;
+    record->has_breaks = s.inner_breaks > 0;
     stream->rest = span_between(s.at + text_break_length(s.at, s.end), s.end);
     stream->line += 1 + s.inner_breaks;
     return CSV_RECORD;
 }
 
-status csv_next_record(task *t, text_stream *stream, char delimiter, csv_record *record) {
+status csv_next_record(task *t, text_stream *stream, csv_dialect dialect, csv_record *record) {
     record->empty_row_line = 0;
     for (;;) {
-        csv_outcome outcome = csv_split(stream, delimiter, record);
-        if (outcome == CSV_OPEN_QUOTE) {
-            return fail(t, STATUS_INVALID, "line %zu: a quote is never closed", record->line);
+        csv_outcome outcome = csv_split(stream, dialect, record);
+        if (outcome == CSV_OPEN_QUOTE && stream->source.is_partial) {
+            return STATUS_OK;
         }
-        if (outcome == CSV_STRAY_QUOTE) {
-            return fail(
-                t, STATUS_INVALID,
-                "line %zu: text follows a closing quote; inside quotes, write a quote twice",
-                record->line);
+        if (outcome == CSV_OPEN_QUOTE || outcome == CSV_STRAY_QUOTE) {
+            return fail(t, STATUS_INVALID,
+                        "line %zu: %s; if quotes are plain text, say quotes=false", record->line,
+                        outcome == CSV_OPEN_QUOTE
+                            ? "a quote is never closed"
+                            : "text follows a closing quote: inside quotes, write a quote twice");
         }
         if (outcome == CSV_NEEDS_MORE) {
             TRY(text_stream_extend(t, stream));

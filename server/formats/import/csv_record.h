@@ -4,6 +4,15 @@
 #include "server/formats/import/text_stream.h"
 
 typedef struct {
+    char delimiter;
+    bool has_quotes; /* or else a quote is a character like any other */
+} csv_dialect;
+
+const char *csv_delimiter_name(char delimiter);
+/* By its name or as itself; zero if there is none such. */
+char csv_delimiter_of(const char *name);
+
+typedef struct {
     span text; /* without its quotes, or the blanks around it */
     bool has_doubled_quotes;
 } csv_cell;
@@ -14,18 +23,18 @@ typedef struct {
     size_t count;
     size_t used; /* up to the last cell that is not empty; zero for a blank record */
     size_t line;
-    size_t
-        empty_row_line; /* where csv_next_record() passed a blank record of full width; or zero */
+    size_t empty_row_line; /* where csv_next_record() passed a blank row of full width; or zero */
+    bool has_breaks;       /* inside quotes */
 } csv_record;
 
 typedef enum { CSV_RECORD, CSV_END, CSV_NEEDS_MORE, CSV_OPEN_QUOTE, CSV_STRAY_QUOTE } csv_outcome;
 
 /* Consumes a record only if it returns CSV_RECORD. A space as the delimiter stands for any run of
  * them. A list of numbers in square brackets is one cell, even without quotes. */
-csv_outcome csv_split(text_stream *stream, char delimiter, csv_record *record);
+csv_outcome csv_split(text_stream *stream, csv_dialect dialect, csv_record *record);
 
 /* The next record that is not blank, extending the stream as needed. At the end `used` is zero. */
-status csv_next_record(task *t, text_stream *stream, char delimiter, csv_record *record);
+status csv_next_record(task *t, text_stream *stream, csv_dialect dialect, csv_record *record);
 
 /* Doubled quotes become single. */
 status csv_cell_text(task *t, csv_cell cell, span *out);

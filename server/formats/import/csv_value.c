@@ -4,7 +4,6 @@
 #include <math.h>
 #include <strings.h>
 
-#include "core/base/utf8.h"
 #include "core/json/digits.h"
 #include "core/json/number.h"
 #include "core/json/text.h"
@@ -163,6 +162,11 @@ cell_kind csv_classify(span text, char point) {
     return has_brackets && csv_list_length(text, point) > 0 ? CELL_LIST : CELL_TEXT;
 }
 
+cell_kind csv_classify_loosely(span text) {
+    cell_kind kind = csv_classify(text, '.');
+    return kind == CELL_TEXT && csv_classify(text, ',') == CELL_REAL ? CELL_REAL : kind;
+}
+
 bool csv_may_be_thousands(span text) {
     text = without_sign(csv_trim(text), &(bool){false});
     const char *end = text.data + text.size;
@@ -276,19 +280,6 @@ static void put_quantity(json_writer *w, span text, char point) {
     buffer_append(w->out, mark + 1, (size_t)(end - mark - 1));
 }
 
-status csv_check_text(task *t, span text) {
-    for (size_t at = 0, length = 0; at < text.size; at += length) {
-        length = utf8_sequence_length(span_after(text, at));
-        if (length == 0) {
-            return fail(t, STATUS_INVALID,
-                        "byte 0x%02x is not UTF-8: save the file as UTF-8, or name its encoding, "
-                        "as in encoding=windows-1252",
-                        (unsigned char)text.data[at]);
-        }
-    }
-    return STATUS_OK;
-}
-
 status csv_put_member(task *t, json_writer *w, span name, csv_cell cell, char point, bool as_text) {
     cell_kind kind = as_text && cell.text.size > 0 ? CELL_TEXT : csv_classify(cell.text, point);
     if (kind == CELL_GAP) {
@@ -307,7 +298,7 @@ status csv_put_member(task *t, json_writer *w, span name, csv_cell cell, char po
         put_quantity(w, cell.text, point);
     } else {
         TRY(csv_cell_text(t, cell, &text));
-        TRY(csv_check_text(t, text));
+        TRY(check_utf8(t, text));
         json_put_span(w, text);
     }
     return STATUS_OK;

@@ -17,6 +17,8 @@ typedef enum {
 } cell_kind;
 
 cell_kind csv_classify(span text, char point);
+/* With either decimal mark, for as long as the file's is not known. */
+cell_kind csv_classify_loosely(span text);
 
 /* Without spaces, no-break ones included, at either end. */
 span csv_trim(span text);
@@ -41,6 +43,3 @@ status csv_is_plain_text(task *t, csv_cell cell, char point, bool *out);
 
 /* Writes a payload member, unless the cell is a gap. With `as_text` every value is a string. */
 status csv_put_member(task *t, json_writer *w, span name, csv_cell cell, char point, bool as_text);
-
-/* Refuses bytes that are not UTF-8, and says which option reads them. */
-status csv_check_text(task *t, span text);

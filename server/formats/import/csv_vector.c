@@ -1,5 +1,7 @@
 /* Finds the vector among a table's columns. In order: the columns that the client names; a column
  * of lists; a numbered family such as v0, v1, v2; all the columns of numbers. */
+#include <stdlib.h>
+
 #include "core/json/digits.h"
 #include "core/json/number.h"
 #include "core/json/text.h"
@@ -13,14 +15,8 @@
 typedef struct {
     span stem;
     uint64_t number;
-    bool is_numbered;
+    size_t column;
 } numbered_name;
-
-typedef struct {
-    span stem;
-    size_t size;
-    uint64_t lowest, highest;
-} family;
 
 static status take_range(task *t, csv_layout *layout, span range, size_t *taken) {
     const char *colon = memchr(range.data, ':', range.size);
@@ -46,28 +42,36 @@ static status take_range(task *t, csv_layout *layout, span range, size_t *taken)
     return STATUS_OK;
 }
 
-static status take_asked(task *t, const char *asked, csv_layout *layout) {
+static size_t list_length(const csv_sample *sample, size_t at) {
+    return csv_list_length(sample->rows[0].cells[at].text, '.');
+}
+
+static status take_asked(task *t, const char *asked, const csv_sample *sample, csv_layout *layout) {
     size_t taken = 0;
     while (*asked) {
         span range = span_between(asked, strchrnul(asked, ','));
         TRY(take_range(t, layout, range, &taken));
         asked += range.size + (asked[range.size] == ',');
     }
-    if (taken != 1 && taken != layout->vector_size) {
-        return fail(t, STATUS_INVALID, "vector_columns: expected 1 column or %zu, got %zu",
-                    layout->vector_size, taken);
-    }
     for (size_t at = 0; at < layout->width && taken == 1; at++) {
         csv_column *column = &layout->columns[at];
-        bool is_number = layout->vector_size == 1 && column->counts[CELL_LIST] == 0;
-        column->role = column->role == COLUMN_VALUE && !is_number ? COLUMN_LIST : column->role;
+        if (column->role == COLUMN_VALUE &&
+            (layout->vector_size != 1 || column->counts[CELL_LIST])) {
+            column->role = COLUMN_LIST;
+            taken = layout->vector_size ? layout->vector_size : list_length(sample, at);
+        }
     }
+    layout->vector_size = layout->vector_size ? layout->vector_size : taken;
     layout->has_vector = true;
-    return STATUS_OK;
+    return taken == layout->vector_size
+               ? STATUS_OK
+               : fail(t, STATUS_INVALID, "vector_columns: expected 1 column or %zu, got %zu",
+                      layout->vector_size, taken);
 }
 
 static bool may_be_value(const csv_column *column) {
-    return csv_column_is_free(column) && !csv_is_one_of(column->name, LABEL_NAMES);
+    return csv_column_is_free(column) && !column->is_text &&
+           !csv_is_one_of(column->name, LABEL_NAMES);
 }
 
 static bool is_numeric(const csv_column *column) {
@@ -78,15 +82,16 @@ static bool is_numeric(const csv_column *column) {
 }
 
 /* How strongly a column claims to hold whole vectors; zero if it does not. */
-static int list_claim(const import_plan *plan, const csv_sample *sample, const csv_column *column,
+static int list_claim(const import_plan *plan, const csv_sample *sample, const csv_layout *layout,
                       size_t at) {
+    const csv_column *column = &layout->columns[at];
     size_t lists = 0;
     size_t fitting = 0;
     size_t seen = min_size(sample->row_count, 8);
     for (size_t row = 0; row < seen && csv_column_is_free(column); row++) {
         size_t length = csv_list_length(sample->rows[row].cells[at].text, '.');
         lists += length > 1;
-        fitting += length == plan->chosen->size;
+        fitting += length == layout->vector_size;
     }
     if (!csv_column_is_free(column) || is_numeric(column) ||
         lists + column->counts[CELL_LIST] == 0) {
@@ -98,7 +103,7 @@ static int list_claim(const import_plan *plan, const csv_sample *sample, const c
     if (csv_is_one_of(column->name, VECTOR_NAMES) || !sample->header) {
         return 2;
     }
-    return 2 * fitting > seen && (column->counts[CELL_LIST] > 0 || plan->chosen->size > 4);
+    return 2 * fitting > seen && (column->counts[CELL_LIST] > 0 || layout->vector_size > 4);
 }
 
 static status take_list(task *t, const import_plan *plan, const csv_sample *sample, int least_claim,
@@ -107,7 +112,7 @@ static status take_list(task *t, const import_plan *plan, const csv_sample *samp
     const csv_column *rival = NULL;
     int best_claim = 0;
     for (size_t at = 0; at < layout->width; at++) {
-        int claim = list_claim(plan, sample, &layout->columns[at], at);
+        int claim = list_claim(plan, sample, layout, at);
         if (claim >= least_claim && claim >= best_claim) {
             rival = claim == best_claim ? best : NULL;
             best = &layout->columns[at];
@@ -126,52 +131,44 @@ static status take_list(task *t, const import_plan *plan, const csv_sample *samp
 }
 
 /* v12, dim_12, v[12] and 12 are numbered, and so are x, y, z and, in four dimensions, w. */
-static numbered_name split_name(const csv_column *column, size_t vector_size) {
-    span name = column->name;
-    numbered_name split = {0};
-    if (!csv_column_is_free(column) || name.size == 0) {
-        return split;
-    }
+static bool split_name(span name, size_t vector_size, numbered_name *out) {
     if (csv_is_one_of(name, vector_size == 4 ? "x y z w" : "x y z")) {
-        uint64_t axis = (uint64_t)((name.data[0] | 0x20) - 'x') % 4;
-        return (numbered_name){span_of("xyz"), axis, true};
+        out->stem = span_of("xyz");
+        out->number = (uint64_t)((name.data[0] | 0x20) - 'x') % 4;
+        return true;
     }
-    name.size -= name.data[name.size - 1] == ']';
-    split.stem = name;
-    while (split.stem.size > 0 && is_digit(name.data[split.stem.size - 1])) {
-        split.stem.size--;
+    name.size -= name.size > 0 && name.data[name.size - 1] == ']';
+    out->stem = name;
+    while (out->stem.size > 0 && is_digit(name.data[out->stem.size - 1])) {
+        out->stem.size--;
     }
-    split.is_numbered = number_read_u64(span_after(name, split.stem.size), &split.number);
-    return split;
+    return number_read_u64(span_after(name, out->stem.size), &out->number);
 }
 
-/* Gathers the family of the column at `first`, and marks its members as seen. */
-static family gather_family(const csv_layout *layout, numbered_name *names, size_t first) {
-    family f = {names[first].stem, 0, UINT64_MAX, 0};
-    for (size_t at = first; at < layout->width; at++) {
-        if (names[at].is_numbered && span_equals(names[at].stem, f.stem)) {
-            names[at].is_numbered = false;
-            f.size++;
-            f.lowest = names[at].number < f.lowest ? names[at].number : f.lowest;
-            f.highest = names[at].number > f.highest ? names[at].number : f.highest;
-        }
-    }
-    return f;
+static int compare_names(const void *first, const void *second) {
+    const numbered_name *a = first;
+    const numbered_name *b = second;
+    int order = a->stem.size != b->stem.size ? (a->stem.size < b->stem.size ? -1 : 1)
+                                             : memcmp(a->stem.data, b->stem.data, a->stem.size);
+    return order ? order : a->column < b->column ? -1 : 1;
 }
 
 /* Numbers without a gap give the order, since tools often sort v10 before v2. */
-static status take_family(task *t, const csv_sample *sample, const family *f, csv_layout *layout) {
+static status take_family(task *t, const csv_sample *sample, const numbered_name *family,
+                          csv_layout *layout) {
+    size_t size = layout->vector_size;
+    uint64_t lowest = UINT64_MAX;
+    uint64_t highest = 0;
+    for (size_t i = 0; i < size; i++) {
+        lowest = min_size(lowest, family[i].number);
+        highest = max_size(highest, family[i].number);
+    }
     bool *is_taken = NULL;
-    TRY(TASK_NEW(t, is_taken, f->size));
-    for (size_t at = 0, taken = 0; at < layout->width; at++) {
-        csv_column *column = &layout->columns[at];
-        numbered_name name = split_name(column, layout->vector_size);
-        if (!name.is_numbered || !span_equals(name.stem, f->stem)) {
-            continue;
-        }
+    TRY(TASK_NEW(t, is_taken, size));
+    for (size_t i = 0; i < size; i++) {
+        csv_column *column = &layout->columns[family[i].column];
         column->role = COLUMN_VALUE;
-        column->position =
-            f->highest - f->lowest == f->size - 1 ? name.number - f->lowest : taken++;
+        column->position = highest - lowest == size - 1 ? family[i].number - lowest : i;
         if (is_taken[column->position]) {
             return fail(t, STATUS_INVALID, "line %zu: two columns are named `%s`", sample->top_line,
                         excerpt_of(column->name).text);
@@ -182,33 +179,54 @@ static status take_family(task *t, const csv_sample *sample, const family *f, cs
     return STATUS_OK;
 }
 
-/* Sets *largest to the size of the largest family that does not fit. */
+/* A family is the columns whose names share a stem. *largest is the largest that does not fit. */
 static status find_family(task *t, const csv_sample *sample, csv_layout *layout, size_t *largest) {
     numbered_name *names = NULL;
+    size_t count = 0;
     TRY(TASK_RESERVE(t, names, layout->width));
     for (size_t at = 0; at < layout->width; at++) {
-        names[at] = split_name(&layout->columns[at], layout->vector_size);
+        const csv_column *column = &layout->columns[at];
+        names[count].column = at;
+        count += csv_column_is_free(column) &&
+                 split_name(column->name, layout->vector_size, &names[count]);
     }
-    family found = {0};
-    for (size_t at = 0; at < layout->width; at++) {
-        if (!names[at].is_numbered) {
-            continue;
+    qsort(names, count, sizeof *names, compare_names);
+    const numbered_name *found = NULL;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && span_equals(names[end].stem, names[first].stem)) {
+            end++;
         }
-        TRY(task_check(t));
-        family f = gather_family(layout, names, at);
-        if (f.size != layout->vector_size) {
-            *largest = max_size(*largest, f.size);
-        } else if (layout->columns[at].counts[CELL_TEXT] < sample->row_count) {
-            if (found.size > 0) {
+        if (end - first != layout->vector_size) {
+            *largest = max_size(*largest, end - first);
+        } else if (layout->columns[names[first].column].counts[CELL_TEXT] < sample->row_count) {
+            if (found) {
                 return fail(
                     t, STATUS_INVALID,
                     "line %zu: the columns `%s...` and `%s...` could each be the vector: " ADVICE,
-                    sample->top_line, excerpt_of(found.stem).text, excerpt_of(f.stem).text);
+                    sample->top_line, excerpt_of(found->stem).text,
+                    excerpt_of(names[first].stem).text);
             }
-            found = f;
+            found = &names[first];
         }
     }
-    return found.size > 0 ? take_family(t, sample, &found, layout) : STATUS_OK;
+    return found ? take_family(t, sample, found, layout) : STATUS_OK;
+}
+
+/* That of the longest list or family; without either, the number of numeric columns. */
+static status suggest_size(task *t, const csv_sample *sample, csv_layout *layout) {
+    size_t longest = 0;
+    size_t family = 0;
+    size_t numeric = 0;
+    for (size_t at = 0; at < layout->width; at++) {
+        const csv_column *column = &layout->columns[at];
+        numeric += is_numeric(column);
+        longest = max_size(
+            longest, may_be_value(column) && !is_numeric(column) ? list_length(sample, at) : 0);
+    }
+    TRY(find_family(t, sample, layout, &family));
+    layout->vector_size = max_size(longest, family) > 1 ? max_size(longest, family) : numeric;
+    return layout->vector_size > 1 ? STATUS_OK
+                                   : fail(t, STATUS_INVALID, "the file holds no vectors");
 }
 
 static status take_numbers(task *t, const csv_sample *sample, size_t largest_family,
@@ -246,7 +264,7 @@ static status take_numbers(task *t, const csv_sample *sample, size_t largest_fam
 
 status csv_find_vector(task *t, const import_plan *plan, const csv_sample *sample,
                        csv_layout *layout) {
-    const char *asked = plan->text.vector_columns;
+    const char *asked = plan->options.vector_columns;
     if (asked && !*asked) {
         return plan->is_merge
                    ? STATUS_OK
@@ -257,9 +275,10 @@ status csv_find_vector(task *t, const import_plan *plan, const csv_sample *sampl
                      : STATUS_OK;
     }
     if (asked) {
-        return take_asked(t, asked, layout);
+        return take_asked(t, asked, sample, layout);
     }
     size_t largest_family = 0;
+    TRY(layout->vector_size ? STATUS_OK : suggest_size(t, sample, layout));
     TRY(take_list(t, plan, sample, 2, layout));
     if (!layout->has_vector) {
         TRY(find_family(t, sample, layout, &largest_family));

@@ -4,10 +4,12 @@
 #include <pthread.h>
 
 #include "core/base/clock.h"
+#include "core/base/limit.h"
 #include "core/base/log.h"
 #include "core/forest/features.h"
+#include "server/formats/import/preview.h"
 
-enum { REPORT_SECONDS = 5, READ_AHEAD_FROM_BYTES = 1 << 20 };
+enum { REPORT_SECONDS = 5, READ_AHEAD_FROM_BYTES = 1 << 20, PREVIEW_ROWS = 5 };
 
 /* Gives ids to the rows that have none. */
 typedef struct {
@@ -25,7 +27,8 @@ typedef struct {
     void *reader;
     import *running;
     id_counter ids;
-    size_t rows, most_rows;
+    size_t rows, most_rows, vector_size;
+    json_writer preview;
 } importer;
 
 /* Reading a slice takes about as long as storing one, so the next is read on another thread, which
@@ -47,7 +50,7 @@ static status plan_vectors(task *t, importer *im) {
         shapes[i] = (vector_shape){spec->name, vector_kind_of(spec->distance)->cells, spec->size};
     }
     im->plan = (import_plan){.source = asked->source,
-                             .text = asked->text,
+                             .options = asked->options,
                              .shapes = shapes,
                              .shape_count = count,
                              .is_merge = asked->mode == IMPORT_MERGE,
@@ -70,9 +73,29 @@ static status plan_vectors(task *t, importer *im) {
     return STATUS_OK;
 }
 
+static status plan_from_file(task *t, importer *im) {
+    const import_format *format = im->asked->format;
+    vector_shape *shape = NULL;
+    TRY(TASK_NEW(t, shape, 1));
+    *shape = (vector_shape){"", NUMBERS_FLOAT, 0};
+    im->plan = (import_plan){im->asked->source, im->asked->options, shape, 1, .chosen = shape};
+    task_mark mark = task_take_mark(t);
+    size_t size = 0;
+    TRY(format->measure(t, &im->plan, &size));
+    task_rewind(t, mark);
+    TRY(limit_check(t, LIMIT_DIMENSIONS, size));
+    shape->size = size;
+    if (size == 0) {
+        im->plan = (import_plan){im->asked->source, im->asked->options, .is_merge = true};
+    }
+    return size > 0 || format->has_payloads
+               ? STATUS_OK
+               : fail(t, STATUS_INVALID, "the file's first row holds no vector");
+}
+
 static status start_counting(task *t, importer *im) {
     im->ids = (id_counter){.has_room = true, .first = im->asked->first_id};
-    if (im->asked->has_first_id || im->asked->mode == IMPORT_MERGE) {
+    if (im->asked->has_first_id || im->asked->mode == IMPORT_MERGE || !im->running) {
         return STATUS_OK;
     }
     /* Running out of ids matters only once a row needs one. */
@@ -130,6 +153,29 @@ static status prepare_vectors(task *t, const importer *im, const import_slice *s
     return STATUS_OK;
 }
 
+/* What import_add() would refuse. */
+static status check_points_exist(task *t, const importer *im, const import_slice *slice) {
+    for (const import_row *row = slice->rows; row < slice->rows + slice->count; row++) {
+        char id[POINT_ID_TEXT_BYTES];
+        if (snapshot_find(im->snapshot, row->id) == NO_SLOT) {
+            task_describe(t, "No point with id %s found", point_id_format(row->id, id));
+            return fail_at(t, STATUS_NOT_FOUND, im, row);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Before the vectors are prepared, so that it shows them as the file has them. */
+static void take_preview(importer *im, const import_slice *slice) {
+    for (size_t i = 0; i < slice->count && im->rows + i < PREVIEW_ROWS; i++) {
+        preview_put_point(&im->preview, &im->plan, slice, i);
+    }
+    for (size_t which = 0; which < im->plan.shape_count && im->vector_size == 0; which++) {
+        const matrix *cells = &slice->vectors[which].cells;
+        im->vector_size = cells->rows > 0 ? cells->columns : 0;
+    }
+}
+
 static status add_slice(task *t, importer *im, const import_slice *slice) {
     size_t fields = im->plan.shape_count;
     point_input *points = NULL;
@@ -143,11 +189,17 @@ static status add_slice(task *t, importer *im, const import_slice *slice) {
         }
         points[i] = (point_input){row->id, row->payload, vectors + i * fields};
     }
-    for (size_t which = 0; which < fields; which++) {
+    if (im->asked->is_dry_run) {
+        take_preview(im, slice);
+    }
+    for (size_t which = 0; im->snapshot && which < fields; which++) {
         TRY(prepare_vectors(t, im, slice, which, vectors));
     }
     im->rows += slice->count;
-    return import_add(t, im->running, points, slice->count);
+    if (!im->asked->is_dry_run) {
+        return import_add(t, im->running, points, slice->count);
+    }
+    return im->asked->mode == IMPORT_MERGE ? check_points_exist(t, im, slice) : STATUS_OK;
 }
 
 static void *read_slice(void *context) {
@@ -203,7 +255,7 @@ static status add_all_slices(task *t, importer *im) {
         }
         TRY(add_while_reading(t, im, &ready->slice, readings[1 - turn]));
         task_rewind(t, mark);
-        if (clock_seconds() - reported >= REPORT_SECONDS) {
+        if (clock_seconds() - reported >= REPORT_SECONDS && !im->asked->is_dry_run) {
             reported = clock_seconds();
             log_write(LOG_INFO, "importing into %s: %zu rows, %zu%%", im->collection_name, im->rows,
                       im->rows * 100 / max_size(im->most_rows, im->rows));
@@ -211,22 +263,38 @@ static status add_all_slices(task *t, importer *im) {
     }
 }
 
-status import_file(task *t, collection *c, const import_request *asked, import_outcome *out) {
+static status report(task *t, importer *im) {
+    const import_request *asked = im->asked;
+    if (asked->format->describe) {
+        TRY(asked->format->describe(t, im->reader, asked->read_as));
+    }
+    json_end_array(&im->preview);
+    TRY(buffer_status(t, im->preview.out));
+    import_outcome outcome = {im->rows, im->ids.count > 0 || im->rows == 0, im->ids.first,
+                              im->vector_size, buffer_span(im->preview.out)};
+    return asked->report(t, asked->context, &outcome);
+}
+
+status import_file(task *t, collection *c, const import_request *asked) {
     double started = clock_seconds();
-    importer im = {.asked = asked, .collection_name = collection_name(c)};
-    TRY(collection_snapshot(t, c, &im.snapshot));
-    TRY(plan_vectors(t, &im));
+    importer im = {.asked = asked, .collection_name = c ? collection_name(c) : NULL};
     if (asked->source.size == 0) {
         return fail(t, STATUS_INVALID,
                     "the body is empty: send the file, as with --data-binary @FILE");
     }
+    TRY(c ? collection_snapshot(t, c, &im.snapshot) : STATUS_OK);
+    TRY(c ? plan_vectors(t, &im) : plan_from_file(t, &im));
+    TRY(buffer_create(t, &im.preview.out));
+    json_begin_array(&im.preview);
     TRY(asked->format->open(t, &im.plan, &im.reader, &im.most_rows));
-    TRY(import_begin(t, c, asked->mode, &im.running));
+    TRY(c ? import_begin(t, c, asked->mode, &im.running) : STATUS_OK);
     TRY(start_counting(t, &im));
     TRY(add_all_slices(t, &im));
-    TRY(import_commit(t, im.running));
-    log_write(LOG_INFO, "imported %zu rows into %s in %.2f s", im.rows, im.collection_name,
-              clock_seconds() - started);
-    *out = (import_outcome){im.rows, im.ids.count > 0 || im.rows == 0, im.ids.first};
+    TRY(report(t, &im));
+    if (!asked->is_dry_run) {
+        TRY(import_commit(t, im.running));
+        log_write(LOG_INFO, "imported %zu rows into %s in %.2f s", im.rows, im.collection_name,
+                  clock_seconds() - started);
+    }
     return STATUS_OK;
 }

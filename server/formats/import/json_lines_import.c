@@ -14,33 +14,10 @@ static status open_lines(task *t, const import_plan *plan, void **state, size_t 
     lines_reader *reader = NULL;
     TRY(TASK_NEW(t, reader, 1));
     reader->plan = plan;
-    TRY(text_stream_open(t, &plan->source, plan->text.encoding, &reader->stream));
+    TRY(text_stream_open(t, &plan->source, plan->options.encoding, 0, &reader->stream));
     TRY(buffer_create(t, &reader->payload.out));
     *state = reader;
     return text_count_lines(t, &plan->source, most_rows);
-}
-
-/* The next line that is not blank; empty at the end of the file. */
-static status next_line(task *t, text_stream *stream, span *out, size_t *number) {
-    *out = span_of("");
-    while (stream->rest.size > 0 || !stream->is_last) {
-        const char *start = stream->rest.data;
-        const char *end = start + stream->rest.size;
-        const char *stop = text_find(start, end, '\n');
-        if (text_may_continue(stream, stop)) {
-            TRY(text_stream_extend(t, stream));
-            continue;
-        }
-        stream->rest = span_between(stop + text_break_length(stop, end), end);
-        *number = stream->line++;
-        for (const char *at = start; at < stop; at++) {
-            if (*at != ' ' && *at != '\t') {
-                *out = span_between(start, stop);
-                return STATUS_OK;
-            }
-        }
-    }
-    return STATUS_OK;
 }
 
 static status read_vector(task *t, const import_plan *plan, const json *node,
@@ -119,7 +96,7 @@ static const json *find_member(const json *record, const char *asked, const char
 }
 
 static status read_id(task *t, const import_plan *plan, const json *id, import_row *row) {
-    const char *asked = plan->text.id_column;
+    const char *asked = plan->options.id_column;
     if (json_type_of(id) == JSON_NULL) {
         return asked && *asked ? json_refuse(t, id, asked, "an id") : STATUS_OK;
     }
@@ -129,9 +106,9 @@ static status read_id(task *t, const import_plan *plan, const json *id, import_r
 static status read_record(task *t, lines_reader *reader, const json *record, import_row *row,
                           import_slice *slice) {
     const import_plan *plan = reader->plan;
-    const json *id = find_member(record, plan->text.id_column, ID_NAMES);
+    const json *id = find_member(record, plan->options.id_column, ID_NAMES);
     bool has_features = plan->chosen && plan->chosen->kind == NUMBERS_FLOAT_OR_GAP;
-    const json *vector = find_member(record, plan->text.vector_columns,
+    const json *vector = find_member(record, plan->options.vector_columns,
                                      has_features ? "features " VECTOR_NAMES : VECTOR_NAMES);
     TRY(read_id(t, plan, id, row));
     bool has_vector = false;
@@ -144,9 +121,9 @@ static status read_record(task *t, lines_reader *reader, const json *record, imp
         if (member == id || (type == JSON_NULL && (member == vector || is_whole_payload))) {
             continue;
         }
-        if (member == vector || (named && !plan->text.vector_columns)) {
+        if (member == vector || (named && !plan->options.vector_columns)) {
             TRY(read_vectors(t, plan, member,
-                             named && !plan->text.vector_columns ? named : plan->chosen, slice));
+                             named && !plan->options.vector_columns ? named : plan->chosen, slice));
             has_vector = true;
         } else if (is_whole_payload) {
             TRY(row_payload_add_members(t, &reader->payload, member));
@@ -190,8 +167,8 @@ static status read_lines(task *t, void *state, import_slice *slice) {
     size_t start = reader->stream.offset;
     while (slice_wants_text(slice, reader->stream.offset - start)) {
         span text;
-        size_t number = 0;
-        TRY(next_line(t, &reader->stream, &text, &number));
+        TRY(text_take_filled_line(t, &reader->stream, &text));
+        size_t number = reader->stream.line - 1;
         if (text.size == 0) {
             break;
         }
@@ -203,9 +180,43 @@ static status read_lines(task *t, void *state, import_slice *slice) {
     return STATUS_OK;
 }
 
-const import_format json_lines_import = {.place_name = "line",
+/* By the first line. */
+static status measure_lines(task *t, const import_plan *plan, size_t *size) {
+    text_stream stream;
+    span text;
+    const json *vector = NULL;
+    TRY(text_stream_open(t, &plan->source, plan->options.encoding, 0, &stream));
+    TRY(text_take_filled_line(t, &stream, &text));
+    /* Reading the line for real says what is wrong with it. */
+    status parsed = json_parse(t, text, &vector);
+    if (parsed != STATUS_OK) {
+        return parsed == STATUS_INVALID ? STATUS_OK : parsed;
+    }
+    if (json_type_of(vector) == JSON_OBJECT) {
+        vector = find_member(vector, plan->options.vector_columns, VECTOR_NAMES);
+    }
+    if (json_type_of(vector) == JSON_OBJECT) {
+        return fail(t, STATUS_INVALID,
+                    "line %zu names its vectors: create the collection, and use dry_run=true",
+                    stream.line - 1);
+    }
+    bool is_text = json_type_of(vector) == JSON_STRING;
+    *size = is_text ? csv_list_length(json_text(vector), '.') : json_count(vector);
+    return STATUS_OK;
+}
+
+static status describe_lines(task *t, const void *state, document *d) {
+    (void)t;
+    document_string(d, d->root, "encoding", ((const lines_reader *)state)->stream.encoding);
+    return STATUS_OK;
+}
+
+const import_format json_lines_import = {.name = "json_lines",
+                                         .place_name = "line",
                                          .options = "id_column vector_columns encoding",
                                          .has_payloads = true,
                                          .names_vectors = true,
+                                         .measure = measure_lines,
                                          .open = open_lines,
-                                         .read = read_lines};
+                                         .read = read_lines,
+                                         .describe = describe_lines};

@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "core/base/utf8.h"
 #include "core/json/text.h"
 
 enum { SLICE_CELL_BYTES = 8 << 20, SLICE_TEXT_BYTES = 16 << 20, MOST_SLICE_ROWS = 32768 };
@@ -50,6 +51,19 @@ void *slice_add_vector(const import_plan *plan, import_slice *slice, const vecto
 
 bool slice_wants_text(const import_slice *slice, size_t bytes_read) {
     return slice->count < slice->capacity && bytes_read < SLICE_TEXT_BYTES;
+}
+
+status check_utf8(task *t, span text) {
+    for (size_t at = 0, length = 0; at < text.size; at += length) {
+        length = utf8_sequence_length(span_after(text, at));
+        if (length == 0) {
+            return fail(t, STATUS_INVALID,
+                        "byte 0x%02x is not UTF-8: save the file as UTF-8, or name its encoding, "
+                        "as in encoding=windows-1252",
+                        (unsigned char)text.data[at]);
+        }
+    }
+    return STATUS_OK;
 }
 
 status row_set_id(task *t, import_row *row, span text) {

@@ -1,6 +1,7 @@
 /* What the import route asks of a file format: points, a slice at a time. */
 #pragma once
 
+#include "core/json/document.h"
 #include "core/segment/point_id.h"
 #include "server/formats/byte_source.h"
 
@@ -15,15 +16,21 @@ typedef struct {
 #define ID_NAMES "id _id point_id"
 #define VECTOR_NAMES "vector embedding vectors embeddings vec emb"
 
-/* What the client says about a text file. Whatever is NULL is worked out from the file. */
+typedef enum { ANSWER_UNSAID, ANSWER_NO, ANSWER_YES } answer;
+
+/* What the client says about the file, which is obeyed. Whatever is zero is worked out. */
 typedef struct {
+    const char *field; /* the array of an .npz */
     const char *id_column, *vector_columns, *encoding;
-    const char *delimiter, *decimal, *header, *skip_rows;
-} text_options;
+    char delimiter, point;
+    answer header, quotes;
+    bool has_skip_rows;
+    size_t skip_rows;
+} file_options;
 
 typedef struct {
     byte_source source;
-    text_options text;
+    file_options options;
     const vector_shape *shapes;
     size_t shape_count;
     /* Where a vector without a name goes. NULL only in a merge, or for a format that names them. */
@@ -59,6 +66,9 @@ void *slice_add_vector(const import_plan *plan, import_slice *slice, const vecto
 /* A slice from a text file also ends after some megabytes of it, which bounds its payloads. */
 bool slice_wants_text(const import_slice *slice, size_t bytes_read);
 
+/* Refuses bytes that are not UTF-8, and says which option reads them. */
+status check_utf8(task *t, span text);
+
 /* Digits or a UUID. */
 status row_set_id(task *t, import_row *row, span text);
 
@@ -69,14 +79,20 @@ status row_payload_add_members(task *t, json_writer *w, const json *object);
 status row_payload_end(task *t, json_writer *w, import_row *row);
 
 typedef struct {
+    const char *name;
     const char *place_name; /* "row" or "line" */
-    const char *options;    /* the text_options that it reads, parted by spaces */
+    const char *options;    /* the file_options that it reads, parted by spaces */
     bool has_payloads, names_vectors;
+    /* The size of the file's vectors, or zero if it has none. The plan's chosen size is zero. */
+    status (*measure)(task *t, const import_plan *plan, size_t *size);
     /* The reader lives in the task and borrows the plan. *most_rows may be an overestimate. */
     status (*open)(task *t, const import_plan *plan, void **reader, size_t *most_rows);
     /* Fills a cleared slice, and leaves it empty at the end of the file. Each call may come on
      * another thread, with another task. The slice may not borrow from the reader. */
     status (*read)(task *t, void *reader, import_slice *slice);
+    /* Adds how the file was read to the document's root. NULL if there is nothing to say. */
+    status (*describe)(task *t, const void *reader, document *d);
 } import_format;
 
-extern const import_format npy_import, fvecs_import, csv_import, json_lines_import;
+extern const import_format npy_import, npz_import, fvecs_import, bvecs_import, ivecs_import,
+    csv_import, json_lines_import, word2vec_import;

@@ -1,5 +1,6 @@
 #include "server/formats/import/text_stream.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <strings.h>
@@ -15,61 +16,55 @@ enum {
 
 static const struct {
     const char *name, *mark;
-} encodings[] = {{"utf-8", UTF8_BOM},
-                 {"utf-16le", "\xff\xfe"},
-                 {"utf-16be", "\xfe\xff"},
-                 {"windows-1252", NULL},
-                 {"latin1", NULL}};
+} byte_order_marks[] = {{"utf-8", UTF8_BOM}, {"utf-16le", "\xff\xfe"}, {"utf-16be", "\xfe\xff"}};
 
 static void close_decoder(void *decoder) {
     iconv_close(decoder);
 }
 
-static status choose_encoding(task *t, text_stream *stream, const char *asked, size_t *chosen) {
+static status choose_encoding(task *t, text_stream *stream, const char *asked) {
     char start[4] = {0};
     span text = {start, min_size(stream->source.size, sizeof start)};
     TRY(byte_source_read(t, &stream->source, 0, text.size, start));
-    for (*chosen = 0; *chosen < COUNT_OF(encodings); ++*chosen) {
-        const char *mark = encodings[*chosen].mark;
-        if (mark && span_starts_with(text, mark)) {
-            stream->offset = strlen(mark);
-            return STATUS_OK;
+    /* Text has no NUL, except as the upper half of an ASCII character in UTF-16. */
+    bool is_narrow = text.size < 2 || (start[0] && start[1]);
+    stream->encoding = asked ? asked : is_narrow ? "utf-8" : start[0] ? "utf-16le" : "utf-16be";
+    for (size_t i = 0; i < COUNT_OF(byte_order_marks); i++) {
+        if (span_starts_with(text, byte_order_marks[i].mark)) {
+            stream->offset = strlen(byte_order_marks[i].mark);
+            stream->encoding = byte_order_marks[i].name;
         }
     }
-    if (!asked) {
-        /* Text has no NUL, except as the upper half of an ASCII character in UTF-16. */
-        asked = text.size < 2 || (start[0] && start[1]) ? "utf-8"
-                : start[0]                              ? "utf-16le"
-                                                        : "utf-16be";
-    }
-    for (*chosen = 0; *chosen < COUNT_OF(encodings); ++*chosen) {
-        if (strcasecmp(asked, encodings[*chosen].name) == 0) {
-            return STATUS_OK;
-        }
-    }
-    return fail(t, STATUS_INVALID,
-                "encoding: expected utf-8, utf-16le, utf-16be, windows-1252 or latin1, got %s",
-                excerpt_of(span_of(asked)).text);
+    return STATUS_OK;
 }
 
-status text_stream_open(task *t, const byte_source *source, const char *encoding,
+static status open_decoder(task *t, text_stream *stream) {
+    const char *name = stream->encoding;
+    TRY(TASK_RESERVE(t, stream->undecoded, min_size(stream->source.size, READ_BYTES)));
+    /* To iconv, an empty name is the locale's, and a slash brings options such as //IGNORE. */
+    iconv_t decoder = iconv_open("utf-8", *name && !strchr(name, '/') ? name : "?");
+    if ((intptr_t)decoder == -1) {
+        return fail(t, errno == EINVAL ? STATUS_INVALID : STATUS_IO,
+                    "encoding: cannot decode `%s`; expected a name such as utf-8, utf-16le or "
+                    "windows-1252",
+                    excerpt_of(span_of(name)).text);
+    }
+    stream->decoder = decoder;
+    return task_defer(t, close_decoder, decoder);
+}
+
+status text_stream_open(task *t, const byte_source *source, const char *encoding, size_t skip_lines,
                         text_stream *out) {
     *out = (text_stream){.rest = span_of(""), .line = 1, .source = *source};
-    size_t chosen = 0;
     TRY(refuse_foreign_format(t, source, "text"));
-    TRY(choose_encoding(t, out, encoding, &chosen));
+    TRY(choose_encoding(t, out, encoding));
     TRY(buffer_create(t, &out->window));
-    if (chosen != 0) {
-        TRY(TASK_RESERVE(t, out->undecoded, min_size(source->size, READ_BYTES)));
-        iconv_t decoder = iconv_open("utf-8", encodings[chosen].name);
-        if ((intptr_t)decoder == -1) {
-            return fail(t, STATUS_IO, "cannot decode %s: %s", encodings[chosen].name,
-                        strerror(errno));
-        }
-        out->decoder = decoder;
-        TRY(task_defer(t, close_decoder, decoder));
+    TRY(strcasecmp(out->encoding, "utf-8") == 0 ? STATUS_OK : open_decoder(t, out));
+    TRY(text_stream_extend(t, out));
+    while (out->line <= skip_lines && !text_has_ended(out)) {
+        TRY(text_take_line(t, out, &(span){0}));
     }
-    return text_stream_extend(t, out);
+    return STATUS_OK;
 }
 
 static status read_more(task *t, text_stream *stream) {
@@ -87,8 +82,11 @@ static status read_more(task *t, text_stream *stream) {
         /* A character cut by the end of the read is read again next time. */
         left = bytes;
         if (iconv(stream->decoder, &in, &left, &out, &room) == (size_t)-1 && left == bytes) {
-            return fail(t, STATUS_INVALID, "byte %zu is not valid in the file's encoding",
-                        stream->offset);
+            if (errno != EINVAL || !stream->source.is_partial) {
+                return fail(t, STATUS_INVALID, "byte %zu is not valid in the encoding %s",
+                            stream->offset, stream->encoding);
+            }
+            left = 0;
         }
     } else {
         out += bytes;
@@ -114,7 +112,36 @@ status text_stream_extend(task *t, text_stream *stream) {
         TRY(read_more(t, stream));
         stream->is_last = stream->offset == stream->source.size;
     } while (!stream->is_last && window->size < 2 * kept);
+    /* The last line of a partial file may be cut anywhere. */
+    while (stream->is_last && stream->source.is_partial && window->size > 0 &&
+           window->data[window->size - 1] != '\n' && window->data[window->size - 1] != '\r') {
+        window->size--;
+    }
     stream->rest = buffer_span(window);
+    return STATUS_OK;
+}
+
+status text_take_line(task *t, text_stream *stream, span *out) {
+    for (;;) {
+        const char *end = stream->rest.data + stream->rest.size;
+        const char *stop = text_find(stream->rest.data, end, '\n');
+        if (!text_may_continue(stream, stop)) {
+            *out = span_between(stream->rest.data, stop);
+            stream->rest = span_between(stop + text_break_length(stop, end), end);
+            stream->line++;
+            return STATUS_OK;
+        }
+        TRY(text_stream_extend(t, stream));
+    }
+}
+
+status text_take_filled_line(task *t, text_stream *stream, span *out) {
+    for (*out = span_of(""); out->size == 0 && !text_has_ended(stream);) {
+        TRY(text_take_line(t, stream, out));
+        while (out->size > 0 && isblank((unsigned char)out->data[out->size - 1])) {
+            out->size--;
+        }
+    }
     return STATUS_OK;
 }
 
