@@ -34,12 +34,14 @@ services:
   prometheus:
     profiles: [monitoring]
     image: prom/prometheus:v2.53.4
-    # Prometheus reads a key from a file, and never from its environment.
+    # The packaged settings, aimed at the container. Prometheus reads a key only from a file.
     entrypoint: [sh, -c]
     command:
       - >-
-        printf %s "$$KEY" > /tmp/akin-key &&
-        exec prometheus --config.file=/etc/prometheus/prometheus.yml --storage.tsdb.path=/prometheus
+        cd /tmp && cp /etc/prometheus/alerts.yml . && printf %s "$$KEY" > akin-key &&
+        sed 's/127.0.0.1/akin/; s/# authorization:/authorization:/; s|/etc/prometheus/||'
+        /etc/prometheus/prometheus.yml > prometheus.yml &&
+        exec prometheus --config.file=prometheus.yml --storage.tsdb.path=/prometheus
     environment:
       KEY: ${AKIN_READ_ONLY_KEY:-${AKIN_API_KEY:-none}}
     ports:

@@ -8,7 +8,6 @@ rule_files:
 scrape_configs:
   - job_name: akin
     static_configs:
-      - targets: [akin:6333]
-    # The read-only key. A daemon without a key ignores it.
-    authorization:
-      credentials_file: /tmp/akin-key
+      - targets: [127.0.0.1:6333]
+    # If the daemon has keys, put the read-only one in a file:
+    # authorization: {credentials_file: /etc/prometheus/akin-key}
