@@ -20,6 +20,8 @@ typedef struct {
     _Atomic uint64_t abandoned; /* requests whose connection ended before their reply did */
     endpoint *endpoints;
     size_t endpoint_count;
+    /* On clock_seconds(), of the last write refused so; zero once a later write has worked. */
+    _Atomic double disk_full_at, memory_full_at;
 } traffic;
 
 const traffic *request_traffic(const request *r);
