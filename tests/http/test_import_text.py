@@ -241,6 +241,9 @@ def test_one_column_of_labels(table, cells):
         ("Labels\nkind;size\nelk;big\nowl;small", "skip_rows=1"),
         ("model name\nBoeing 747\nAirbus 320", "delimiter=space"),
         ("language,name\nid,Budi\n3,Ann", "skip_rows=0"),
+        ("Spring labels\nlabel\n1\n2", "skip_rows"),
+        ("# by hand\nlabel\ncat\ndog", "skip_rows"),
+        ("Details,Values\nkind,n\nelk,1\nowl,2\nelk,3", "skip_rows"),
         ("rgb\n1,2,3\n4,5,6", "line 2: expected 1 cell"),
     ],
 )
@@ -267,6 +270,7 @@ def test_parameters_and_the_content_type_are_obeyed(table):
     mixed = "0.1 0.2 0.3\n0.1,0.2,0.3\n0.4,0.5,0.6"
     assert table.refusal(mixed, header="false", delimiter="comma").startswith("line 1:")
     assert "line 1" in table.refusal("a,b,c\n1,2,3", f"{CSV}; header=absent")
+    assert "delimiter=tab" in table.refusal(TABLE, TSV)
     assert "encoding" in table.refusal(TABLE, encoding="utf-8//IGNORE")
     assert merged(table, "a,b\nc,d\ne,f\ng,h", TSV)[0] == {"a,b": "c,d"}
     assert table.load(TABLE.encode("mac_roman"), f'{CSV}; charset="macintosh"')[-2:] == FULL

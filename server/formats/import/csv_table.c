@@ -213,6 +213,26 @@ static bool is_echoed(const csv_table *table, const csv_line *l, bool same) {
     return false;
 }
 
+/* Whether the line below `l` may be the real header, which in a merge would shift every id: `l`
+ * reads like a remark, or that line is the only word in a column of numbers. */
+static bool may_be_title(const csv_table *table, const csv_line *l) {
+    const csv_line *end = table->lines + table->count;
+    if (end - l < 3 || l[1].values > 0 || l[1].has_only_gaps) {
+        return false;
+    }
+    span name = cell_at(l, 0);
+    bool found = l->record.used == 1 &&
+                 (span_starts_with(name, "# ") || memmem(name.data, name.size, ": ", 2));
+    bool is_telling = end - l >= 5 || (l->record.used == 1 && memchr(name.data, ' ', name.size));
+    for (size_t at = 0; is_telling && !found && at < l->record.used; at++) {
+        found = csv_classify(cell_at(l + 1, at), '.') == CELL_TEXT;
+        for (const csv_line *row = l + 2; found && row < end; row++) {
+            found = is_value(cell_at(row, at));
+        }
+    }
+    return found;
+}
+
 status csv_find_header(task *t, const import_plan *plan, const csv_table *table, bool *out) {
     const csv_line *l = &table->lines[table->top];
     bool is_in_doubt = false;
@@ -224,6 +244,13 @@ status csv_find_header(task *t, const import_plan *plan, const csv_table *table,
             *out &= csv_list_length(cell_at(l, at), '.') == 0;
         }
         is_in_doubt = *out && !has_id_name(plan, l) && is_echoed(table, l, true);
+        if (plan->is_merge && !plan->options.has_skip_rows && !has_id_name(plan, l) &&
+            may_be_title(table, l)) {
+            return fail(t, STATUS_INVALID,
+                        "line %zu could be the header or a title above it: say header=true if it "
+                        "is the header, or how many lines to pass over with skip_rows",
+                        l->record.line);
+        }
     } else {
         size_t run = counting_run(l);
         bool counts = run >= max_size(plan->chosen ? plan->chosen->size : 0, 1) &&

@@ -242,6 +242,12 @@ static status take_numbers(task *t, const csv_sample *sample, size_t largest_fam
         return fail(t, STATUS_INVALID, "line %zu: expected %zu numbered columns, got %zu: " ADVICE,
                     sample->top_line, size, largest_family);
     }
+    if (layout->width == 1 && size > 1) {
+        return fail(t, STATUS_INVALID,
+                    "line %zu: expected vectors of %zu values, but with delimiter=%s the file is "
+                    "one column that holds none",
+                    sample->top_line, size, csv_delimiter_name(sample->dialect.delimiter));
+    }
     /* With nothing to spare, a column of bad cells is better refused cell by cell. */
     bool takes_all = free_count == size;
     if (!takes_all && numeric != size) {
