@@ -63,7 +63,7 @@ static status read_answer(task *t, const char *name, const char *text, answer *o
 
 static status read_marks(task *t, const request *r, file_options *out) {
     const char *delimiter = request_parameter(r, "delimiter");
-    if (delimiter && !(out->delimiter = csv_delimiter_of(delimiter))) {
+    if (delimiter && !(out->delimiter = delimiter_of(delimiter))) {
         return fail(t, STATUS_INVALID,
                     "delimiter: expected comma, semicolon, tab, pipe or space, got %s",
                     excerpt_of(span_of(delimiter)).text);

@@ -8,7 +8,6 @@
 typedef struct {
     const import_plan *plan;
     text_stream stream;
-    csv_sample sample; /* its rows are void once reading has begun */
     csv_layout layout;
     csv_record record;
     json_writer payload;
@@ -21,10 +20,9 @@ static status open_csv(task *t, const import_plan *plan, void **state, size_t *m
     reader->plan = plan;
     TRY(text_stream_open(t, &plan->source, plan->options.encoding, plan->options.skip_rows,
                          &reader->stream));
-    TRY(csv_take_sample(t, plan, &reader->stream, &reader->sample));
-    reader->record.capacity = reader->sample.width;
+    TRY(csv_find_layout(t, plan, &reader->stream, &reader->layout));
+    reader->record.capacity = reader->layout.table.width;
     TRY(TASK_RESERVE(t, reader->record.cells, reader->record.capacity));
-    TRY(csv_find_layout(t, plan, &reader->sample, &reader->layout));
     TRY(buffer_create(t, &reader->payload.out));
     TRY(text_count_lines(t, &plan->source, most_rows));
     *most_rows -= min_size(*most_rows, reader->stream.line - 1);
@@ -62,7 +60,10 @@ static status read_cell(task *t, csv_reader *reader, size_t at, import_row *row,
     case COLUMN_ROW_NUMBER:
         return number_read_u64(cell.text, &number) && number == reader->rows
                    ? STATUS_OK
-                   : fail(t, STATUS_INVALID, INDEX_IN_DOUBT, at + 1, at + 1);
+                   : fail(t, STATUS_INVALID,
+                          "it has no name and does not count 0, 1, 2...: say id_column=%zu if it "
+                          "holds the ids, or leave id_column= empty to drop it",
+                          at + 1);
     case COLUMN_UNUSED:
         return cell.text.size == 0 ? STATUS_OK
                                    : fail(t, STATUS_INVALID, "got `%s` in a column without a name",
@@ -73,7 +74,7 @@ static status read_cell(task *t, csv_reader *reader, size_t at, import_row *row,
 
 /* In a merge, a row may leave all of its vector's cells empty. */
 static bool has_vector(const csv_reader *reader) {
-    for (size_t at = 0; at < reader->layout.width; at++) {
+    for (size_t at = 0; at < reader->layout.table.width; at++) {
         column_role role = reader->layout.columns[at].role;
         if ((role == COLUMN_VALUE || role == COLUMN_LIST) &&
             (!reader->plan->is_merge || reader->record.cells[at].text.size > 0)) {
@@ -85,12 +86,12 @@ static bool has_vector(const csv_reader *reader) {
 
 static status read_row(task *t, csv_reader *reader, import_slice *slice) {
     const csv_record *record = &reader->record;
-    TRY(csv_check_row(t, reader->plan, &reader->sample, record));
+    TRY(csv_check_row(t, reader->plan, &reader->layout.table, record));
     import_row *row = slice_add_row(slice, record->line);
     const import_plan *plan = reader->plan;
     char *vector = has_vector(reader) ? slice_add_vector(plan, slice, plan->chosen) : NULL;
     row_payload_begin(&reader->payload);
-    for (size_t at = 0; at < reader->layout.width; at++) {
+    for (size_t at = 0; at < reader->layout.table.width; at++) {
         status outcome = read_cell(t, reader, at, row, vector);
         if (outcome != STATUS_OK) {
             span name = reader->layout.columns[at].name;
@@ -110,7 +111,7 @@ static status check_empty_row(task *t, const csv_reader *reader) {
     const csv_record *record = &reader->record;
     bool has_features = reader->layout.has_vector && plan->chosen->kind == NUMBERS_FLOAT_OR_GAP;
     bool matters = record->used > 0 ? has_features || plan->is_merge
-                                    : has_features && reader->layout.width > 1;
+                                    : has_features && reader->layout.table.width > 1;
     if (record->empty_row_line == 0 || reader->layout.has_id || !matters) {
         return STATUS_OK;
     }
@@ -125,7 +126,7 @@ static status read_csv(task *t, void *state, import_slice *slice) {
     csv_reader *reader = state;
     size_t start = reader->stream.offset;
     while (slice_wants_text(slice, reader->stream.offset - start)) {
-        TRY(csv_next_record(t, &reader->stream, reader->sample.dialect, &reader->record));
+        TRY(csv_next_record(t, &reader->stream, reader->layout.table.dialect, &reader->record));
         TRY(check_empty_row(t, reader));
         if (reader->record.used == 0) {
             break;
@@ -153,9 +154,9 @@ static status describe_columns(task *t, const csv_layout *layout, document *d) {
         [COLUMN_DROPPED] = "ignored", [COLUMN_UNUSED] = "ignored",
         [COLUMN_VALUE] = "vector",    [COLUMN_LIST] = "vector"};
     cJSON *list = document_array(d, d->root, "columns");
-    for (size_t at = 0, count = 1; at < layout->width; at += count) {
+    for (size_t at = 0, count = 1; at < layout->table.width; at += count) {
         const csv_column *column = &layout->columns[at];
-        for (count = 1; at + count < layout->width && column->role == COLUMN_VALUE &&
+        for (count = 1; at + count < layout->table.width && column->role == COLUMN_VALUE &&
                         column[count].role == COLUMN_VALUE &&
                         column[count].position == column->position + count;) {
             count++;
@@ -177,14 +178,14 @@ static status describe_columns(task *t, const csv_layout *layout, document *d) {
 
 static status describe_csv(task *t, const void *state, document *d) {
     const csv_reader *reader = state;
-    const csv_sample *sample = &reader->sample;
-    bool is_split = sample->width > 1 || reader->plan->options.delimiter;
+    const csv_table *table = &reader->layout.table;
+    bool is_split = table->width > 1 || reader->plan->options.delimiter;
     document_string(d, d->root, "encoding", reader->stream.encoding);
     document_string(d, d->root, "delimiter",
-                    is_split ? csv_delimiter_name(sample->dialect.delimiter) : NULL);
+                    is_split ? delimiter_name(table->dialect.delimiter) : NULL);
     document_string(d, d->root, "decimal", reader->layout.point == ',' ? "comma" : "point");
-    document_bool(d, d->root, "header", sample->header != NULL);
-    document_u64(d, d->root, "skipped_lines", sample->top_line - 1);
+    document_bool(d, d->root, "header", table->header != NULL);
+    document_u64(d, d->root, "skipped_lines", table->top_line - 1);
     return describe_columns(t, &reader->layout, d);
 }
 

@@ -10,22 +10,6 @@ typedef struct {
     size_t inner_breaks;
 } splitter;
 
-static const char delimiters[] = ",;\t| ";
-static const char *const delimiter_names[] = {"comma", "semicolon", "tab", "pipe", "space"};
-
-const char *csv_delimiter_name(char delimiter) {
-    return delimiter_names[strchr(delimiters, delimiter) - delimiters];
-}
-
-char csv_delimiter_of(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(delimiter_names); i++) {
-        if (strcmp(name, delimiter_names[i]) == 0 || (name[0] == delimiters[i] && !name[1])) {
-            return delimiters[i];
-        }
-    }
-    return '\0';
-}
-
 static inline bool is_padding(char c, char delimiter) {
     return (c == ' ' || c == '\t') && c != delimiter;
 }
@@ -95,7 +79,7 @@ static inline csv_outcome split_cell(splitter *s, csv_cell *cell) {
     while (end > start && is_padding(end[-1], s->delimiter)) {
         end--;
     }
-    *cell = (csv_cell){span_between(start, end), false};
+    *cell = (csv_cell){.text = span_between(start, end)};
     return CSV_RECORD;
 }
 
@@ -111,7 +95,7 @@ csv_outcome csv_split(text_stream *stream, csv_dialect dialect, csv_record *reco
         return stream->is_last ? CSV_END : CSV_NEEDS_MORE;
     }
     for (;; s.at++) {
-        csv_cell cell = {{s.at, 0}, false};
+        csv_cell cell = {.text = {s.at, 0}};
         csv_outcome outcome = split_cell(&s, &cell);
         if (outcome != CSV_RECORD) {
             return outcome == CSV_OPEN_QUOTE && !stream->is_last ? CSV_NEEDS_MORE : outcome;

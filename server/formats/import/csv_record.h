@@ -8,13 +8,10 @@ typedef struct {
     bool has_quotes; /* or else a quote is a character like any other */
 } csv_dialect;
 
-const char *csv_delimiter_name(char delimiter);
-/* By its name or as itself; zero if there is none such. */
-char csv_delimiter_of(const char *name);
-
 typedef struct {
     span text; /* without its quotes, or the blanks around it */
     bool has_doubled_quotes;
+    unsigned kind; /* a cell_kind; only among a table's first rows */
 } csv_cell;
 
 typedef struct {
@@ -23,7 +20,7 @@ typedef struct {
     size_t count;
     size_t used; /* up to the last cell that is not empty; zero for a blank record */
     size_t line;
-    size_t empty_row_line; /* where csv_next_record() passed a blank row of full width; or zero */
+    size_t empty_row_line; /* of a blank row that was passed on the way here; or zero */
     bool has_breaks;       /* inside quotes */
 } csv_record;
 
@@ -33,7 +30,8 @@ typedef enum { CSV_RECORD, CSV_END, CSV_NEEDS_MORE, CSV_OPEN_QUOTE, CSV_STRAY_QU
  * them. A list of numbers in square brackets is one cell, even without quotes. */
 csv_outcome csv_split(text_stream *stream, csv_dialect dialect, csv_record *record);
 
-/* The next record that is not blank, extending the stream as needed. At the end `used` is zero. */
+/* The next record that is not blank, extending the stream as needed. At the end `used` is zero.
+ * Only a blank row of full width counts for `empty_row_line`. */
 status csv_next_record(task *t, text_stream *stream, csv_dialect dialect, csv_record *record);
 
 /* Doubled quotes become single. */

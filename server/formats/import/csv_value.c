@@ -138,7 +138,11 @@ size_t csv_list_length(span text, char point) {
 }
 
 cell_kind csv_classify(span text, char point) {
+    if (text.size == 0) {
+        return CELL_EMPTY;
+    }
     text = csv_trim(text);
+    point = point ? point : memchr(text.data, ',', text.size) ? ',' : '.';
     double value = 0;
     if (text.size == 32 && is_uuid(text) && !memchr(text.data, point, text.size)) {
         return CELL_UUID;
@@ -162,11 +166,6 @@ cell_kind csv_classify(span text, char point) {
     return has_brackets && csv_list_length(text, point) > 0 ? CELL_LIST : CELL_TEXT;
 }
 
-cell_kind csv_classify_loosely(span text) {
-    cell_kind kind = csv_classify(text, '.');
-    return kind == CELL_TEXT && csv_classify(text, ',') == CELL_REAL ? CELL_REAL : kind;
-}
-
 bool csv_may_be_thousands(span text) {
     text = without_sign(csv_trim(text), &(bool){false});
     const char *end = text.data + text.size;
@@ -181,7 +180,7 @@ status csv_read_number(task *t, span text, char point, number_kind kind, void *c
         return STATUS_OK;
     }
     double value = NAN;
-    bool is_known = read_value(text, point, &value) || csv_classify(text, point) == CELL_GAP;
+    bool is_known = read_value(text, point, &value) || (csv_classify(text, point) & CELL_MISSING);
     if (is_known && number_store(isnan(value) ? NAN : value, kind, cell)) {
         return STATUS_OK;
     }
@@ -234,8 +233,7 @@ static bool is_quantity(span text, cell_kind kind, char point) {
     span digits = without_sign(csv_trim(text), &(bool){false});
     bool is_padded = digits.size > 1 && digits.data[0] == '0' && is_digit(digits.data[1]);
     bool is_code = is_padded || (kind == CELL_INTEGER && text.data[0] == '+');
-    return (kind == CELL_INTEGER || kind == CELL_REAL) && !is_code &&
-           read_value(text, point, &value) && isfinite(value);
+    return (kind & CELL_NUMBER) && !is_code && read_value(text, point, &value) && isfinite(value);
 }
 
 /* Sets *out to the cell's text if that is a JSON array or object. */
@@ -258,7 +256,7 @@ status csv_is_plain_text(task *t, csv_cell cell, char point, bool *out) {
     cell_kind kind = csv_classify(cell.text, point);
     span container;
     TRY(find_json(t, cell, &container));
-    *out = kind != CELL_GAP && kind != CELL_BOOLEAN && container.size == 0 &&
+    *out = !(kind & (CELL_MISSING | CELL_BOOLEAN)) && container.size == 0 &&
            !is_quantity(cell.text, kind, point);
     return STATUS_OK;
 }
@@ -282,7 +280,7 @@ static void put_quantity(json_writer *w, span text, char point) {
 
 status csv_put_member(task *t, json_writer *w, span name, csv_cell cell, char point, bool as_text) {
     cell_kind kind = as_text && cell.text.size > 0 ? CELL_TEXT : csv_classify(cell.text, point);
-    if (kind == CELL_GAP) {
+    if (kind & CELL_MISSING) {
         return STATUS_OK;
     }
     span text = {0};

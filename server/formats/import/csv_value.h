@@ -6,19 +6,21 @@
 #include "server/formats/import/reader.h"
 
 typedef enum {
-    CELL_GAP, /* empty, or a word such as NA or NaN */
-    CELL_INTEGER,
-    CELL_REAL,
-    CELL_BOOLEAN,
-    CELL_UUID,
-    CELL_LIST, /* of numbers, in brackets */
-    CELL_TEXT,
-    CELL_KIND_COUNT
+    CELL_EMPTY = 1,
+    CELL_GAP = 2, /* blanks, or a word such as NA or NaN */
+    CELL_INTEGER = 4,
+    CELL_REAL = 8,
+    CELL_BOOLEAN = 16,
+    CELL_UUID = 32,
+    CELL_LIST = 64, /* of numbers, in brackets */
+    CELL_TEXT = 128,
+    CELL_MISSING = CELL_EMPTY | CELL_GAP,
+    CELL_NUMBER = CELL_INTEGER | CELL_REAL,
+    CELL_VALUE = CELL_NUMBER | CELL_UUID | CELL_LIST /* what no title or name is */
 } cell_kind;
 
+/* A `point` of zero takes either mark, for as long as the file's is not known. */
 cell_kind csv_classify(span text, char point);
-/* With either decimal mark, for as long as the file's is not known. */
-cell_kind csv_classify_loosely(span text);
 
 /* Without spaces, no-break ones included, at either end. */
 span csv_trim(span text);

@@ -7,6 +7,22 @@
 
 enum { SLICE_CELL_BYTES = 8 << 20, SLICE_TEXT_BYTES = 16 << 20, MOST_SLICE_ROWS = 32768 };
 
+static const char delimiters[] = ",;\t| ";
+static const char *const delimiter_names[] = {"comma", "semicolon", "tab", "pipe", "space"};
+
+const char *delimiter_name(char delimiter) {
+    return delimiter_names[strchr(delimiters, delimiter) - delimiters];
+}
+
+char delimiter_of(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(delimiter_names); i++) {
+        if (strcmp(name, delimiter_names[i]) == 0 || (name[0] == delimiters[i] && !name[1])) {
+            return delimiters[i];
+        }
+    }
+    return '\0';
+}
+
 status slice_create(task *t, const import_plan *plan, size_t most_rows, import_slice *out) {
     size_t row_bytes = 1;
     for (size_t i = 0; i < plan->shape_count; i++) {

@@ -28,6 +28,10 @@ typedef struct {
     size_t skip_rows;
 } file_options;
 
+const char *delimiter_name(char delimiter);
+/* By its name or as itself; zero if there is none such. */
+char delimiter_of(const char *name);
+
 typedef struct {
     byte_source source;
     file_options options;

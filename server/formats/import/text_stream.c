@@ -11,6 +11,8 @@
 enum {
     READ_BYTES = 256 << 10,
     LONGEST_LINE = 64 << 20,
+    SAMPLE_LINES = 24,
+    SAMPLE_BYTES = 8 << 20,
     MOST_GROWTH = 3 /* bytes of UTF-8 for each byte of another encoding */
 };
 
@@ -154,6 +156,17 @@ static size_t count_breaks(const char *start, const char *end) {
         count += at + 1 == end || at[1] != '\n';
     }
     return count;
+}
+
+status text_stream_widen(task *t, text_stream *stream) {
+    while (!stream->is_last) {
+        size_t lines = count_breaks(stream->rest.data, stream->rest.data + stream->rest.size);
+        if (lines >= SAMPLE_LINES || (lines > 2 && stream->rest.size >= SAMPLE_BYTES)) {
+            break;
+        }
+        TRY(text_stream_extend(t, stream));
+    }
+    return STATUS_OK;
 }
 
 status text_count_lines(task *t, const byte_source *source, size_t *out) {

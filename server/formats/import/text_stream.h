@@ -23,6 +23,8 @@ status text_stream_open(task *t, const byte_source *source, const char *encoding
                         text_stream *out);
 /* Makes `rest` longer, or sets `is_last`. Spans into the old window are void. */
 status text_stream_extend(task *t, text_stream *stream);
+/* Extends it until `rest` is a fair sample, even of a file with very long lines. */
+status text_stream_widen(task *t, text_stream *stream);
 /* Both consume a line, whose number is then `line` - 1. The second passes over blank lines, drops
  * blanks from the end, and gives an empty one at the end of the file. */
 status text_take_line(task *t, text_stream *stream, span *out);
