@@ -20,8 +20,8 @@ static bool mostly_holds(const csv_table *table, size_t values) {
 static bool splits_a_merge(const csv_table *table) {
     const csv_record *first = table->rows;
     if (table->dialect.delimiter == ' ') {
-        return (table->has_title || table->top == first) &&
-               (table->is_named || mostly_holds(table, 2));
+        return table->is_named ||
+               ((table->has_title || table->top == first) && mostly_holds(table, 2));
     }
     if (first->count > 1) {
         return first + 1 == table->end || first[1].count > 1 || table->agreeing > 1;
@@ -39,16 +39,17 @@ static status guess_delimiter(task *t, const import_plan *plan, const text_strea
         task_mark mark = task_take_mark(t);
         csv_table table;
         TRY(csv_find_table(t, plan, *stream, (csv_dialect){*at, dialect->has_quotes}, &table));
-        size_t score = table.cells < 2 ? 0 : table.agreeing * (*at == ' ' ? 1 : 2);
+        size_t score =
+            table.cells < 2 ? 0 : table.agreeing * (*at == ' ' && !table.is_named ? 1 : 2);
         if (score > best && (!plan->is_merge || splits_a_merge(&table))) {
             best = score;
             dialect->delimiter = *at;
-        } else if (score > 0 && best == 0 && *at == ' ' && table.top == table.rows &&
-                   mostly_holds(&table, 1)) {
+        } else if (score > 0 && best == 0 && *at == ' ' &&
+                   mostly_holds(&table, table.top == table.rows ? 1 : 2)) {
             return fail(t, STATUS_INVALID,
                         "line %zu could name one column or several: say delimiter=comma for one, "
                         "or delimiter=space",
-                        table.top->line);
+                        table.rows->line);
         }
         task_rewind(t, mark);
     }

@@ -31,13 +31,10 @@ static status open_csv(task *t, const import_plan *plan, void **state, size_t *m
 }
 
 static status put_members(task *t, json_writer *w, csv_cell cell) {
-    if (cell.text.size == 0) {
-        return STATUS_OK;
-    }
     span text;
     const json *object = NULL;
     TRY(csv_cell_text(t, cell, &text));
-    TRY(json_parse(t, text, &object));
+    TRY(json_parse(t, text.size > 0 ? text : span_of("{}"), &object));
     return row_payload_add_members(t, w, object);
 }
 

@@ -48,14 +48,10 @@ static csv_outcome split_quoted(splitter *s, csv_cell *cell) {
     return CSV_OPEN_QUOTE;
 }
 
-static bool is_list_character(char c) {
-    return is_digit(c) || (c && strchr("., ;-+eE", c));
-}
-
 /* The end of a bracketed list that fills the cell, or NULL. */
 static const char *find_list_end(const splitter *s) {
     const char *at = s->at + 1;
-    while (at < s->end && is_list_character(*at)) {
+    while (at < s->end && (is_digit(*at) || (*at && strchr("., ;-+eE", *at)))) {
         at++;
     }
     return at < s->end && *at == ']' && ends_cell(s, skip_padding(s, at + 1)) ? at + 1 : NULL;

@@ -68,7 +68,7 @@ static bool names_id_or_vector(const import_plan *plan, const csv_table *table,
     bool found =
         id < line->used && line->used > 1 && !csv_count_down(table, line + 1, id, ~CELL_VALUE);
     for (size_t at = 0; at < line->used && line + 1 < table->end; at++) {
-        found |= csv_is_one_of(line->cells[at].text, VECTOR_NAMES) &&
+        found |= line->used <= table->cells && csv_is_one_of(line->cells[at].text, VECTOR_NAMES) &&
                  csv_list_length(cell_at(line + 1, at).text, '.') > 1;
     }
     return found && line + 1 < table->end;
@@ -83,8 +83,19 @@ static size_t count_above_values(const csv_record *line, unsigned kinds, const c
     return count;
 }
 
-/* As wide as the table, and not just a few words padded with empty cells. */
+static bool is_phrase(span text) {
+    return memchr(text.data, ' ', text.size);
+}
+
+/* As wide as the table, and neither a few words padded with empty cells, nor a phrase that stands
+ * off from a lone column of lists. */
 static bool fits(const csv_table *table, const csv_record *line) {
+    if (table->width == 1 && table->end[-1].cells[0].kind == CELL_LIST &&
+        line->cells[0].kind == CELL_TEXT && line[1].cells[0].kind == CELL_TEXT &&
+        (is_phrase(line->cells[0].text) || is_phrase(line[1].cells[0].text) ||
+         line[1].empty_row_line)) {
+        return false;
+    }
     return line->used >= table->width && line->used <= table->cells &&
            (csv_count_across(line, CELL_VALUE) > 0 ||
             2 * csv_count_across(line, ~CELL_EMPTY) >= csv_count_across(line + 1, ~CELL_EMPTY));
@@ -97,10 +108,9 @@ static bool could_be_data(const import_plan *plan, const csv_table *table, const
     while (first->kind == CELL_EMPTY) {
         first++;
     }
-    const span last = line->cells[line->used - 1].text;
+
     size_t values = csv_count_across(line, CELL_VALUE);
-    bool has_phrase =
-        memchr(first->text.data, ' ', first->text.size) || memchr(last.data, ' ', last.size);
+    bool has_phrase = is_phrase(first->text) || is_phrase(line->cells[line->used - 1].text);
     bool is_like_table = values > 0 ? count_above_values(line, CELL_VALUE, table->end - 1) > 0
                                     : table->width > 1 && !has_phrase && !line[1].empty_row_line;
     return find_id_name(plan, line) < line->used ||
@@ -190,10 +200,10 @@ static bool are_words_in_doubt(const import_plan *plan, const csv_table *table,
     span name = top->cells[0].text;
     bool may_be_title = plan->is_merge && !plan->options.has_skip_rows && table->end - top > 2 &&
                         !csv_count_across(top + 1, CELL_VALUE);
-    bool is_phrase = top->used == 1 && memchr(name.data, ' ', name.size);
+    bool is_remark = top->used == 1 && is_phrase(name);
     bool found =
-        may_be_title && is_phrase && (name.data[0] == '#' || memmem(name.data, name.size, ": ", 2));
-    for (size_t at = 0; may_be_title && (is_phrase || table->end - top > 4) && at < top->used;
+        may_be_title && is_remark && (name.data[0] == '#' || memmem(name.data, name.size, ": ", 2));
+    for (size_t at = 0; may_be_title && (is_remark || table->end - top > 4) && at < top->used;
          at++) {
         found |= cell_at(top + 1, at).kind == CELL_TEXT &&
                  !csv_count_down(table, top + 2, at, ~CELL_VALUE);

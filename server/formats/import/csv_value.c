@@ -96,14 +96,6 @@ static list_reader open_list(span text, char point) {
     return (list_reader){at, end, comma_is_point && !memchr(at, '.', size) ? ',' : '.'};
 }
 
-static span next_word(const list_reader *list) {
-    const char *end = list->at;
-    while (end < list->end && !is_separator(*end, list->point)) {
-        end++;
-    }
-    return span_between(list->at, end);
-}
-
 /* Passes blanks and one other separator, so that an empty value is noticed. */
 static bool list_has_more(list_reader *list, bool is_first) {
     for (bool parted = is_first; list->at < list->end; list->at++) {
@@ -117,19 +109,21 @@ static bool list_has_more(list_reader *list, bool is_first) {
 }
 
 /* NumPy 2 prints the items of a list as np.float32(0.5). */
-static span without_wrapper(span word) {
-    const char *open = span_starts_with(word, "np.") ? memchr(word.data, '(', word.size) : NULL;
-    const char *last = word.data + word.size - (word.size > 0);
-    return open && *last == ')' ? span_between(open + 1, last) : word;
+static span take_word(list_reader *list) {
+    const char *start = list->at;
+    while (list->at < list->end && !is_separator(*list->at, list->point)) {
+        list->at++;
+    }
+    span word = span_between(start, list->at);
+    const char *open = span_starts_with(word, "np.") ? memchr(start, '(', word.size) : NULL;
+    return open && list->at[-1] == ')' ? span_between(open + 1, list->at - 1) : word;
 }
 
 size_t csv_list_length(span text, char point) {
     list_reader list = open_list(text, point);
     size_t count = 0;
     for (; list_has_more(&list, count == 0); count++) {
-        span word = next_word(&list);
-        list.at += word.size;
-        word = without_wrapper(word);
+        span word = take_word(&list);
         if (!read_value(word, list.point, &(double){0}) && !csv_is_one_of(word, GAP_WORDS " ...")) {
             return 0;
         }
@@ -190,41 +184,29 @@ status csv_read_number(task *t, span text, char point, number_kind kind, void *c
                     "got `%s`, but the file's decimal mark is `%c` (option decimal)",
                     excerpt_of(text).text, point);
     }
-    return fail(t, STATUS_INVALID, "expected %s, got `%s`", number_kind_wording(kind),
-                excerpt_of(text).text);
-}
-
-static status read_list_value(task *t, list_reader *list, number_kind kind, void *cell) {
-    const char *after = number_read(list->at, list->end, list->point, kind, cell);
-    if (after && (after == list->end || is_separator(*after, list->point))) {
-        list->at = after;
-        return STATUS_OK;
-    }
-    span word = next_word(list);
-    list->at += word.size;
-    if (span_equals(word, span_of("..."))) {
-        return fail(t, STATUS_INVALID,
-                    "`...` stands for values that were left out when the array "
-                    "was printed; save it as a list");
-    }
-    return csv_read_number(t, without_wrapper(word), list->point, kind, cell);
+    return fail(t, STATUS_INVALID, "expected %s, got `%s`%s", number_kind_wording(kind),
+                excerpt_of(text).text,
+                span_equals(text, span_of("...")) ? ", where printing the array left out values"
+                                                  : "");
 }
 
 status csv_read_list(task *t, span text, char point, const vector_shape *shape, void *cells) {
     list_reader list = open_list(text, point);
     size_t count = 0;
-    for (; list_has_more(&list, count == 0); count++) {
-        double surplus = 0;
+    for (double surplus = 0; list_has_more(&list, count == 0); count++) {
         void *cell = count < shape->size ? (char *)cells + count * number_bytes(shape->kind)
                                          : (void *)&surplus;
-        if (read_list_value(t, &list, shape->kind, cell) != STATUS_OK) {
+        const char *after = number_read(list.at, list.end, list.point, shape->kind, cell);
+        if (after && (after == list.end || is_separator(*after, list.point))) {
+            list.at = after;
+        } else if (csv_read_number(t, take_word(&list), list.point, shape->kind, cell) !=
+                   STATUS_OK) {
             return fail_within(t, STATUS_INVALID, "value %zu", count + 1);
         }
     }
-    if (count != shape->size) {
-        return fail(t, STATUS_INVALID, "expected %zu values, got %zu", shape->size, count);
-    }
-    return STATUS_OK;
+    return count == shape->size
+               ? STATUS_OK
+               : fail(t, STATUS_INVALID, "expected %zu values, got %zu", shape->size, count);
 }
 
 /* A leading zero or plus marks a code, such as a postcode or a telephone number. */
@@ -253,11 +235,10 @@ static status find_json(task *t, csv_cell cell, span *out) {
 }
 
 status csv_is_plain_text(task *t, csv_cell cell, char point, bool *out) {
-    cell_kind kind = csv_classify(cell.text, point);
     span container;
     TRY(find_json(t, cell, &container));
-    *out = !(kind & (CELL_MISSING | CELL_BOOLEAN)) && container.size == 0 &&
-           !is_quantity(cell.text, kind, point);
+    *out = !(cell.kind & (CELL_MISSING | CELL_BOOLEAN)) && container.size == 0 &&
+           !is_quantity(cell.text, cell.kind, point);
     return STATUS_OK;
 }
 

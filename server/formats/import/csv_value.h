@@ -40,8 +40,7 @@ status csv_read_list(task *t, span text, char point, const vector_shape *shape, 
 /* How many values such a cell holds; zero if it is not a list of numbers. */
 size_t csv_list_length(span text, char point);
 
-/* Whether the cell is neither a gap, nor a number, boolean, array or object. */
+/* Whether a cell that has its kind is neither missing, nor a number, boolean, array or object. */
 status csv_is_plain_text(task *t, csv_cell cell, char point, bool *out);
-
 /* Writes a payload member, unless the cell is a gap. With `as_text` every value is a string. */
 status csv_put_member(task *t, json_writer *w, span name, csv_cell cell, char point, bool as_text);
