@@ -1,5 +1,6 @@
 /* The voicings of a chord, from the cheapest. The set's own index finds and ranks the shapes, and
  * only then are their points looked up, by id. */
+#include "core/base/bitmap.h"
 #include "core/voicing/jazz.h"
 #include "core/voicing/placement.h"
 #include "core/voicing/query.h"
@@ -34,10 +35,11 @@ typedef struct {
     const chord *chord;
     voicing_style style;
     pitch_set tensions;
+    const uint64_t *shortlist;
 } ranking;
 
 static ranking ranking_of(const voicing_set *set, const chord *c, voicing_style style) {
-    return (ranking){set, c, style, jazz_tensions(c)};
+    return (ranking){set, c, style, jazz_tensions(c), NULL};
 }
 
 static int cost_of_pitches(const ranking *r, pitch_set pitches) {
@@ -70,6 +72,7 @@ static void add_matches(const ranking *r, const placement *place, pitch_set pitc
     for (uint32_t i = set->starts[pitches]; i < set->starts[pitches + 1]; i++) {
         const set_entry *e = &set->entries[i];
         if ((c->bass == NO_PITCH || c->bass == e->notes.bass) &&
+            (!r->shortlist || bitmap_get(r->shortlist, e->id)) &&
             (is_free || placement_admits(place, &set->shapes[e->id], c->root))) {
             heap->keys[heap->count++] = (uint64_t)(shared_cost + cost_of_entry(r, e)) << 32 | e->id;
         }
@@ -157,6 +160,7 @@ status chord_matches(task *t, const set_view *view, const voicing_query *query, 
     placement place;
     TRY(placement_of(t, &view->set->board, &query->where, c, &place));
     ranking r = ranking_of(view->set, c, query->style);
+    r.shortlist = query->shortlist;
     match_heap heap = {0};
     TRY(gather_matches(t, &r, &place, &heap));
     match_list list = {.wanted = wanted};
@@ -168,5 +172,33 @@ status chord_matches(task *t, const set_view *view, const voicing_query *query, 
     }
     *matches = list.matches;
     *count = list.count;
+    return STATUS_OK;
+}
+
+status chord_shortlist(task *t, const set_view *view, voicing_query *query) {
+    conditions for_any_chord = query->where;
+    for_any_chord.values[WHERE_inversion].given = false;
+    const filter *f = NULL;
+    TRY(conditions_filter(t, &for_any_chord, NULL, query->filter, &f));
+    if (!f) {
+        return STATUS_OK;
+    }
+    const uint64_t *passing = NULL;
+    size_t count = 0;
+    TRY(filter_slots(t, view->snapshot, f, &passing, &count));
+    if (count > view->set->count / 4) {
+        return STATUS_OK;
+    }
+    uint64_t *ids = NULL;
+    TRY(TASK_NEW(t, ids, bitmap_words(view->set->count)));
+    size_t slots = snapshot_slot_count(view->snapshot);
+    for (size_t slot = bitmap_next(passing, slots, 0); slot < slots;
+         slot = bitmap_next(passing, slots, slot + 1)) {
+        point_id id = snapshot_point(view->snapshot, (uint32_t)slot).id;
+        if (!id.is_uuid && id.low < view->set->count) {
+            bitmap_set(ids, id.low);
+        }
+    }
+    query->shortlist = ids;
     return STATUS_OK;
 }

@@ -176,6 +176,14 @@ static bool precedes_form(const reader *r, const mention *m) {
     return sentence_has(&r->s, at, "c|g|e|d") && sentence_has(&r->s, at + 1, FORM);
 }
 
+static bool has_only_chords(const reader *r) {
+    size_t words = 0;
+    for (size_t i = 0; i < r->chord_count; i++) {
+        words += r->chords[i].end - r->chords[i].first;
+    }
+    return words == r->s.count;
+}
+
 /* "a" is the chord A where it is the only one, or stands in a row of chords like itself. */
 static bool is_article(const reader *r, size_t index) {
     const sentence *s = &r->s;
@@ -189,7 +197,7 @@ static bool is_article(const reader *r, size_t index) {
     if (index + 1 == r->chord_count || !are_connected(s, m, m + 1)) {
         return !follows && !(is_capital && (sentence_has(s, m->end, FORM) || precedes_form(r, m)));
     }
-    if (m[1].first > m->end) {
+    if (m[1].first > m->end || (r->chord_count > 2 && has_only_chords(r))) {
         return false;
     }
     return (!is_capital && is_capitalised(s, m[1].first) && (!follows || m[-1].end < m->first)) ||

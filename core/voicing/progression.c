@@ -156,6 +156,8 @@ status progression_solve(task *t, const set_view *view, const voicing_query *que
     double start = clock_seconds();
     size_t count = query->progression.count;
     int semitone = cost_a_semitone(&view->set->board, query);
+    voicing_query narrowed = *query;
+    TRY(chord_shortlist(t, view, &narrowed));
     layer *layers = NULL;
     TRY(TASK_NEW(t, layers, count));
     TRY(TASK_RESERVE(t, out->steps, count));
@@ -164,8 +166,9 @@ status progression_solve(task *t, const set_view *view, const voicing_query *que
         TRY(task_check(t));
         TRY(TASK_RESERVE(t, here->nodes, PROGRESSION_CANDIDATES));
         task_mark mark = task_take_mark(t);
-        TRY(at == 0 && query->progression.has_start ? start_layer(t, view, query, here)
-                                                    : candidate_layer(t, view, query, at, here));
+        TRY(at == 0 && query->progression.has_start
+                ? start_layer(t, view, query, here)
+                : candidate_layer(t, view, &narrowed, at, here));
         task_rewind(t, mark);
         for (size_t i = 0; at > 0 && i < here->count; i++) {
             arrive(&layers[at - 1], semitone, &here->nodes[i]);

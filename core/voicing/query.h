@@ -22,7 +22,8 @@ typedef struct {
     } progression;
     voicing_style style;
     conditions where;
-    const json *filter; /* in Qdrant's language; may be NULL */
+    const json *filter;        /* in Qdrant's language; may be NULL */
+    const uint64_t *shortlist; /* a bitmap of ids outside which nothing passes; may be NULL */
     size_t offset, limit;
     const span *ignored; /* the words of a phrase that cannot bear on its chord */
     size_t ignored_count;
@@ -43,6 +44,9 @@ typedef struct {
 /* The `wanted` cheapest voicings of a chord, in the query's style and under its filters. */
 status chord_matches(task *t, const set_view *view, const voicing_query *query, const chord *c,
                      size_t wanted, chord_match **matches, size_t *count);
+/* Sets the query's shortlist if few points pass its filters. That takes a pass over the set, which
+ * pays where many chords are searched for. */
+status chord_shortlist(task *t, const set_view *view, voicing_query *query);
 /* What that search makes of one shape, in the set or not. */
 int voicing_cost(const voicing_set *set, const chord *c, voicing_style style, const shape *s);
 

@@ -75,6 +75,7 @@ def own_cost(voicing):
         ("C D/F# Am F G C", {"string_set": [4, 3, 2], "open_strings": False}, 45),
         ("Dm7 G9 C6", {"start": "x5756x", "barre": False}, 45),
         ("A E", {"start": "577655"}, 3),
+        ("Am7 D7 G6", {"inversion": 0, "strings": 4, "max_difficulty": 0.3}, 45),
         ("Bm7b5", {}, 3),
     ],
 )
