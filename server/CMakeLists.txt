@@ -1,7 +1,9 @@
+pkg_check_modules(gnutls REQUIRED IMPORTED_TARGET gnutls)
+
 akin_layer(akin_config FOLDERS config USES akin_base PkgConfig::inih)
 akin_layer(akin_server
   FOLDERS server/demo server/formats server/http server/routes server/status
-  USES akin_core PkgConfig::libmicrohttpd PkgConfig::libuv PkgConfig::zlib)
+  USES akin_core PkgConfig::gnutls PkgConfig::libmicrohttpd PkgConfig::libuv PkgConfig::zlib)
 
 include(web/embed.cmake)
 
