@@ -5,6 +5,7 @@
 #include "core/base/memory.h"
 #include "core/compute/compute.h"
 #include "server/http/traffic.h"
+#include "server/status/choices.h"
 #include "server/status/inventory.h"
 #include "server/status/jobs.h"
 #include "server/status/reports.h"
@@ -167,6 +168,7 @@ status report_stats(task *t, request *r) {
     json_writer *w = reply_json(r);
     json_begin_object(w);
     put_compute(w, compute_read_counters(t->runtime->compute));
+    put_gpu_choices(json_name(w, "gpu_choices"), t->runtime->compute);
     put_traffic(w, request_traffic(r));
     put_memory(json_name(w, "memory"), t->runtime->compute, request_services(r));
     job_list_put(request_services(r)->jobs, json_name(w, "jobs"));
