@@ -200,38 +200,21 @@ void conditions_write(json_writer *w, const conditions *where) {
     json_end_object(w);
 }
 
-static void write_note_match(json_writer *w, const char *key, pitch_set pitches) {
+static void write_note_match(json_writer *w, const char *key, int pitch) {
     json_put_string(json_name(w, "key"), key);
     json_begin_object(json_name(w, "match"));
     json_begin_array(json_name(w, "any"));
-    for (int pitch = 0; pitch < OCTAVE; pitch++) {
-        if (pitches & pitch_bit(pitch)) {
-            json_put_string(w, pitch_sharp_name(pitch));
-            json_put_string(w, pitch_flat_name(pitch));
-        }
-    }
+    json_put_string(w, pitch_sharp_name(pitch));
+    json_put_string(w, pitch_flat_name(pitch));
     json_end_array(w);
     json_end_object(w);
 }
 
-static pitch_set basses_of_inversion(const chord *c, int inversion) {
-    pitch_set basses = 0;
-    for (int pitch = 0; pitch < OCTAVE; pitch++) {
-        basses |= chord_inversion(c, pitch) == inversion ? pitch_bit(pitch) : 0;
-    }
-    return basses;
-}
-
-static void write_test(json_writer *w, const conditions *where, condition which,
-                       const chord *searched) {
+static void write_test(json_writer *w, const conditions *where, condition which) {
     test_kind test = table[which].test;
     double number = where->values[which].number;
     if (test == TEST_NOTE) {
-        write_note_match(w, table[which].key, pitch_bit((int)number));
-        return;
-    }
-    if (test == TEST_INVERSION && searched) {
-        write_note_match(w, "bass", basses_of_inversion(searched, (int)number));
+        write_note_match(w, table[which].key, (int)number);
         return;
     }
     bool any_or_none = test == TEST_COUNT && where->values[which].is_flag;
@@ -249,17 +232,18 @@ static void write_test(json_writer *w, const conditions *where, condition which,
     json_end_object(w);
 }
 
-static bool tests_payload(const conditions *where, condition which) {
-    return where->values[which].given && table[which].key[0] != '\0';
+static bool tests_payload(const conditions *where, condition which, bool by_chord) {
+    return where->values[which].given && !(by_chord && which == WHERE_inversion) &&
+           table[which].key[0] != '\0';
 }
 
-status conditions_filter(task *t, const conditions *where, const chord *searched, const json *also,
+status conditions_filter(task *t, const conditions *where, bool by_chord, const json *also,
                          const filter **out) {
     /* Alone first, so that a refusal describes what the user wrote. */
     TRY(filter_parse(t, also, out));
     bool tests_any = false;
     for (condition which = 0; which < CONDITION_COUNT; which++) {
-        tests_any |= tests_payload(where, which);
+        tests_any |= tests_payload(where, which, by_chord);
     }
     if (!tests_any) {
         return STATUS_OK;
@@ -270,9 +254,9 @@ status conditions_filter(task *t, const conditions *where, const chord *searched
     json_begin_object(&w);
     json_begin_array(json_name(&w, "must"));
     for (condition which = 0; which < CONDITION_COUNT; which++) {
-        if (tests_payload(where, which)) {
+        if (tests_payload(where, which, by_chord)) {
             json_begin_object(&w);
-            write_test(&w, where, which, searched);
+            write_test(&w, where, which);
             json_end_object(&w);
         }
     }
@@ -285,4 +269,14 @@ status conditions_filter(task *t, const conditions *where, const chord *searched
     const json *node = NULL;
     TRY(json_parse(t, buffer_span(text), &node));
     return filter_parse(t, node, out);
+}
+
+pitch_set conditions_basses(const conditions *where, const chord *c) {
+    pitch_set basses = 0;
+    for (int pitch = 0; pitch < OCTAVE; pitch++) {
+        bool inverts = !where->values[WHERE_inversion].given ||
+                       chord_inversion(c, pitch) == (int)where->values[WHERE_inversion].number;
+        basses |= inverts && (c->bass == NO_PITCH || c->bass == pitch) ? pitch_bit(pitch) : 0;
+    }
+    return basses;
 }

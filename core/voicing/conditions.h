@@ -60,8 +60,10 @@ bool conditions_any(const conditions *where);
 /* An object from parameter to value. */
 void conditions_write(json_writer *w, const conditions *where);
 
-/* For the conditions that have a key. `also` is a filter in Qdrant's language, or NULL. An
- * inversion is of `searched`, if there is one, since the notes of C6 in root position are Am7 in
- * first inversion. */
-status conditions_filter(task *t, const conditions *where, const chord *searched, const json *also,
+/* For the conditions that have a key. `also` is a filter in Qdrant's language, or NULL. A search
+ * `by_chord` leaves the inversion to conditions_basses(), since the notes of C6 in root position
+ * are Am7 in first inversion. */
+status conditions_filter(task *t, const conditions *where, bool by_chord, const json *also,
                          const filter **out);
+/* The pitch classes that may be lowest in a voicing of the chord. */
+pitch_set conditions_basses(const conditions *where, const chord *c);

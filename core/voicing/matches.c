@@ -35,11 +35,12 @@ typedef struct {
     const chord *chord;
     voicing_style style;
     pitch_set tensions;
+    pitch_set basses;
     const uint64_t *shortlist;
 } ranking;
 
 static ranking ranking_of(const voicing_set *set, const chord *c, voicing_style style) {
-    return (ranking){set, c, style, jazz_tensions(c), NULL};
+    return (ranking){.set = set, .chord = c, .style = style, .tensions = jazz_tensions(c)};
 }
 
 static int cost_of_pitches(const ranking *r, pitch_set pitches) {
@@ -71,7 +72,7 @@ static void add_matches(const ranking *r, const placement *place, pitch_set pitc
     bool is_free = placement_is_free(place);
     for (uint32_t i = set->starts[pitches]; i < set->starts[pitches + 1]; i++) {
         const set_entry *e = &set->entries[i];
-        if ((c->bass == NO_PITCH || c->bass == e->notes.bass) &&
+        if ((r->basses >> e->notes.bass & 1) &&
             (!r->shortlist || bitmap_get(r->shortlist, e->id)) &&
             (is_free || placement_admits(place, &set->shapes[e->id], c->root))) {
             heap->keys[heap->count++] = (uint64_t)(shared_cost + cost_of_entry(r, e)) << 32 | e->id;
@@ -156,10 +157,11 @@ static status take_round(task *t, const set_view *view, const filter *f, match_h
 status chord_matches(task *t, const set_view *view, const voicing_query *query, const chord *c,
                      size_t wanted, chord_match **matches, size_t *count) {
     const filter *f = NULL;
-    TRY(conditions_filter(t, &query->where, c, query->filter, &f));
+    TRY(conditions_filter(t, &query->where, true, query->filter, &f));
     placement place;
     TRY(placement_of(t, &view->set->board, &query->where, c, &place));
     ranking r = ranking_of(view->set, c, query->style);
+    r.basses = conditions_basses(&query->where, c);
     r.shortlist = query->shortlist;
     match_heap heap = {0};
     TRY(gather_matches(t, &r, &place, &heap));
@@ -176,10 +178,8 @@ status chord_matches(task *t, const set_view *view, const voicing_query *query, 
 }
 
 status chord_shortlist(task *t, const set_view *view, voicing_query *query) {
-    conditions for_any_chord = query->where;
-    for_any_chord.values[WHERE_inversion].given = false;
     const filter *f = NULL;
-    TRY(conditions_filter(t, &for_any_chord, NULL, query->filter, &f));
+    TRY(conditions_filter(t, &query->where, true, query->filter, &f));
     if (!f) {
         return STATUS_OK;
     }

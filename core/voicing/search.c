@@ -86,7 +86,7 @@ static status rescore(task *t, const set_view *view, const shape *like, const pl
 static status search_like(task *t, const set_view *view, const voicing_query *query,
                           hit_list *list) {
     const filter *f = NULL;
-    TRY(conditions_filter(t, &query->where, NULL, query->filter, &f));
+    TRY(conditions_filter(t, &query->where, false, query->filter, &f));
     placement place;
     TRY(placement_of(t, &view->set->board, &query->where, NULL, &place));
     if (list->wanted == 0) {
