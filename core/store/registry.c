@@ -41,11 +41,10 @@ static entry **locate(const registry *r, const char *name) {
     return link;
 }
 
-/* Without memory the chains just grow longer. */
-static void grow(registry *r) {
+/* Without memory the table just stays as it is. */
+static void resize(registry *r, size_t count) {
     entry **old = r->buckets;
     size_t old_count = r->bucket_count;
-    size_t count = max_size(4 * old_count, LEAST_BUCKETS);
     entry **buckets = memory_allocate_zeroed(count, sizeof(entry *));
     if (!buckets) {
         return;
@@ -68,7 +67,7 @@ status registry_create(task *t, const registry_type *type, registry **out) {
         return fail_memory(t);
     }
     *r = (registry){type, PTHREAD_MUTEX_INITIALIZER, .unclaimed = PTHREAD_COND_INITIALIZER};
-    grow(r);
+    resize(r, LEAST_BUCKETS);
     if (!r->buckets) {
         memory_free(r);
         return fail_memory(t);
@@ -102,7 +101,7 @@ static entry *add_entry(registry *r, const char *name) {
         memcpy(e->name, name, strlen(name));
         *locate(r, name) = e;
         if (++r->count > r->bucket_count) {
-            grow(r);
+            resize(r, 4 * r->bucket_count);
         }
     }
     return e;
@@ -117,6 +116,9 @@ static void unclaim(void *claimed) {
         *locate(r, e->name) = e->next;
         r->count--;
         memory_free(e);
+        if (r->bucket_count > LEAST_BUCKETS && r->count < r->bucket_count / 16) {
+            resize(r, r->bucket_count / 4);
+        }
     }
     pthread_cond_broadcast(&r->unclaimed);
     pthread_mutex_unlock(&r->lock);
