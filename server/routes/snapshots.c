@@ -4,8 +4,8 @@
 
 #include "core/collection/catalog.h"
 #include "core/decoder/catalog.h"
+#include "core/store/archive.h"
 #include "core/store/folder.h"
-#include "server/formats/multipart.h"
 #include "server/http/request.h"
 
 static status read_owner(task *t, request *r, stored_kind kind, archive_owner *out) {
@@ -100,10 +100,6 @@ static status restore(task *t, request *r, const archive_owner *owner, file_rang
 static status upload_snapshot(task *t, request *r, const archive_owner *owner) {
     file_range archive = {0};
     archive.file = request_body_file(r, &archive.size);
-    const char *type = request_media_type(r);
-    if (type && strcmp(type, "multipart/form-data") == 0) {
-        TRY(multipart_find_file(t, request_header(r, "Content-Type"), "snapshot", &archive));
-    }
     return restore(t, r, owner, archive, request_parameter(r, "checksum"));
 }
 
