@@ -16,3 +16,24 @@ if(prefix MATCHES "^(.*)/usr$")
     file(COPY ${AKIN_SOURCE}/config/akin.conf DESTINATION ${etc})
   endif()
 endif()
+
+# The docs link to files of the source tree. Those that are installed are found where they went, and
+# the others are only named.
+file(GLOB pages ${prefix}/share/doc/akin/*.md ${prefix}/share/doc/akin/docs/*.md)
+foreach(page ${pages})
+  cmake_path(GET page PARENT_PATH folder)
+  file(READ ${page} text)
+  string(REGEX REPLACE "]\\(\\.\\./(config|deploy)/(akin\\.conf|prometheus)" "](../../../akin/\\2"
+         text "${text}")
+  string(REGEX MATCHALL "\\([^():# ]+[#)]" targets "${text}")
+  foreach(target ${targets})
+    string(REGEX REPLACE "^.(.*).$" "\\1" target "${target}")
+    if(target MATCHES "^[-_./A-Za-z0-9]+$" AND NOT EXISTS ${folder}/${target})
+      string(REGEX REPLACE "^\\.\\./" "" source "${target}")
+      string(REGEX REPLACE "\\[([^]]*)]\\(${target}(#[^)]*)?\\)" "\\1 (`${source}` in the source)"
+             text "${text}")
+      string(REPLACE "${source} (`${source}` in" "`${source}` (in" text "${text}")
+    endif()
+  endforeach()
+  file(WRITE ${page} "${text}")
+endforeach()

@@ -54,12 +54,24 @@ def test_the_installed_program_finds_its_module_and_has_a_manual(start_installed
     assert ".B \\-\\-max\\-body SIZE" in (tmp_path / "opt/share/man/man1/akin.1").read_text()
 
 
+def test_the_installed_docs_have_no_broken_links(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path)
+    links = [
+        page.parent / target
+        for page in (tmp_path / "share/doc/akin").rglob("*.md")
+        for target in re.findall(r"\]\(([^():#]+)[#)]", page.read_text())
+    ]
+    assert any(link.name == "akin.conf" for link in links)
+    assert [link for link in links if not link.exists()] == []
+
+
 @needs("dpkg-shlibdeps")
 def test_the_package_runs_the_demo(start_installed, tmp_path):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
     (package,) = tmp_path.glob("akin_*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends")
-    assert "libmicrohttpd" in depends and "libopenblas0-pthread" in depends
+    for library in ["libgnutls", "libmicrohttpd", "libopenblas0-pthread", "libutf8proc", "zlib1g"]:
+        assert library in depends
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert (tmp_path / "root/etc/akin/akin.conf").exists()
     check_demo(start_installed(tmp_path / "root/usr", BUILD, "--demo"))
@@ -83,7 +95,7 @@ def test_the_alerts_read_metrics_that_exist(akin):
 
 @needs("promtool")
 def test_the_alerts_fire_on_trouble_only(tmp_path):
-    run("promtool", "check", "config", "--syntax-only", ALERTS.with_name("prometheus.yml"))
+    run("promtool", "check", "config", ALERTS.with_name("prometheus.yml"))
     calm = {
         "akin_queue_limit": "100+0x20",
         "akin_queue_depth": "10+0x20",
