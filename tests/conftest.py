@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import itertools
+import os
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,7 @@ def any_backend(request, tmp_path_factory):
     skip_unless_usable(name)
     if name in MODULES:
         backend, flags = "gpu", ["--gpu-module", MODULES[name]]
+        flags += ["--tensor-cores", os.environ.get("AKIN_TENSOR_CORES", "on")]
     else:
         backend, flags = "cpu", ["--instruction-set", name]
     folder = tmp_path_factory.mktemp(name)
