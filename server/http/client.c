@@ -1,4 +1,5 @@
 /* Connections: their count, their deadlines, and noticing when the other side has gone. */
+#include <gnutls/gnutls.h>
 #include <math.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -24,6 +25,15 @@ void client_await_request(http_loop *loop, client *c) {
     c->deadline = seconds > 0 ? clock_seconds() + seconds : 0;
 }
 
+/* libmicrohttpd only knows the certificate that it started with. The handshake is yet to come. */
+static bool offer_certificate(const http_server *server, struct MHD_Connection *connection) {
+    gnutls_certificate_credentials_t current = server->credentials->tls;
+    return !current ||
+           gnutls_credentials_set(
+               MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
+               GNUTLS_CRD_CERTIFICATE, current) == 0;
+}
+
 /* Like the connection itself it is outside the memory limit, so that it always has a deadline. */
 static client *welcome(http_loop *loop, struct MHD_Connection *connection) {
     client *c = calloc(1, sizeof *c);
@@ -35,7 +45,8 @@ static client *welcome(http_loop *loop, struct MHD_Connection *connection) {
     c->socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     size_t count = ++loop->server->traffic.connections;
     c->is_spare = most != 0 && count > most;
-    if (c->is_spare && count - most > MOST_SPARE) {
+    if ((c->is_spare && count - most > MOST_SPARE) ||
+        !offer_certificate(loop->server, connection)) {
         shutdown(c->socket, SHUT_RDWR);
     }
     client_await_request(loop, c);

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct credential_set {
     struct credential_set *replaced;
     access_rules access;
+    struct gnutls_certificate_credentials_st *tls;
     task memory;
 } credential_set;
 

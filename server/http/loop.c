@@ -162,10 +162,7 @@ static status start_daemon(task *t, http_loop *loop, int listener) {
         MHD_OPTION_END);
     /* clang-format on */
     if (!loop->daemon) {
-        return fail(t, STATUS_IO, "cannot start the HTTP server%s",
-                    options->credentials.tls_key
-                        ? ": tls-cert and tls-key must be a matching pair in PEM, with no passphrase"
-                        : "");
+        return fail(t, STATUS_IO, "cannot start the HTTP server");
     }
     return STATUS_OK;
 }

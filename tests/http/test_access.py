@@ -1,7 +1,10 @@
 """Keys, TLS, origins and host names."""
 
+import shutil
 import signal
+import ssl
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 import requests
@@ -144,6 +147,27 @@ def test_sighup_reloads_keys_and_keeps_them_when_it_cannot(start_akin, tmp_path)
     config.write_text("")
     assert "takes a restart" in hang_up(akin)
     assert codes() == [401, 200, 200]
+
+
+def test_sighup_renews_the_certificate_for_new_connections(start_akin, tmp_path):
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    make_certificate(cert, key)
+    old = shutil.copy(cert, tmp_path / "old.pem")
+    akin = start_akin("--backend", "cpu", "--tls-cert", cert, "--tls-key", key)
+    akin.get("/health", verify=str(old))
+
+    def offered():
+        return ssl.get_server_certificate(("127.0.0.1", urlsplit(akin.url).port))
+
+    make_certificate(cert, key)
+    renewed = cert.read_text()
+    assert offered() != renewed
+    assert "reloaded" in hang_up(akin)
+    assert offered() == renewed
+    akin.get("/health", verify=str(old))
+    make_certificate(cert, tmp_path / "another-key.pem")
+    assert "matching pair" in hang_up(akin)
+    assert offered() == renewed
 
 
 def test_tls_carries_large_bodies_and_refuses_plain_http(start_akin, tmp_path):
