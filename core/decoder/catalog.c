@@ -5,192 +5,137 @@
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/decoder/file.h"
-#include "core/json/text.h"
 #include "core/store/folder.h"
 #include "core/store/registry.h"
 
-/* Changed under the catalog's lock by the holder of its name, who may read it without the lock. */
-typedef struct slot {
-    struct slot *next;
-    decoder *decoder; /* NULL if it is damaged */
-    database *file;
-    size_t disk_bytes;
-    char damage[TASK_MESSAGE_BYTES];
-    char name[];
-} slot;
-
-/* A name that a write is working on. Writes to other names go on beside it. */
-typedef struct claim {
-    struct claim *next;
-    const char *name;
-} claim;
+/* A file is rewritten when its inputs take twice what the history would, and this much more. */
+enum { LEAST_WASTED_BYTES = 128 << 10 };
+/* What SQLite adds to each input, roughly. */
+enum { ROW_BYTES = 24 };
 
 struct decoder_catalog {
-    pthread_mutex_t lock;
-    pthread_cond_t claim_ended;
-    slot *slots; /* by name */
-    claim *claims;
+    registry *names;
     size_t cache_bytes;
     char *folder;
 };
 
-/* What a write has made and not yet published. Whatever is left in `fresh` is freed. */
+/* What a name stands for. */
 typedef struct {
-    decoder_catalog *catalog;
-    claim claim;
-    slot *old, *fresh;
-} change;
+    _Atomic size_t references;
+    pthread_mutex_t lock; /* for `current`, which the holder of the name may read without it */
+    const decoder *current;
+    _Atomic size_t history_bytes, disk_bytes;
+    /* Only for the holder of the name. */
+    history history;
+    database *file;
+    size_t logged_bytes;
+} stored_decoder;
 
-static void free_slot(slot *s) {
-    if (s) {
-        decoder_release(s->decoder);
+static void retain_stored(void *object) {
+    ((stored_decoder *)object)->references++;
+}
+
+static void release_stored(void *object) {
+    stored_decoder *s = object;
+    if (--s->references == 0) {
+        arena_release(s->current ? s->current->memory : NULL);
+        history_free(&s->history);
         database_close(s->file);
+        pthread_mutex_destroy(&s->lock);
         memory_free(s);
     }
 }
 
-/* Where the name is, or would go. */
-static slot **link_of(decoder_catalog *cat, const char *name) {
-    slot **link = &cat->slots;
-    while (*link && strcmp((*link)->name, name) < 0) {
-        link = &(*link)->next;
-    }
-    return link;
-}
+static const registry_type DECODERS = {STORED_DECODER, "Decoder", retain_stored, release_stored};
 
-static slot *slot_of(decoder_catalog *cat, const char *name) {
-    slot *found = *link_of(cat, name);
-    return found && strcmp(found->name, name) == 0 ? found : NULL;
-}
-
-static claim **claim_of(decoder_catalog *cat, const char *name) {
-    claim **link = &cat->claims;
-    while (*link && strcmp((*link)->name, name) != 0) {
-        link = &(*link)->next;
-    }
-    return link;
-}
-
-typedef status change_step(task *t, change *c, void *context);
-
-/* Runs `step` with the name to itself, and an empty slot to fill. */
-static status run_change(task *t, decoder_catalog *cat, const char *name, change_step *step,
-                         void *context) {
-    change c = {.catalog = cat, .claim.name = name};
-    c.fresh = memory_allocate_zeroed(1, sizeof *c.fresh + strlen(name) + 1);
-    if (!c.fresh) {
+/* The task holds it. */
+static status create_stored(task *t, stored_decoder **out) {
+    if (!(*out = memory_allocate(1, sizeof **out))) {
         return fail_memory(t);
     }
-    memcpy(c.fresh->name, name, strlen(name));
-    pthread_mutex_lock(&cat->lock);
-    while (*claim_of(cat, name)) {
-        pthread_cond_wait(&cat->claim_ended, &cat->lock);
-    }
-    *claim_of(cat, name) = &c.claim;
-    c.old = slot_of(cat, name);
-    pthread_mutex_unlock(&cat->lock);
-
-    task_mark mark = task_take_mark(t);
-    status result = step(t, &c, context);
-    task_rewind(t, mark);
-    free_slot(c.fresh);
-
-    pthread_mutex_lock(&cat->lock);
-    *claim_of(cat, name) = c.claim.next;
-    pthread_cond_broadcast(&cat->claim_ended);
-    pthread_mutex_unlock(&cat->lock);
-    return result;
+    **out = (stored_decoder){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return task_defer(t, release_stored, *out);
 }
 
-/* Puts the fresh slot, if there is one, in place of the old. It cannot fail. */
-static void publish(task *t, change *c) {
-    slot *fresh = c->fresh;
-    if (fresh && fresh->file) {
-        fresh->disk_bytes = database_disk_bytes(fresh->file);
-    }
-    pthread_mutex_lock(&c->catalog->lock);
-    slot **link = link_of(c->catalog, c->claim.name);
-    *link = c->old ? c->old->next : *link;
-    if (fresh) {
-        fresh->next = *link;
-        *link = fresh;
-    }
-    pthread_mutex_unlock(&c->catalog->lock);
-    c->fresh = NULL;
-    free_slot(c->old);
-    if (fresh && fresh->decoder) {
-        decoder_warm(t, fresh->decoder);
-    }
+static const decoder *retain_current(stored_decoder *s) {
+    pthread_mutex_lock(&s->lock);
+    const decoder *d = s->current;
+    arena_retain(d->memory);
+    pthread_mutex_unlock(&s->lock);
+    return d;
 }
 
-static status check_usable(task *t, const slot *s, const char *name) {
-    if (!s) {
-        return fail(t, STATUS_NOT_FOUND, "Not found: Decoder `%s` doesn't exist!",
-                    excerpt_of(span_of(name)).text);
-    }
-    if (!s->decoder) {
-        return fail(t, STATUS_DAMAGED, "decoder `%s` did not load: %s", name, s->damage);
-    }
+static void release_decoder(void *d) {
+    arena_release(((const decoder *)d)->memory);
+}
+
+static void publish(stored_decoder *s, const decoder *d) {
+    const decoder *old = s->current;
+    arena_retain(d->memory);
+    pthread_mutex_lock(&s->lock);
+    s->current = d;
+    pthread_mutex_unlock(&s->lock);
+    arena_release(old ? old->memory : NULL);
+    s->history_bytes = s->history.bytes;
+}
+
+static status fit_history(task *t, const decoder_catalog *cat, stored_decoder *s) {
+    const recording *whole = history_kept(&s->history);
+    const decoder *d = NULL;
+    TRY(decoder_fit(t, &(decoder_change){NULL, whole, whole, cat->cache_bytes}, &d));
+    publish(s, d);
     return STATUS_OK;
 }
 
-static status fit_parts(task *t, change *c, const recording *parts, size_t count) {
-    recording whole;
-    TRY(recording_join(t, parts, count, &whole));
-    return decoder_fit(t, &whole, c->catalog->cache_bytes, &c->fresh->decoder);
-}
-
-/* Fills the fresh slot from a file. STATUS_INVALID only for a file from a newer version. */
-static status load_file(task *t, change *c, const char *path) {
+/* Opens, reads and fits. STATUS_INVALID only for a file from a newer version. */
+static status read_file(task *t, const decoder_catalog *cat, const char *path, stored_decoder *s) {
     database *file = NULL;
     TRY(database_open(t, path, STORED_DECODER, DECODER_FORMAT, &file));
-    recording *parts = NULL;
-    size_t count = 0;
-    status result = decoder_file_read(t, file, &parts, &count);
+    status result = decoder_file_read(t, file, &s->history, &s->logged_bytes);
     if (result == STATUS_OK) {
-        result = fit_parts(t, c, parts, count);
+        result = fit_history(t, cat, s);
     }
     if (result != STATUS_OK) {
         database_abandon(file);
         return result == STATUS_INVALID ? STATUS_DAMAGED : result;
     }
-    c->fresh->file = file;
+    s->file = file;
     return STATUS_OK;
 }
 
-static status path_of(task *t, const change *c, const char **path) {
-    return folder_path_of(t, c->catalog->folder, STORED_DECODER, c->claim.name, path);
-}
-
-static status install(task *t, change *c) {
+/* Writes the history to a new file, which takes the place of `*replaced`, if there is one. */
+static status write_file(task *t, const decoder_catalog *cat, const char *name, stored_decoder *s,
+                         database **replaced) {
+    const recording *whole = history_kept(&s->history);
     const char *path = NULL;
-    TRY(path_of(t, c, &path));
-    TRY(database_install(t, c->fresh->file, path, c->old ? c->old->file : NULL));
-    if (c->old) {
-        c->old->file = NULL;
-    }
-    publish(t, c);
-    return STATUS_OK;
-}
-
-static status load_step(task *t, change *c, void *unused) {
-    (void)unused;
-    const char *path = NULL;
-    TRY(path_of(t, c, &path));
-    status result = load_file(t, c, path);
-    if (result == STATUS_INVALID) {
-        return fail_within(t, result, "decoder %s", c->claim.name);
-    }
+    database *draft = NULL;
+    TRY(folder_path_of(t, cat->folder, STORED_DECODER, name, &path));
+    TRY(decoder_file_draft(t, cat->folder, &draft));
+    status result = decoder_file_add(t, draft, whole);
     if (result == STATUS_OK) {
-        const decoder *d = c->fresh->decoder;
-        log_write(LOG_INFO, "decoder %s: %zu electrodes, %zu bins, %zu bytes", c->claim.name,
-                  d->electrode_count, d->bins.count, d->memory.bytes);
-    } else {
-        memcpy(c->fresh->damage, t->message, sizeof c->fresh->damage);
-        log_write(LOG_ERROR, "decoder %s did not load, and is left untouched: %s", c->claim.name,
-                  t->message);
+        result = database_install(t, draft, path, *replaced);
     }
-    publish(t, c);
+    if (result != STATUS_OK) {
+        database_close(draft);
+        return result;
+    }
+    *replaced = NULL;
+    s->file = draft;
+    s->logged_bytes = decoder_file_bytes(whole);
+    s->disk_bytes = database_disk_bytes(draft);
+    return STATUS_OK;
+}
+
+static status load(task *t, void *cat, const char *name, const char *path, void **out) {
+    stored_decoder *s = NULL;
+    TRY(create_stored(t, &s));
+    TRY(read_file(t, cat, path, s));
+    s->disk_bytes = database_disk_bytes(s->file);
+    log_write(LOG_INFO, "decoder %s: %zu electrodes, %zu bins", name, s->current->electrode_count,
+              s->current->bins.count);
+    decoder_warm(t, s->current);
+    retain_stored(s);
+    *out = s;
     return STATUS_OK;
 }
 
@@ -198,13 +143,8 @@ static status load_all(task *t, decoder_catalog *cat) {
     if (!cat->folder) {
         return fail_memory(t);
     }
-    const char **names = NULL;
-    size_t count = 0;
-    TRY(folder_list(t, cat->folder, STORED_DECODER, &names, &count));
-    for (size_t i = 0; i < count; i++) {
-        TRY(run_change(t, cat, names[i], load_step, NULL));
-    }
-    return STATUS_OK;
+    TRY(registry_create(t, &DECODERS, &cat->names));
+    return registry_load(t, cat->names, cat->folder, load, cat);
 }
 
 status decoder_catalog_open(task *t, const decoder_catalog_options *options,
@@ -213,8 +153,6 @@ status decoder_catalog_open(task *t, const decoder_catalog_options *options,
     if (!cat) {
         return fail_memory(t);
     }
-    pthread_mutex_init(&cat->lock, NULL);
-    pthread_cond_init(&cat->claim_ended, NULL);
     cat->cache_bytes = options->cache_bytes;
     cat->folder = memory_copy_text(span_of(options->folder));
     status result = load_all(t, cat);
@@ -227,142 +165,183 @@ status decoder_catalog_open(task *t, const decoder_catalog_options *options,
 }
 
 void decoder_catalog_close(decoder_catalog *cat) {
-    if (!cat) {
-        return;
+    if (cat) {
+        registry_destroy(cat->names);
+        memory_free(cat->folder);
+        memory_free(cat);
     }
-    while (cat->slots) {
-        slot *first = cat->slots;
-        cat->slots = first->next;
-        free_slot(first);
-    }
-    pthread_mutex_destroy(&cat->lock);
-    pthread_cond_destroy(&cat->claim_ended);
-    memory_free(cat->folder);
-    memory_free(cat);
-}
-
-static void release_decoder(void *held) {
-    decoder_release(held);
 }
 
 status decoder_catalog_find(task *t, decoder_catalog *cat, const char *name, const decoder **out) {
-    pthread_mutex_lock(&cat->lock);
-    const slot *found = slot_of(cat, name);
-    decoder *d = found ? found->decoder : NULL;
-    status result = check_usable(t, found, name);
-    if (d) {
-        decoder_retain(d);
-    }
-    pthread_mutex_unlock(&cat->lock);
-    TRY(result);
-    *out = d;
-    return task_defer(t, release_decoder, d);
+    void *found = NULL;
+    TRY(registry_find(t, cat->names, name, &found));
+    *out = retain_current(found);
+    return task_defer(t, release_decoder, (void *)*out);
 }
 
-static status list_slots(task *t, const slot *first, decoder_entry **entries, size_t *count) {
-    *count = 0;
-    for (const slot *s = first; s; s = s->next) {
-        ++*count;
-    }
+status decoder_catalog_list(task *t, decoder_catalog *cat, decoder_entry **entries, size_t *count) {
+    registry_entry *listed = NULL;
+    TRY(registry_list(t, cat->names, &listed, count));
     TRY(TASK_NEW(t, *entries, *count));
-    decoder_entry *entry = *entries;
-    for (const slot *s = first; s; s = s->next, entry++) {
-        entry->name = task_copy_text(t, span_of(s->name));
-        entry->disk_bytes = s->disk_bytes;
-        if (s->decoder) {
-            const arena *memory = &s->decoder->memory;
-            entry->host_bytes = memory->bytes;
-            entry->gpu_bytes = compute_resident_bytes(memory->compute, memory->owner);
-        } else {
-            entry->damage = task_copy_text(t, span_of(s->damage));
-        }
-        if (!entry->name || (!s->decoder && !entry->damage)) {
-            return STATUS_NO_MEMORY;
+    for (size_t i = 0; i < *count; i++) {
+        decoder_entry *entry = &(*entries)[i];
+        stored_decoder *s = listed[i].object;
+        *entry = (decoder_entry){.name = listed[i].name, .damage = listed[i].damage};
+        if (s) {
+            const decoder *d = retain_current(s);
+            entry->host_bytes = s->history_bytes;
+            entry->disk_bytes = s->disk_bytes;
+            arena_measure(d->memory, &entry->host_bytes, &entry->gpu_bytes);
+            arena_release(d->memory);
         }
     }
     return STATUS_OK;
 }
 
-status decoder_catalog_list(task *t, decoder_catalog *cat, decoder_entry **entries, size_t *count) {
-    pthread_mutex_lock(&cat->lock);
-    status result = list_slots(t, cat->slots, entries, count);
-    pthread_mutex_unlock(&cat->lock);
+/* Checks a client's input, and gives it as it is stored, alone and with the history. */
+static status admit(task *t, history *h, const recording *input, recording *more,
+                    recording *whole) {
+    TRY(recording_check(t, input, history_kept(h)));
+    TRY(recording_check_sense(t, input, history_kept(h)));
+    TRY(recording_sort(t, input, more));
+    return history_extend(t, h, more, whole);
+}
+
+/* Stores a fitted decoder under a claimed name. */
+static status install(task *t, decoder_catalog *cat, const registry_claim *claim,
+                      stored_decoder *s) {
+    stored_decoder *old = claim->object;
+    TRY(write_file(t, cat, claim->name, s, old ? &old->file : &(database *){NULL}));
+    retain_stored(s);
+    registry_put(cat->names, claim->name, s);
+    decoder_warm(t, s->current);
+    return STATUS_OK;
+}
+
+/* Fails unless the claimed name has a decoder that loaded. */
+static status claim_loaded(task *t, decoder_catalog *cat, const char *name, stored_decoder **out) {
+    registry_claim claim;
+    void *found = NULL;
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    TRY(registry_find(t, cat->names, name, &found));
+    *out = found;
+    return STATUS_OK;
+}
+
+/* Ends the claim that a change took since `mark`. */
+static status end_change(task *t, task_mark mark, status result) {
+    task_rewind(t, mark);
     return result;
 }
 
-static status create_step(task *t, change *c, void *input) {
-    if (c->old) {
-        return fail(t, STATUS_EXISTS, "Decoder `%s` already exists!", c->claim.name);
+static status create(task *t, decoder_catalog *cat, const char *name, const recording *input) {
+    registry_claim claim;
+    stored_decoder *s = NULL;
+    recording sorted;
+    recording whole;
+    TRY(check_stored_name(t, name));
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    if (claim.exists) {
+        return fail(t, STATUS_EXISTS, "Decoder `%s` already exists!", name);
     }
-    TRY(fit_parts(t, c, input, 1));
-    TRY(decoder_file_draft(t, c->catalog->folder, &c->fresh->file));
-    TRY(decoder_file_add(t, c->fresh->file, input));
-    return install(t, c);
+    TRY(create_stored(t, &s));
+    TRY(admit(t, &s->history, input, &sorted, &whole));
+    history_commit(&s->history, &whole);
+    TRY(fit_history(t, cat, s));
+    return install(t, cat, &claim, s);
 }
 
 status decoder_catalog_create(task *t, decoder_catalog *cat, const char *name,
                               const recording *input) {
-    TRY(check_stored_name(t, name));
-    return run_change(t, cat, name, create_step, (void *)input);
+    task_mark mark = task_take_mark(t);
+    return end_change(t, mark, create(t, cat, name, input));
 }
 
-static status append_step(task *t, change *c, void *more) {
-    TRY(check_usable(t, c->old, c->claim.name));
-    recording *stored = NULL;
-    recording *parts = NULL;
-    size_t count = 0;
-    TRY(decoder_file_read(t, c->old->file, &stored, &count));
-    TRY(TASK_RESERVE(t, parts, count + 1));
-    memcpy(parts, stored, count * sizeof *parts);
-    parts[count] = *(const recording *)more;
-    TRY(fit_parts(t, c, parts, count + 1));
-    TRY(decoder_file_add(t, c->old->file, more));
-    c->fresh->file = c->old->file;
-    c->old->file = NULL;
-    publish(t, c);
+/* The append before it is stored already, so a failure only puts this off. */
+static void compact(task *t, const char *name, stored_decoder *s) {
+    const recording *whole = history_kept(&s->history);
+    size_t needed = decoder_file_bytes(whole);
+    if (s->logged_bytes < 2 * needed + LEAST_WASTED_BYTES) {
+        return;
+    }
+    if (decoder_file_replace(t, s->file, whole) != STATUS_OK) {
+        log_write(LOG_WARNING, "decoder %s was not compacted: %s", name, t->message);
+    }
+    database_trim(s->file);
+    s->logged_bytes = needed;
+}
+
+static status append(task *t, decoder_catalog *cat, const char *name, const recording *input) {
+    stored_decoder *s = NULL;
+    recording more;
+    recording whole;
+    const decoder *d = NULL;
+    TRY(claim_loaded(t, cat, name, &s));
+    TRY(admit(t, &s->history, input, &more, &whole));
+    TRY(decoder_fit(t, &(decoder_change){s->current, &more, &whole, cat->cache_bytes}, &d));
+    /* An older format is migrated only now, so that starting up needs no room on the disk. */
+    if (database_format(s->file) < DECODER_FORMAT) {
+        TRY(write_file(t, cat, name, s, &s->file));
+    }
+    TRY(decoder_file_add(t, s->file, &more));
+    history_commit(&s->history, &whole);
+    publish(s, d);
+    s->logged_bytes += decoder_file_bytes(&more) + ROW_BYTES;
+    compact(t, name, s);
+    s->disk_bytes = database_disk_bytes(s->file);
     return STATUS_OK;
 }
 
 status decoder_catalog_append(task *t, decoder_catalog *cat, const char *name,
                               const recording *more) {
-    return run_change(t, cat, name, append_step, (void *)more);
+    task_mark mark = task_take_mark(t);
+    return end_change(t, mark, append(t, cat, name, more));
 }
 
-static status drop_step(task *t, change *c, void *existed) {
-    *(bool *)existed = c->old != NULL;
-    if (!c->old) {
-        return STATUS_OK;
-    }
+static status drop(task *t, decoder_catalog *cat, const char *name, bool *existed) {
+    registry_claim claim;
     const char *path = NULL;
-    TRY(path_of(t, c, &path));
-    TRY(c->old->file ? database_delete(t, c->old->file) : database_delete_file(t, path));
-    c->old->file = NULL;
-    free_slot(c->fresh);
-    c->fresh = NULL;
-    publish(t, c);
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    *existed = claim.exists;
+    stored_decoder *s = claim.object;
+    if (s) {
+        TRY(database_delete(t, s->file));
+        s->file = NULL;
+    } else if (claim.exists) {
+        TRY(folder_path_of(t, cat->folder, STORED_DECODER, name, &path));
+        TRY(database_delete_file(t, path));
+    }
+    registry_put(cat->names, name, NULL);
     return STATUS_OK;
 }
 
 status decoder_catalog_drop(task *t, decoder_catalog *cat, const char *name, bool *existed) {
-    return run_change(t, cat, name, drop_step, existed);
-}
-
-static status open_reader_step(task *t, change *c, void *reader) {
-    TRY(check_usable(t, c->old, c->claim.name));
-    return database_open_reader(t, c->old->file, reader);
+    task_mark mark = task_take_mark(t);
+    return end_change(t, mark, drop(t, cat, name, existed));
 }
 
 status decoder_catalog_open_reader(task *t, decoder_catalog *cat, const char *name,
                                    database **reader) {
-    return run_change(t, cat, name, open_reader_step, reader);
+    task_mark mark = task_take_mark(t);
+    stored_decoder *s = NULL;
+    status result = claim_loaded(t, cat, name, &s);
+    return end_change(t, mark,
+                      result == STATUS_OK ? database_open_reader(t, s->file, reader) : result);
 }
 
-static status restore_step(task *t, change *c, void *path) {
-    TRY(load_file(t, c, path));
-    return install(t, c);
+static status restore(task *t, decoder_catalog *cat, const char *name, const char *path) {
+    registry_claim claim;
+    stored_decoder *s = NULL;
+    TRY(check_stored_name(t, name));
+    TRY(create_stored(t, &s));
+    TRY(read_file(t, cat, path, s));
+    database_abandon(s->file);
+    s->file = NULL;
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    return install(t, cat, &claim, s);
 }
 
 status decoder_catalog_restore(task *t, decoder_catalog *cat, const char *name, const char *path) {
-    TRY(check_stored_name(t, name));
-    return run_change(t, cat, name, restore_step, (void *)path);
+    task_mark mark = task_take_mark(t);
+    return end_change(t, mark, restore(t, cat, name, path));
 }

@@ -12,8 +12,8 @@ typedef struct {
     size_t cache_bytes; /* of position kernels, for each decoder */
 } decoder_catalog_options;
 
-/* Loads and fits each decoder. A damaged one is reported and left untouched. The caller owns the
- * catalog, and closes it after the last task has finished and before the dispatcher. */
+/* Loads and fits each decoder. A damaged one is listed as such, and left untouched. The caller owns
+ * the catalog, and closes it after the last task has finished and before the dispatcher. */
 status decoder_catalog_open(task *t, const decoder_catalog_options *options, decoder_catalog **out);
 void decoder_catalog_close(decoder_catalog *cat);
 
@@ -31,7 +31,7 @@ status decoder_catalog_list(task *t, decoder_catalog *cat, decoder_entry **entri
 
 status decoder_catalog_create(task *t, decoder_catalog *cat, const char *name,
                               const recording *input);
-/* Fits anew on everything. Queries use the old fit until then. */
+/* Costs about what it adds. Queries use the old fit until it returns. */
 status decoder_catalog_append(task *t, decoder_catalog *cat, const char *name,
                               const recording *more);
 status decoder_catalog_drop(task *t, decoder_catalog *cat, const char *name, bool *existed);
@@ -39,5 +39,6 @@ status decoder_catalog_drop(task *t, decoder_catalog *cat, const char *name, boo
 /* The decoder's file as it is now. The caller owns the reader. */
 status decoder_catalog_open_reader(task *t, decoder_catalog *cat, const char *name,
                                    database **reader);
-/* Installs a file from tmp/ under the name, in place of any decoder there. */
+/* Stores the recording in a stranger's file under the name, in place of any decoder there. The file
+ * itself is only read. */
 status decoder_catalog_restore(task *t, decoder_catalog *cat, const char *name, const char *path);

@@ -1,14 +1,13 @@
-/* The parts form one stream of 8-byte little-endian words, cut into checksummed pieces. A part is
- * its number of electrodes, its own arrays, then each electrode's. An array is its rows, its
- * columns and its doubles. The table `extent` says where the stream ends, so that a lost tail is
- * noticed. */
+/* The inputs form one stream of 8-byte little-endian words, cut into checksummed pieces. An input
+ * is its number of electrodes, its own arrays, then each electrode's. A set of arrays is a word
+ * with a bit for each one that is present, then each of those: its rows, its columns and its
+ * doubles. Format 1 has no such word, and always the first five. The table `extent` says where the
+ * stream ends, so that a lost tail is noticed. */
 #include "core/decoder/file.h"
-
-#include <math.h>
 
 #include "core/base/buffer.h"
 
-enum { PIECE_BYTES = 4 << 20, WORD_BYTES = 8, LEAST_ARRAY_BYTES = 2 * WORD_BYTES };
+enum { PIECE_BYTES = 4 << 20, WORD_BYTES = 8, FORMAT_1_ARRAYS = 0x1f };
 
 static const char SCHEMA[] =
     "CREATE TABLE pieces(id INTEGER PRIMARY KEY, bytes BLOB NOT NULL, checksum INTEGER NOT NULL);"
@@ -34,49 +33,100 @@ static status read_extent(task *t, database *db, extent *out) {
     return database_query(t, db, PLAIN_SQL("SELECT pieces, parts FROM extent"), take_extent, out);
 }
 
-static void put_word(buffer *out, uint64_t word) {
-    buffer_append(out, &word, sizeof word);
+typedef struct {
+    database *db;
+    buffer *piece;
+    extent end;
+} writer;
+
+static status flush_piece(task *t, writer *w) {
+    TRY(buffer_status(t, w->piece));
+    span piece = buffer_span(w->piece);
+    uint64_t id = w->end.pieces++;
+    w->piece->size = 0;
+    return database_execute(t, w->db,
+                            SQL("INSERT INTO pieces VALUES(?, ?, ?)", sql_integer(id),
+                                sql_bytes(piece.data, piece.size),
+                                sql_integer(stored_checksum(piece, id))));
 }
 
-static void put_arrays(buffer *out, const matrix *arrays, size_t count) {
+static status put_words(task *t, writer *w, const void *words, size_t count) {
+    for (size_t at = 0, size = count * WORD_BYTES; at < size;) {
+        TRY(w->piece->size == PIECE_BYTES ? flush_piece(t, w) : STATUS_OK);
+        size_t here = min_size(size - at, PIECE_BYTES - w->piece->size);
+        buffer_append(w->piece, (const char *)words + at, here);
+        at += here;
+    }
+    return STATUS_OK;
+}
+
+static bool is_present(const matrix *m) {
+    return m->rows > 0 || m->columns > 0;
+}
+
+static status put_arrays(task *t, writer *w, const matrix *arrays, size_t count) {
+    uint64_t present = 0;
+    for (size_t i = 0; i < count; i++) {
+        present |= (uint64_t)is_present(&arrays[i]) << i;
+    }
+    TRY(put_words(t, w, &present, 1));
     for (const matrix *m = arrays; m < arrays + count; m++) {
-        put_word(out, m->rows);
-        put_word(out, m->columns);
-        if (m->rows * m->columns > 0) {
-            buffer_append(out, m->data, m->rows * m->columns * WORD_BYTES);
+        if (is_present(m)) {
+            TRY(put_words(t, w, (uint64_t[]){m->rows, m->columns}, 2));
+            TRY(put_words(t, w, m->data, m->rows * m->columns));
         }
     }
+    return STATUS_OK;
 }
 
-static status write_pieces(task *t, database *db, void *context) {
-    const buffer *stream = context;
-    extent end;
-    TRY(read_extent(t, db, &end));
-    for (size_t at = 0; at < stream->size; at += PIECE_BYTES, end.pieces++) {
-        span piece = {stream->data + at, min_size(PIECE_BYTES, stream->size - at)};
-        TRY(database_execute(t, db,
-                             SQL("INSERT INTO pieces VALUES(?, ?, ?)", sql_integer(end.pieces),
-                                 sql_bytes(piece.data, piece.size),
-                                 sql_integer(stored_checksum(piece, end.pieces)))));
+static size_t count_words(const matrix *arrays, size_t count) {
+    size_t words = 1;
+    for (const matrix *m = arrays; m < arrays + count; m++) {
+        words += is_present(m) ? 2 + m->rows * m->columns : 0;
     }
+    return words;
+}
+
+size_t decoder_file_bytes(const recording *r) {
+    size_t words = 1 + count_words(r->arrays, RECORDING_ARRAYS);
+    for (size_t e = 0; e < r->electrode_count; e++) {
+        words += count_words(r->electrodes[e].arrays, ELECTRODE_ARRAYS);
+    }
+    return words * WORD_BYTES;
+}
+
+static status write_input(task *t, database *db, void *context) {
+    const recording *input = context;
+    writer w = {.db = db};
+    TRY(buffer_create(t, &w.piece));
+    TRY(read_extent(t, db, &w.end));
+    TRY(put_words(t, &w, &(uint64_t){input->electrode_count}, 1));
+    TRY(put_arrays(t, &w, input->arrays, RECORDING_ARRAYS));
+    for (size_t e = 0; e < input->electrode_count; e++) {
+        TRY(put_arrays(t, &w, input->electrodes[e].arrays, ELECTRODE_ARRAYS));
+    }
+    TRY(flush_piece(t, &w));
     return database_execute(t, db,
-                            SQL("UPDATE extent SET pieces = ?, parts = ?", sql_integer(end.pieces),
-                                sql_integer(end.parts + 1)));
+                            SQL("UPDATE extent SET pieces = ?, parts = ?",
+                                sql_integer(w.end.pieces), sql_integer(w.end.parts + 1)));
 }
 
-status decoder_file_add(task *t, database *db, const recording *part) {
-    buffer *stream = NULL;
-    TRY(buffer_create(t, &stream));
-    put_word(stream, part->electrode_count);
-    put_arrays(stream, part->arrays, RECORDING_ARRAYS);
-    for (size_t e = 0; e < part->electrode_count; e++) {
-        put_arrays(stream, part->electrodes[e].arrays, ELECTRODE_ARRAYS);
-    }
-    TRY(buffer_status(t, stream));
-    return database_transact(t, db, write_pieces, stream);
+status decoder_file_add(task *t, database *db, const recording *more) {
+    return database_transact(t, db, write_input, (void *)more);
+}
+
+static status write_only_input(task *t, database *db, void *whole) {
+    TRY(database_execute(t, db, PLAIN_SQL("DELETE FROM pieces")));
+    TRY(database_execute(t, db, PLAIN_SQL("UPDATE extent SET pieces = 0, parts = 0")));
+    return write_input(t, db, whole);
+}
+
+status decoder_file_replace(task *t, database *db, const recording *whole) {
+    return database_transact(t, db, write_only_input, (void *)whole);
 }
 
 typedef struct {
+    int format;
     buffer *stream;
     uint64_t pieces;
     size_t at;
@@ -109,8 +159,16 @@ static status take_word(task *t, reader *r, size_t *out) {
 }
 
 static status take_arrays(task *t, reader *r, matrix *arrays, size_t count) {
-    for (matrix *m = arrays; m < arrays + count; m++) {
-        m->kind = NUMBERS_DOUBLE;
+    size_t present = FORMAT_1_ARRAYS;
+    TRY(r->format > 1 ? take_word(t, r, &present) : STATUS_OK);
+    if (present >> count != 0) {
+        return fail(t, STATUS_DAMAGED, "the stored recording has an unknown array");
+    }
+    for (matrix *m = arrays; m < arrays + count; m++, present >>= 1) {
+        *m = (matrix){.kind = NUMBERS_DOUBLE};
+        if (present % 2 == 0) {
+            continue;
+        }
         TRY(take_word(t, r, &m->rows));
         TRY(take_word(t, r, &m->columns));
         TRY(check_room(t, r, multiply_sizes(m->rows, m->columns), WORD_BYTES));
@@ -133,11 +191,11 @@ static status check_finite(task *t, const matrix *arrays, size_t count, const ma
     return STATUS_OK;
 }
 
-static status take_part(task *t, reader *r, recording *out) {
+static status take_input(task *t, reader *r, recording *out) {
     TRY(take_word(t, r, &out->electrode_count));
     TRY(take_arrays(t, r, out->arrays, RECORDING_ARRAYS));
     TRY(check_finite(t, out->arrays, RECORDING_ARRAYS, &out->position));
-    TRY(check_room(t, r, out->electrode_count, ELECTRODE_ARRAYS * LEAST_ARRAY_BYTES));
+    TRY(check_room(t, r, out->electrode_count, WORD_BYTES));
     TRY(TASK_NEW(t, out->electrodes, out->electrode_count));
     for (size_t e = 0; e < out->electrode_count; e++) {
         electrode_recording *one = &out->electrodes[e];
@@ -147,9 +205,24 @@ static status take_part(task *t, reader *r, recording *out) {
     return STATUS_OK;
 }
 
-status decoder_file_read(task *t, database *db, recording **parts, size_t *count) {
+static status replay_input(task *t, reader *r, history *h, size_t *bytes) {
+    task_mark mark = task_take_mark(t);
+    recording more;
+    recording whole;
+    TRY(take_input(t, r, &more));
+    status checked = recording_check(t, &more, history_kept(h));
+    TRY(checked == STATUS_INVALID ? STATUS_DAMAGED : checked);
+    TRY(history_extend(t, h, &more, &whole));
+    history_commit(h, &whole);
+    *bytes += decoder_file_bytes(&more);
+    task_rewind(t, mark);
+    return STATUS_OK;
+}
+
+status decoder_file_read(task *t, database *db, history *out, size_t *bytes) {
+    task_mark mark = task_take_mark(t);
     extent end;
-    reader r = {0};
+    reader r = {.format = database_format(db)};
     TRY(read_extent(t, db, &end));
     TRY(buffer_create(t, &r.stream));
     TRY(database_query(t, db, PLAIN_SQL("SELECT bytes, checksum FROM pieces ORDER BY id"),
@@ -158,13 +231,12 @@ status decoder_file_read(task *t, database *db, recording **parts, size_t *count
         return fail(t, STATUS_DAMAGED, "expected %zu parts in %zu pieces, found %zu pieces",
                     (size_t)end.parts, (size_t)end.pieces, (size_t)r.pieces);
     }
-    *count = end.parts;
-    TRY(TASK_NEW(t, *parts, *count));
-    for (size_t i = 0; i < *count; i++) {
-        TRY(take_part(t, &r, &(*parts)[i]));
+    for (size_t i = 0; i < end.parts; i++) {
+        TRY(replay_input(t, &r, out, bytes));
     }
     if (r.at != r.stream->size) {
         return fail(t, STATUS_DAMAGED, "there are bytes after the stored recording");
     }
+    task_rewind(t, mark);
     return STATUS_OK;
 }

@@ -1,14 +1,19 @@
-/* A decoder's file holds its raw inputs: the recording it was made from, then each one appended. */
+/* A decoder's file holds its raw inputs: a first recording, then each one appended since. */
 #pragma once
 
-#include "core/decoder/recording.h"
+#include "core/decoder/history.h"
 #include "core/store/database.h"
 
-enum { DECODER_FORMAT = 1 };
+enum { DECODER_FORMAT = 2 };
 
 /* The caller owns the draft. */
 status decoder_file_draft(task *t, const char *folder, database **out);
-/* In one transaction. */
-status decoder_file_add(task *t, database *db, const recording *part);
-/* One or more parts, oldest first. recording_join() checks their shapes. */
-status decoder_file_read(task *t, database *db, recording **parts, size_t *count);
+/* Each is one transaction, on a file of the present format. */
+status decoder_file_add(task *t, database *db, const recording *more);
+status decoder_file_replace(task *t, database *db, const recording *whole);
+/* What a recording takes up in a file, apart from SQLite's own pages. */
+size_t decoder_file_bytes(const recording *r);
+
+/* Replays a file of any format into an empty history, and sums decoder_file_bytes() of its inputs.
+ */
+status decoder_file_read(task *t, database *db, history *out, size_t *bytes);

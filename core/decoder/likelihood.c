@@ -12,7 +12,7 @@ enum { SHORT_REQUEST_SPIKES = 256 };
 typedef struct {
     float *values;
     size_t first, end; /* the spikes that it holds */
-    size_t next;
+    size_t next, stop;
 } window;
 
 typedef struct likelihood_state {
@@ -73,7 +73,7 @@ static status advance_window(task *t, const likelihood_state *s, size_t e) {
     const electrode *source = &s->decoder->electrodes[e];
     window *w = &s->windows[e];
     w->first = w->next;
-    w->end = min_size(w->first + s->window_spikes, spikes->count);
+    w->end = min_size(w->first + s->window_spikes, w->first < w->stop ? w->stop : spikes->count);
     return intensity_compute(t, &(intensity_request){s->decoder, source, s->options,
                                                      spikes->marks + w->first * source->marks.axes,
                                                      w->end - w->first, w->values});
@@ -139,6 +139,35 @@ static status sum_row(task *t, likelihood_state *s, size_t spikes) {
         }
     }
     return STATUS_OK;
+}
+
+status likelihood_next_row(task *t, likelihood *l, const double **out) {
+    likelihood_state *s = l->state;
+    size_t spikes = l->spike_counts[s->next_row++];
+    *out = spikes > 0 ? s->sums : s->empty_row;
+    return sum_row(t, s, spikes);
+}
+
+static size_t count_before_row(const scheduled_spikes *spikes, size_t row) {
+    size_t low = 0;
+    for (size_t end = spikes->count; low < end;) {
+        size_t middle = (low + end) / 2;
+        low = spikes->rows[middle] < row ? middle + 1 : low;
+        end = spikes->rows[middle] < row ? end : middle;
+    }
+    return low;
+}
+
+void likelihood_seek(likelihood *l, size_t first, size_t end) {
+    likelihood_state *s = l->state;
+    s->next_row = first;
+    s->next_spike = 0;
+    for (size_t e = 0; e < s->decoder->electrode_count; e++) {
+        window *w = &s->windows[e];
+        w->first = w->end = w->next = count_before_row(&s->schedule.electrodes[e], first);
+        w->stop = count_before_row(&s->schedule.electrodes[e], end);
+        s->next_spike += w->next;
+    }
 }
 
 status likelihood_continue(task *t, likelihood *l, size_t count, float *out) {

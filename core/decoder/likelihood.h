@@ -15,6 +15,10 @@ status likelihood_begin(task *t, const decoder *d, const decoding_request *reque
                         likelihood *out);
 /* Makes the next `count` rows. With `out` NULL, only their most likely bins are kept. */
 status likelihood_continue(task *t, likelihood *l, size_t count, float *out);
+/* In place of that: gives the next row, which lasts until the next call. */
+status likelihood_next_row(task *t, likelihood *l, const double **out);
+/* Goes to the row `first`. Nothing is computed ahead for the rows from `end` on. */
+void likelihood_seek(likelihood *l, size_t first, size_t end);
 
 /* At the animal's own position. A row that needs a position from a gap is NaN. */
 typedef struct {

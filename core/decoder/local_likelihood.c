@@ -17,11 +17,17 @@ typedef struct {
     double *values;
 } local_work;
 
-static status add_point(task *t, local_work *w, double time, size_t row, size_t source) {
+/* Where the animal was at the time, unless the request has `given` that. */
+static status add_point(task *t, local_work *w, double time, const double *given, size_t row,
+                        size_t source) {
     const frame *f = &w->decoder->positions;
     double position[MOST_POSITION_AXES] = {0};
     double weight = 0;
-    if (!track_locate(&w->path, time, position, &weight)) {
+    if (given) {
+        memcpy(position, given, f->axes * sizeof *given);
+    }
+    if (given ? isnan(position[0] + position[1] + position[2])
+              : !track_locate(&w->path, time, position, &weight)) {
         w->values[row] = NAN;
         return STATUS_OK;
     }
@@ -38,7 +44,25 @@ static status add_point(task *t, local_work *w, double time, size_t row, size_t 
     return STATUS_OK;
 }
 
-static status find_points(task *t, local_work *w, const double *edges) {
+static status add_spike_points(task *t, local_work *w, const decoding_spikes *given,
+                               const scheduled_spikes *spikes) {
+    const frame *f = &w->decoder->positions;
+    const double *times = given->spike_times.data;
+    bool is_placed = given->positions.rows > 0;
+    if (is_placed) {
+        TRY(shape_check(t, &given->positions, "positions", given->spike_times.rows, f->axes));
+        TRY(frame_check(t, f, &given->positions, "positions"));
+    }
+    for (size_t i = 0; i < spikes->count; i++) {
+        size_t spike = spikes->indexes[i];
+        TRY(add_point(t, w, times[spike], is_placed ? matrix_row(&given->positions, spike) : NULL,
+                      spikes->rows[i], i));
+    }
+    return STATUS_OK;
+}
+
+static status find_points(task *t, local_work *w, const decoding_request *request) {
+    const double *edges = request->time_bin_edges.data;
     const decoder *d = w->decoder;
     size_t most = w->schedule.rows;
     for (size_t e = 0; e < d->electrode_count; e++) {
@@ -49,14 +73,14 @@ static status find_points(task *t, local_work *w, const double *edges) {
     TRY(TASK_RESERVE(t, w->sources, most));
     TRY(TASK_NEW(t, w->spike_points, d->electrode_count));
     for (size_t row = 0; row < w->schedule.rows; row++) {
-        TRY(add_point(t, w, edges[row], row, row));
+        TRY(add_point(t, w, edges[row], NULL, row, row));
     }
     w->row_points = w->count;
     for (size_t e = 0; e < d->electrode_count; e++) {
-        const scheduled_spikes *spikes = &w->schedule.electrodes[e];
         size_t before = w->count;
-        for (size_t i = 0; i < spikes->count; i++) {
-            TRY(add_point(t, w, spikes->times[i], spikes->rows[i], i));
+        status result = add_spike_points(t, w, &request->electrodes[e], &w->schedule.electrodes[e]);
+        if (result != STATUS_OK) {
+            return fail_within(t, result, "electrodes[%zu]", e);
         }
         w->spike_points[e] = w->count - before;
     }
@@ -70,13 +94,14 @@ static status subtract_ground(task *t, const local_work *w) {
     double *targets = NULL;
     double *sums = NULL;
     size_t axes = d->positions.axes;
-    TRY(TASK_RESERVE(t, sources, d->electrode_count));
+    TRY(TASK_RESERVE(t, sources, d->electrode_count * MOST_PARTS));
     TRY(TASK_RESERVE(t, targets, w->row_points * axes));
     TRY(TASK_RESERVE(t, sums, w->row_points));
     position_sum_request request = {.sources = sources, .axes = axes, .targets = targets};
     for (const electrode *e = d->electrodes; e < d->electrodes + d->electrode_count; e++) {
         if (!electrode_is_silent(e)) {
-            sources[request.source_count++] = (position_source){&e->spikes, electrode_log2_rate(e)};
+            request.source_count +=
+                series_sources(e->spikes, electrode_log2_rate(e), sources + request.source_count);
         }
     }
     for (size_t i = 0; i < w->row_points; i++) {
@@ -113,7 +138,7 @@ static status add_spikes(task *t, const local_work *w, size_t e, size_t first_po
                features * sizeof *targets);
     }
     if (!electrode_is_silent(source)) {
-        TRY(cloud_sum(t, &source->spikes, axes, targets, count, sums));
+        TRY(series_sum(t, source->spikes, axes, targets, count, sums));
     }
     double log_scale = source->log_scale + log(w->options.rate_scale);
     for (size_t i = 0; i < count; i++) {
@@ -129,6 +154,7 @@ status local_likelihood_compute(task *t, const decoder *d, const decoding_reques
                                 track path, local_likelihood *out) {
     double start = clock_seconds();
     local_work w = {.decoder = d, .options = request->options, .path = path};
+    w.path.max_jump = d->max_jump;
     if (path.times.rows == 0 || path.positions.rows == 0) {
         return fail(t, STATUS_INVALID,
                     "position_time and position are required, with one or more samples");
@@ -137,7 +163,7 @@ status local_likelihood_compute(task *t, const decoder *d, const decoding_reques
     TRY(frame_check(t, &d->positions, &path.positions, "position"));
     TRY(schedule_make(t, d, request, &w.schedule));
     TRY(TASK_NEW(t, w.values, w.schedule.rows));
-    TRY(find_points(t, &w, request->time_bin_edges.data));
+    TRY(find_points(t, &w, request));
     TRY(subtract_ground(t, &w));
     size_t first_point = w.row_points;
     for (size_t e = 0; e < d->electrode_count; e++) {

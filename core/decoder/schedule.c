@@ -35,8 +35,8 @@ static int compare_u64(const void *a, const void *b) {
 
 static status schedule_electrode(task *t, const decoding_request *request, const frame *marks,
                                  const decoding_spikes *spikes, scheduled_spikes *out) {
-    size_t count = spikes->marks.rows;
-    TRY(shape_check(t, &spikes->marks, "marks", count, marks->axes));
+    size_t count = marks->axes > 0 ? spikes->marks.rows : spikes->spike_times.rows;
+    TRY(marks_check(t, &spikes->marks, count, marks->axes));
     TRY(shape_check(t, &spikes->spike_times, "spike_times", count, 1));
     TRY(frame_check(t, marks, &spikes->marks, "marks"));
     const double *times = spikes->spike_times.data;
@@ -55,13 +55,15 @@ static status schedule_electrode(task *t, const decoding_request *request, const
         qsort(keys, out->count, sizeof *keys, compare_u64);
     }
     TRY(TASK_RESERVE(t, out->rows, out->count));
-    TRY(TASK_RESERVE(t, out->times, out->count));
+    TRY(TASK_RESERVE(t, out->indexes, out->count));
     TRY(TASK_RESERVE(t, out->marks, out->count * marks->axes));
     for (size_t i = 0; i < out->count; i++) {
         uint32_t spike = (uint32_t)keys[i];
         out->rows[i] = (uint32_t)(keys[i] >> 32);
-        out->times[i] = times[spike];
-        frame_place(marks, matrix_row(&spikes->marks, spike), out->marks + i * marks->axes);
+        out->indexes[i] = spike;
+        if (marks->axes > 0) {
+            frame_place(marks, matrix_row(&spikes->marks, spike), out->marks + i * marks->axes);
+        }
     }
     return STATUS_OK;
 }
@@ -96,7 +98,7 @@ status schedule_make(task *t, const decoder *d, const decoding_request *request,
         return fail(t, STATUS_INVALID, "time_bin_edges: expected 2 or more times, received %zu",
                     edges);
     }
-    TRY(times_check(t, &request->time_bin_edges, "time_bin_edges"));
+    TRY(times_check(t, &request->time_bin_edges, "time_bin_edges", false));
     if (request->electrode_count != d->electrode_count) {
         return fail(t, STATUS_INVALID, "electrodes: expected %zu, as in the decoder, received %zu",
                     d->electrode_count, request->electrode_count);

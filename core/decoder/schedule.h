@@ -6,6 +6,7 @@
 /* Matrices of doubles, with a row for each spike. */
 typedef struct {
     matrix spike_times, marks;
+    matrix positions; /* optional, for the local likelihood */
 } decoding_spikes;
 
 typedef struct {
@@ -21,8 +22,8 @@ typedef struct {
 typedef struct {
     size_t count;
     uint32_t *rows;
-    double *times;
-    double *marks; /* placed in the electrode's frame */
+    uint32_t *indexes; /* in the request */
+    double *marks;     /* placed in the electrode's frame */
 } scheduled_spikes;
 
 typedef struct {

@@ -15,14 +15,29 @@ status shape_check(task *t, const matrix *m, const char *what, size_t rows, size
     return STATUS_OK;
 }
 
-status times_check(task *t, const matrix *times, const char *what) {
+status times_check(task *t, const matrix *times, const char *what, bool may_repeat) {
     TRY(shape_check(t, times, what, times->rows, 1));
     const double *values = times->data;
     for (size_t i = 1; i < times->rows; i++) {
-        if (!(values[i] > values[i - 1])) {
+        if (!(values[i] > values[i - 1] || (may_repeat && values[i] == values[i - 1]))) {
             return fail(t, STATUS_INVALID,
                         "%s[%zu]: expected increasing times, received %.17g after %.17g", what, i,
                         values[i], values[i - 1]);
+        }
+    }
+    return STATUS_OK;
+}
+
+status weights_check(task *t, const matrix *weights, size_t count) {
+    if (weights->rows > 0) {
+        TRY(shape_check(t, weights, "weights", count, 1));
+    }
+    const double *values = weights->data;
+    for (size_t i = 0; i < weights->rows; i++) {
+        if (!(values[i] >= 0 && values[i] <= MOST_WEIGHT)) {
+            return fail(t, STATUS_INVALID,
+                        "weights[%zu]: expected a number from 0 to %g, received %g", i, MOST_WEIGHT,
+                        values[i]);
         }
     }
     return STATUS_OK;
@@ -33,20 +48,9 @@ status track_check(task *t, const track *path, size_t axes) {
     TRY(shape_check(t, &path->positions, "position", count, axes));
     if (path->times.rows > 0) {
         TRY(shape_check(t, &path->times, "position_time", count, 1));
-        TRY(times_check(t, &path->times, "position_time"));
+        TRY(times_check(t, &path->times, "position_time", true));
     }
-    if (path->weights.rows > 0) {
-        TRY(shape_check(t, &path->weights, "weights", count, 1));
-    }
-    const double *weights = path->weights.data;
-    for (size_t i = 0; i < path->weights.rows; i++) {
-        if (!(weights[i] >= 0 && weights[i] <= MOST_WEIGHT)) {
-            return fail(t, STATUS_INVALID,
-                        "weights[%zu]: expected a number from 0 to %g, received %g", i, MOST_WEIGHT,
-                        weights[i]);
-        }
-    }
-    return STATUS_OK;
+    return weights_check(t, &path->weights, count);
 }
 
 static bool is_gap(const track *path, size_t sample) {
@@ -63,6 +67,16 @@ double track_weight(const track *path, size_t sample) {
         return 0;
     }
     return path->weights.rows > 0 ? ((const double *)path->weights.data)[sample] : 1;
+}
+
+double track_step(const track *path, size_t sample) {
+    const double *from = matrix_row(&path->positions, sample - 1);
+    const double *to = matrix_row(&path->positions, sample);
+    double square = 0;
+    for (size_t axis = 0; axis < path->positions.columns; axis++) {
+        square += (to[axis] - from[axis]) * (to[axis] - from[axis]);
+    }
+    return sqrt(square);
 }
 
 /* Times are mostly even, so the search gallops from where even ones would put it. */
@@ -99,6 +113,11 @@ bool track_locate(const track *path, double time, double *position, double *weig
     after = time == times[before] ? before : after;
     if (is_gap(path, before) || is_gap(path, after)) {
         return false;
+    }
+    if (before != after &&
+        (times[before] == times[after] || track_step(path, after) > path->max_jump)) {
+        bool is_later = time - times[before] > times[after] - time;
+        before = after = is_later ? after : before;
     }
     double share = before == after ? 0 : (time - times[before]) / (times[after] - times[before]);
     const double *from = matrix_row(&path->positions, before);

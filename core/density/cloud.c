@@ -100,6 +100,7 @@ static void fill_samples(const sample_set *samples, const uint32_t *order, const
     for (size_t i = 0; i < samples->count; i++) {
         heaviest = fmax(heaviest, samples->weights[i]);
     }
+    out->log2_unit = log2(heaviest);
     for (size_t i = 0; i < view->stride; i++) {
         size_t sample = order[min_size(i, samples->count - 1)];
         double square = 0;
@@ -109,7 +110,7 @@ static void fill_samples(const sample_set *samples, const uint32_t *order, const
             square += axis < samples->position_axes ? 0 : value * value;
         }
         double weight = i < samples->count ? samples->weights[sample] : 0;
-        double bias = weight == heaviest ? 0 : log2(weight) - log2(heaviest);
+        double bias = weight == heaviest ? 0 : log2(weight) - out->log2_unit;
         ((double *)view->bias)[i] = bias;
         ((double *)view->expanded_bias)[i] = bias - square;
         out->weight += weight / heaviest;

@@ -16,6 +16,7 @@ typedef struct {
     cloud_shape shape;
     block block;
     double weight;       /* of all samples, the heaviest being 1 */
+    double log2_unit;    /* of the heaviest's own weight */
     double longest_mark; /* squared */
 } cloud;
 

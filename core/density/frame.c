@@ -37,6 +37,14 @@ void frame_set_bandwidth(frame *f, const matrix *bandwidth) {
     }
 }
 
+status frame_create(task *t, const matrix *bandwidth, size_t axes, double reach, frame *out) {
+    *out = (frame){.axes = axes, .reach = reach};
+    TRY(TASK_NEW(t, out->origin, axes));
+    TRY(TASK_NEW(t, out->scale, axes));
+    frame_set_bandwidth(out, bandwidth);
+    return STATUS_OK;
+}
+
 void frame_centre(frame *f, const matrix *rows) {
     size_t count = min_size(rows->rows, FRAME_CENTRE_ROWS);
     for (size_t axis = 0; count > 0 && axis < f->axes; axis++) {

@@ -23,6 +23,8 @@ status bandwidth_check(task *t, const matrix *bandwidth, const char *what, size_
 
 /* The caller provides `axes`, `reach` and zeroed arrays. The bandwidth has been checked. */
 void frame_set_bandwidth(frame *f, const matrix *bandwidth);
+/* A frame in the task with its origin at zero, which is enough for frame_check(). */
+status frame_create(task *t, const matrix *bandwidth, size_t axes, double reach, frame *out);
 /* Puts the origin among rows of doubles: at the median of a few, which no wild row can drag away.
  */
 enum { FRAME_CENTRE_ROWS = 64 };

@@ -6,24 +6,15 @@
 status position_bins_cut(task *t, arena *home, position_bins *bins) {
     size_t axes = bins->axes;
     task_mark mark = task_take_mark(t);
-    sample_set occupied = {.axes = axes, .position_axes = axes};
-    uint32_t *columns = NULL;
-    TRY(TASK_RESERVE(t, occupied.coordinates, bins->count * axes));
-    TRY(TASK_RESERVE(t, columns, bins->count));
-    for (size_t bin = 0; bin < bins->count; bin++) {
-        memcpy(occupied.coordinates + occupied.count * axes, bins->centers + bin * axes,
-               axes * sizeof(double));
-        columns[occupied.count] = (uint32_t)bin;
-        occupied.count += bins->bias[bin] > -INFINITY;
-    }
+    sample_set centers = {bins->count, axes, axes, .coordinates = (double *)bins->centers};
     uint32_t *order = NULL;
     strip *strips = NULL;
-    bins->strip_count = divide_up(occupied.count, STRIP_BINS);
-    TRY(order_by_nearness(t, &occupied, STRIP_BINS, &order));
+    bins->strip_count = divide_up(bins->count, STRIP_BINS);
+    TRY(order_by_nearness(t, &centers, STRIP_BINS, &order));
     TRY(ARENA_NEW(t, home, strips, bins->strip_count));
     for (size_t i = 0; i < bins->strip_count * STRIP_BINS; i++) {
         strip *into = &strips[i / STRIP_BINS];
-        uint32_t bin = columns[order[min_size(i, occupied.count - 1)]];
+        uint32_t bin = order[min_size(i, bins->count - 1)];
         into->column[i % STRIP_BINS] = bin;
         into->bias[i % STRIP_BINS] = bins->bias[bin];
         for (size_t axis = 0; axis < axes; axis++) {
@@ -32,6 +23,25 @@ status position_bins_cut(task *t, arena *home, position_bins *bins) {
     }
     bins->strips = arena_block(home, strips, bins->strip_count * sizeof *strips);
     task_rewind(t, mark);
+    return STATUS_OK;
+}
+
+status position_bins_copy(task *t, arena *home, const position_bins *bins, const double *bias,
+                          position_bins *out) {
+    double *own_bias = NULL;
+    strip *strips = NULL;
+    TRY(ARENA_NEW(t, home, own_bias, bins->count));
+    TRY(ARENA_NEW(t, home, strips, bins->strip_count));
+    memcpy(own_bias, bias, bins->count * sizeof *bias);
+    memcpy(strips, bins->strips.data, bins->strips.bytes);
+    for (strip *into = strips; into < strips + bins->strip_count; into++) {
+        for (size_t i = 0; i < STRIP_BINS; i++) {
+            into->bias[i] = bias[into->column[i]];
+        }
+    }
+    *out = *bins;
+    out->bias = own_bias;
+    out->strips = arena_block(home, strips, bins->strips.bytes);
     return STATUS_OK;
 }
 

@@ -6,14 +6,17 @@
 typedef struct {
     size_t count, axes;
     const double *centers; /* placed in the position frame */
-    /* log2 of the kernel's height over the occupancy; minus infinity where there is none. */
+    /* log2 of the kernel's height over the occupancy. Finite. */
     const double *bias;
-    size_t strip_count; /* strips hold only the bins that have occupancy */
+    size_t strip_count;
     block strips;
 } position_bins;
 
 /* Sets `strips` and `strip_count` from the rest. */
 status position_bins_cut(task *t, arena *home, position_bins *bins);
+/* A copy of bins that are cut already, with another bias. It borrows their centres. */
+status position_bins_copy(task *t, arena *home, const position_bins *bins, const double *bias,
+                          position_bins *out);
 
 typedef struct {
     double least_exponent; /* a patch that stays below this is not worth keeping */

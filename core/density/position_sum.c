@@ -26,6 +26,26 @@ static double add_powers(double a, double b) {
     return fmax(a, b) + log2(1 + exp2(-fabs(a - b)));
 }
 
+status position_sum_directly(task *t, const position_sum_request *request, double *out) {
+    task_mark mark = task_take_mark(t);
+    size_t count = request->target_count;
+    double *sums = NULL;
+    TRY(TASK_RESERVE(t, sums, count));
+    for (size_t i = 0; i < count; i++) {
+        out[i] = -INFINITY;
+    }
+    for (size_t source = 0; source < request->source_count; source++) {
+        const position_source *from = &request->sources[source];
+        TRY(cloud_sum(t, from->cloud, request->axes, request->targets, count, sums));
+        for (size_t i = 0; i < count; i++) {
+            double added = sums[i] + from->log2_weight;
+            out[i] = source == 0 ? added : add_powers(out[i], added);
+        }
+    }
+    task_rewind(t, mark);
+    return STATUS_OK;
+}
+
 static status sum_directly(task *t, const summing *s, target_list list) {
     size_t axes = s->request->axes;
     task_mark mark = task_take_mark(t);
@@ -35,15 +55,13 @@ static status sum_directly(task *t, const summing *s, target_list list) {
     TRY(TASK_RESERVE(t, sums, list.count));
     for (size_t i = 0; i < list.count; i++) {
         memcpy(targets + i * axes, target_at(s, list.indexes[i]), axes * sizeof *targets);
-        s->out[list.indexes[i]] = -INFINITY;
     }
-    for (size_t source = 0; source < s->request->source_count; source++) {
-        const position_source *from = &s->request->sources[source];
-        TRY(cloud_sum(t, from->cloud, axes, targets, list.count, sums));
-        for (size_t i = 0; i < list.count; i++) {
-            double *total = &s->out[list.indexes[i]];
-            *total = add_powers(*total, sums[i] + from->log2_weight);
-        }
+    position_sum_request listed = *s->request;
+    listed.targets = targets;
+    listed.target_count = list.count;
+    TRY(position_sum_directly(t, &listed, sums));
+    for (size_t i = 0; i < list.count; i++) {
+        s->out[list.indexes[i]] = sums[i];
     }
     task_rewind(t, mark);
     return STATUS_OK;

@@ -18,3 +18,5 @@ typedef struct {
 
 /* log2 of the sum of all the sources' terms at each target, by whichever way is cheapest. */
 status position_sum(task *t, const position_sum_request *request, double *out);
+/* The same without a lattice, so the axes may include those of the marks. */
+status position_sum_directly(task *t, const position_sum_request *request, double *out);

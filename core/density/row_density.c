@@ -78,12 +78,8 @@ status row_samples_choose(task *t, const snapshot *s, const vector_field *field,
 
 status row_samples_frame(task *t, const matrix *bandwidth, row_samples *samples) {
     frame *f = &samples->frame;
-    f->axes = samples->view->size;
-    f->reach = REACH_OF_DOUBLES;
-    TRY(bandwidth_check(t, bandwidth, "bandwidth", f->axes));
-    TRY(TASK_NEW(t, f->origin, f->axes));
-    TRY(TASK_NEW(t, f->scale, f->axes));
-    frame_set_bandwidth(f, bandwidth);
+    TRY(bandwidth_check(t, bandwidth, "bandwidth", samples->view->size));
+    TRY(frame_create(t, bandwidth, samples->view->size, REACH_OF_DOUBLES, f));
     size_t count = min_size(samples->count, FRAME_CENTRE_ROWS);
     double *cells = NULL;
     TRY(TASK_RESERVE(t, cells, count * f->axes));

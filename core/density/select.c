@@ -35,14 +35,19 @@ void select_rank(keyed *items, size_t count, size_t rank) {
     }
 }
 
+status list_steps(task *t, const double *times, size_t steps, keyed **out) {
+    TRY(TASK_RESERVE(t, *out, steps));
+    for (size_t i = 0; i < steps; i++) {
+        (*out)[i] = (keyed){.key = times[i + 1] - times[i]};
+    }
+    return STATUS_OK;
+}
+
 status median_step(task *t, const double *times, size_t count, double *out) {
     task_mark mark = task_take_mark(t);
     size_t steps = count - 1;
     keyed *items = NULL;
-    TRY(TASK_RESERVE(t, items, steps));
-    for (size_t i = 0; i < steps; i++) {
-        items[i] = (keyed){.key = times[i + 1] - times[i]};
-    }
+    TRY(list_steps(t, times, steps, &items));
     select_rank(items, steps, steps / 2);
     double upper = items[steps / 2].key;
     select_rank(items, steps / 2 + 1, (steps - 1) / 2);

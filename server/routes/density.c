@@ -1,6 +1,7 @@
 /* Gaussian kernels and densities over a collection's points. */
 #include "core/compute/compute.h"
 #include "core/density/row_density.h"
+#include "core/query/points.h"
 #include "server/formats/array_reply.h"
 #include "server/formats/matrix_request.h"
 #include "server/routes/density_input.h"
@@ -36,7 +37,8 @@ static status open_request(task *t, request *r, const char *known, density_reque
 static status read_queries(task *t, request *r, density_request *wanted) {
     matrix bandwidth;
     matrix queries;
-    TRY(read_numbers(t, wanted->options, "bandwidth", NUMBERS_DOUBLE, &bandwidth));
+    TRY(array_body_numbers(t, &(array_body){0}, wanted->options, "bandwidth", NUMBERS_DOUBLE,
+                           &bandwidth));
     TRY(row_samples_frame(t, &bandwidth, &wanted->samples));
     const frame *f = &wanted->samples.frame;
     TRY(matrix_request_queries(t, r, wanted->options, NUMBERS_DOUBLE, f->axes, &queries));
@@ -69,21 +71,17 @@ static status fill_kernels(task *t, void *context, size_t first, size_t count, v
 
 static status choose_by_id(task *t, density_request *wanted, point_id **ids) {
     const snapshot *s = wanted->aim.snapshot;
-    uint32_t *slots = NULL;
-    size_t slot_count = 0;
+    point_list listed;
     uint32_t *rows = NULL;
-    TRY(list_points(t, s, wanted->options, (id_range){.limit = snapshot_point_count(s)}, &slots,
-                    &slot_count));
-    TRY(TASK_RESERVE(t, rows, slot_count));
-    TRY(TASK_RESERVE(t, *ids, slot_count));
-    size_t count = 0;
-    for (size_t i = 0; i < slot_count; i++) {
-        rows[count] = snapshot_row_of_slot(s, wanted->aim.field, slots[i]);
-        (*ids)[count] = snapshot_point(s, slots[i]).id;
-        count += rows[count] != NO_ROW;
+    TRY(points_with_vector(t, s, wanted->aim.field, wanted->aim.filter, &listed));
+    TRY(TASK_RESERVE(t, rows, listed.count));
+    TRY(TASK_RESERVE(t, *ids, listed.count));
+    for (size_t i = 0; i < listed.count; i++) {
+        rows[i] = snapshot_row_of_slot(s, wanted->aim.field, listed.points[i].slot);
+        (*ids)[i] = snapshot_point(s, listed.points[i].slot).id;
     }
     wanted->samples.rows = rows;
-    wanted->samples.count = count;
+    wanted->samples.count = listed.count;
     return STATUS_OK;
 }
 

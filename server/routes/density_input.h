@@ -1,17 +1,21 @@
-/* The JSON of densities and decoders. Everything is read as doubles; the core checks the shapes. */
+/* The requests of densities and decoders. All is read as doubles; the core checks the shapes. */
 #pragma once
 
-#include "core/decoder/schedule.h"
-#include "core/json/json.h"
+#include "core/decoder/posterior.h"
+#include "server/routes/array_body.h"
 
-/* An array, or one number as a list of one. An absent member has no rows. */
-status read_numbers(task *t, const json *object, const char *key, number_kind kind, matrix *out);
 status read_kernel_method(task *t, const json *options, kernel_method *out);
 /* `clamp`, `method` and `rate_scale`. */
 status read_intensity_options(task *t, const json *options, intensity_options *out);
 
-/* The body of a PUT, or of an append. */
-status read_recording(task *t, const json *body, recording *out);
-status read_decoding_request(task *t, const json *body, decoding_request *out);
+/* An .npz has no way to list an electrode without arrays, so it is taken to have at least
+ * `electrodes`. */
+status read_recording(task *t, const array_body *body, size_t electrodes, recording *out);
+status read_decoding_request(task *t, const array_body *body, size_t electrodes, bool is_local,
+                             decoding_request *out);
 /* `position_time` and `position`. */
-status read_track(task *t, const json *body, track *out);
+status read_track(task *t, const array_body *body, track *out);
+/* All but the likelihood. */
+status read_posterior_request(task *t, const array_body *body, const decoder *d,
+                              posterior_request *out);
+status read_log_likelihood(task *t, const array_body *body, size_t bins, matrix *out);

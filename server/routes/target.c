@@ -69,15 +69,3 @@ status read_search_params(task *t, const json *options, search_params *out) {
     }
     return read_index_params(t, options, out);
 }
-
-status list_points(task *t, const snapshot *s, const json *options, id_range range,
-                   uint32_t **slots, size_t *count) {
-    const filter *wanted = NULL;
-    TRY(filter_parse(t, json_get(options, "filter"), &wanted));
-    if (wanted) {
-        size_t passing = 0;
-        TRY(filter_slots(t, s, wanted, &range.allowed, &passing));
-        range.limit = min_size(range.limit, passing);
-    }
-    return snapshot_slots_by_id(t, s, &range, slots, count);
-}

@@ -27,7 +27,3 @@ status target_matrix_query(task *t, request *r, target *aim, const json *options
 status read_search_params(task *t, const json *options, search_params *out);
 
 enum { DEFAULT_LIMIT = 10 };
-
-/* The slots of a range of ids that pass the `filter` of the options. */
-status list_points(task *t, const snapshot *s, const json *options, id_range range,
-                   uint32_t **slots, size_t *count);

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.support.daemon import ROOT
-from tests.support.kde import FLOOR, PlaceCells, PlainDecoder, assert_logs_close, grid, roam
+from tests.support.kde import FLOOR, PlaceCells, PlainDecoder, assert_logs_close, grid, roam, to_npz
 
 SMALL = {
     "position_bin_centers": [[1], [3], [5]],
@@ -48,6 +48,15 @@ def answers(akin, path, marks):
         akin.post(f"{path}/intensity", {"queries": marks, "clamp": c}) for c in (True, False)
     ]
     return [akin.get(path), *replies]
+
+
+def assert_same_decoder(akin, path, other, marks):
+    (described, *found), (expected, *wanted) = (answers(akin, p, marks) for p in (path, other))
+    for key in "occupancy", "mean_rates", "summed_ground_process_intensity":
+        np.testing.assert_allclose(described.pop(key), expected.pop(key), rtol=1e-5)
+    assert described == expected
+    for reply, twin in zip(found, wanted, strict=True):
+        assert_logs_close(reply["log_intensity"], twin["log_intensity"])
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +128,7 @@ def test_appending_equals_a_fresh_fit_while_decoding_goes_on(akin):
         akin.post("/decoders/grown/append", part(1))
         akin.post("/decoders/grown/append", part(2) | fixed)
     assert all(len(each.result()) == 3 for each in asked)
-    assert answers(akin, "/decoders/grown", marks) == answers(akin, "/decoders/whole", marks)
+    assert_same_decoder(akin, "/decoders/grown", "/decoders/whole", marks)
 
 
 def test_the_cache_budget_changes_memory_and_no_answer(akin, start_akin):
@@ -220,6 +229,86 @@ def test_a_gap_may_be_one_null(akin):
     assert (described["n_position_samples"], described["n_encoding_spikes"]) == (1, [0])
 
 
+def test_a_maze_warns_of_its_jumps_until_it_has_max_jump(akin):
+    maze = {"position_bin_centers": [0, 50, 100], "position_std": 6}
+    maze |= {"position": [0, 100], "position_time": [0, 1], "electrodes": [{"spike_times": [0.4]}]}
+    akin.put("/decoders/naive", maze)
+    akin.put("/decoders/maze", maze | {"max_jump": 20})
+    (warning,) = akin.get("/decoders/naive")["warnings"]
+    assert "max_jump" in warning
+    assert "up to 100" in warning
+    assert akin.get("/decoders/maze")["warnings"] == []
+    fields = akin.get("/decoders/maze/fields")
+    assert fields["position_bin_centers"] == [[0], [50], [100]]
+    assert fields["rates"] == [pytest.approx([1, 0.5, 0], abs=1e-6)]
+
+
+def test_spikes_that_do_not_count_are_counted(akin):
+    units = [{"spike_times": [-1, 0.5, 1, 2.5, 9]}, {"spike_times": [0, 1]}, {}]
+    track = {"position": [1, 2, None, 4], "position_time": [0, 1, 2, 3]}
+    akin.put("/decoders/counted", SMALL | track | {"electrodes": units})
+    described = akin.get("/decoders/counted")
+    assert (described["n_encoding_spikes"], described["dropped_spikes"]) == ([2, 2, 0], [3, 0, 0])
+    assert described["warnings"] == []
+    akin.post("/decoders/counted/append", {"electrodes": [{}, {}, {"spike_times": [10]}]})
+    assert "electrodes[2]" in akin.get("/decoders/counted")["warnings"][0]
+    akin.post("/decoders/counted/append", {"position": [4], "position_time": [10]})
+    described = akin.get("/decoders/counted")
+    assert (described["dropped_spikes"], described["warnings"]) == ([2, 0, 0], [])
+    marked = {"electrodes": [{"spike_times": [1], "marks": [[1]]}, {}, {}]}
+    assert "sorted unit" in akin.refused(400, "POST", "/decoders/counted/append", marked)
+    assert "sorted unit" in akin.refused(
+        400, "POST", "/decoders/counted/likelihood", marked | {"time_bin_edges": [0, 1]}
+    )
+
+
+def test_samples_may_share_a_time(akin):
+    body = {"position_bin_centers": [0, 10, 20, 30], "position_std": 3}
+    track = {"position": [0, 10, 20, 30], "position_time": [0, 1, 1, 2]}
+    akin.put("/decoders/twice", body | track | {"electrodes": [{"spike_times": [0.5, 1, 1.5]}]})
+    akin.put("/decoders/placed", body | track | {"electrodes": [{"positions": [5, 20, 25]}]})
+    assert akin.get("/decoders/twice/fields") == akin.get("/decoders/placed/fields")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_bodies_equal_json(akin, save):
+    path, plain = f"/decoders/{save.__name__}", f"/decoders/json-{save.__name__}"
+    more = {"electrodes": [{"marks": np.array([[70, 80]], ">i2"), "spike_times": [0.003]}, {}, {}]}
+    headers = {"Content-Type": "application/x-npz"}
+    akin.put(plain, SMALL | {"max_spikes": 5})
+    akin.post(f"{plain}/append", more)
+    akin.put(path, to_npz(SMALL | {"max_spikes": 5}, save), headers=headers)
+    akin.post(f"{path}/append", to_npz(more, save))
+    assert akin.get(path) == akin.get(plain)
+    track = {key: SMALL[key] for key in ("position", "position_time")}
+    for route, body in [
+        ("likelihood", SPIKES | {"half_open": True, "rate_scale": 0.5, "method": b"loop"}),
+        ("likelihood/local", SPIKES | track),
+        ("posterior", SPIKES | {"output": "best", "state_transition": np.full((2, 2), 0.5)}),
+    ]:
+        expected = akin.post(f"{plain}/{route}", body | {"method": "loop"})
+        assert akin.post(f"{path}/{route}", to_npz(body, save)) == expected
+
+
+@pytest.mark.parametrize(
+    ("arrays", "words"),
+    [
+        ({"time_bin_edges": [0, np.nan]}, "time_bin_edges: row 1"),
+        ({"time_bin_edges": ["a", "b"]}, "time_bin_edges"),
+        ({"edges": [0, 1]}, "edges"),
+        ({"electrodes.x.marks": [1]}, "electrodes.0.marks"),
+        ({"electrodes.7.marks": [1]}, "expected 3"),
+        ({"electrodes.1.amplitudes": [1]}, "electrodes[1]"),
+        ({"rate_scale": np.nan}, "rate_scale"),
+        ({"rate_scale": None}, "rate_scale"),
+        ({"clamp": [True]}, "clamp"),
+        ({"output": "b\u00e9st"}, "output"),
+    ],
+)
+def test_a_bad_npz_names_its_array(akin, small, arrays, words):
+    assert words in akin.refused(400, "POST", f"{small}/likelihood", to_npz(SPIKES | arrays))
+
+
 def electrode(**changes):
     return {"electrodes": [SMALL["electrodes"][0] | changes]}
 
@@ -250,6 +339,14 @@ def electrode(**changes):
         (electrode(spike_times=None), "neither"),
         (electrode(positions=[[1]]), "both"),
         (electrode(mean_rate=-1), "mean_rate"),
+        (electrode(spike_times=[1.7e9]), "another clock"),
+        ({"position": None, "position_time": None}, "required with spike_times"),
+        (electrode(weights=[2]), "weights go with positions"),
+        (electrode(spike_times=None, positions=[1], weights=[1, 2]), "weights: expected 1 rows"),
+        (electrode(spike_times=None, positions=[1], weights=[-1]), "electrodes[0]: weights[0]"),
+        ({"max_jump": -1}, "max_jump"),
+        ({"max_spikes": 0}, "max_spikes"),
+        ({"max_spikes": 1.5}, "whole number"),
     ],
 )
 def test_a_bad_fit_stores_nothing(akin, change, words):
@@ -260,9 +357,18 @@ def test_a_bad_fit_stores_nothing(akin, change, words):
 @pytest.mark.parametrize(
     ("route", "body", "words"),
     [
-        ("append", {"position": [[1]], "position_time": [0.004]}, "after the decoder's last"),
+        ("append", {"position": [[1]], "position_time": [0.003]}, "after the decoder's last"),
         ("append", {"position": [[1]]}, "position_time"),
         ("append", {"position_std": 7}, "cannot change"),
+        ("append", {"max_spikes": 7}, "cannot change"),
+        ("append", {"electrodes": [{"spike_times": [0]}, {}, {}]}, "marks: expected 1 rows"),
+        ("append", {"position": [[1e99]], "position_time": [1]}, "position[0][0]"),
+        (
+            "append",
+            {"position": [1], "position_time": [0.006]}
+            | {"electrodes": [{"marks": [[1, 2]], "spike_times": [1.7e9]}, {}, {}]},
+            "another clock",
+        ),
         ("append", electrode(), "expected 3, received 1"),
         ("append", {"electrodes": [{"marks": [[1]], "spike_times": [0]}, {}, {}]}, "2 features"),
         ("append", {"electrodes": [{"marks": [[1, 2]], "positions": [[0]]}, {}, {}]}, "mixed"),

@@ -73,3 +73,40 @@ def test_weights_gaps_and_scaled_rates(any_backend, sides):
             reply = any_backend.arrays(f"{path}/{route}", request)
             assert_logs_close(reply["log_likelihood"], plain.likelihood(request))
     assert 0 < np.isnan(reply["log_likelihood"]).sum() < 5
+
+
+@pytest.mark.parametrize("is_grown", [False, True])
+def test_a_maze_with_sorted_units_and_placed_spikes(any_backend, is_grown):
+    """Grown, it is several parts that were fitted to different occupancies."""
+    rng = np.random.default_rng(7)
+    times = np.arange(1200) / 20
+    position = roam(times, [60])
+    position += 80 * (times[:, None] // 2 % 2)
+    cells = PlaceCells(rng, [140], 4)
+    timed = cells.fire(700, times, position)
+    unit = {"spike_times": timed["spike_times"][::2] + 0.01}
+    placed = {"marks": timed["marks"], "positions": rng.uniform(0, 140, (700, 1))}
+    placed["weights"] = rng.uniform(0, 5, 700) * (np.arange(700) % 9 > 0)
+    fixed = {"position_bin_centers": grid([140], 7), "position_std": 6, "max_jump": 15}
+    fixed["max_spikes"] = 600
+
+    def share(start, end):
+        def cut(arrays):
+            return {k: v[int(start * len(v)) : int(end * len(v))] for k, v in arrays.items()}
+
+        electrodes = [cut(timed) | {"mark_std": 24}, cut(unit), cut(placed) | {"mark_std": 24}]
+        return cut({"position_time": times, "position": position}) | {"electrodes": electrodes}
+
+    any_backend.put(path := f"/decoders/maze{is_grown}", fixed | share(0, 0.8 if is_grown else 1))
+    for start, end in [(0.8, 0.9), (0.9, 0.99), (0.99, 1)] * is_grown:
+        any_backend.post(f"{path}/append", share(start, end))
+    plain = PlainDecoder(fixed | share(0, 1))
+    spikes = cells.fire(8, times[30:50], position[30:50])
+    electrodes = [spikes, {"spike_times": np.array([1.97, 1.98, 2.2])}, spikes]
+    wanted = {"time_bin_edges": times[30:51] + 0.01, "electrodes": electrodes}
+    local = wanted | {"position_time": times[:60], "position": position[:60]}
+    local["electrodes"] = [*electrodes[:2], spikes | {"positions": rng.uniform(0, 140, (8, 1))}]
+    for clamp in True, False:
+        for route, request in ("likelihood", wanted), ("likelihood/local", local):
+            reply = any_backend.arrays(f"{path}/{route}", request | {"clamp": clamp})
+            assert_logs_close(reply["log_likelihood"], plain.likelihood(request | {"clamp": clamp}))

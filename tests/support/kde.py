@@ -1,5 +1,6 @@
-"""The formulas of docs/density.md in float64, term by term, and simulated place cells."""
+"""The formulas of densities and decoders in float64, term by term, and simulated place cells."""
 
+import io
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -42,6 +43,24 @@ def log_mean(logs: Array, weights: Array) -> Array:
     return np.asarray(top[..., 0] + np.log(np.exp(terms - top).sum(-1)))
 
 
+def to_npz(body: Body, save: Any = np.savez) -> bytes:
+    arrays = {key: value for key, value in body.items() if key != "electrodes"}
+    for index, electrode in enumerate(body.get("electrodes", [])):
+        arrays |= {f"electrodes.{index}.{key}": value for key, value in electrode.items()}
+    stream = io.BytesIO()
+    save(stream, **arrays)
+    return stream.getvalue()
+
+
+def snap_to_samples(at: Any, times: Any, position: Any, max_jump: float) -> Array:
+    """Moves each time that lies within a jump to the nearer sample."""
+    at, times, position = (np.asarray(array, float) for array in (at, times, position))
+    before = np.clip(np.searchsorted(times, at, "right") - 1, 0, len(times) - 2)
+    jumps = np.linalg.norm(position[before + 1] - position[before], axis=1) > max_jump
+    nearer = before + (at - times[before] > times[before + 1] - at)
+    return np.where(jumps, times[nearer], at)
+
+
 def interpolate(at: Any, times: Any, values: Any) -> Array:
     """Linear, extending the end segments. NaN next to a NaN, unless exactly on a sample."""
     at, times, values = (np.asarray(array, float) for array in (at, times, values))
@@ -49,6 +68,13 @@ def interpolate(at: Any, times: Any, values: Any) -> Array:
     share = ((at - times[before]) / (times[before + 1] - times[before]))[:, None]
     start, end = values[before], values[before + 1]
     return np.where(share == 0, start, np.where(share == 1, end, start + share * (end - start)))
+
+
+def marks_of(electrode: Body) -> Array:
+    """A sorted unit's have no features."""
+    if "marks" in electrode:
+        return np.asarray(electrode["marks"], float)
+    return np.empty((len(electrode.get("spike_times", electrode.get("positions", []))), 0))
 
 
 @dataclass
@@ -70,21 +96,24 @@ class PlainDecoder:
         weights = np.asarray(body.get("weights", np.ones(len(position))), float)
         known = ~np.isnan(position).any(1)
         self.samples, self.weights = position[known], weights[known]
+        self.max_jump = body.get("max_jump", np.inf)
         self.electrodes = []
         for electrode in body["electrodes"]:
-            marks = np.asarray(electrode["marks"], float)
+            marks = marks_of(electrode)
             if "positions" in electrode:
                 places = np.asarray(electrode["positions"], float)
-                own = np.ones(len(marks))
+                own = np.array(electrode.get("weights", np.ones(len(marks))), float)
             else:
                 times, sampled = np.asarray(electrode["spike_times"]), body["position_time"]
-                places = interpolate(times, sampled, position)
-                own = interpolate(times, sampled, weights[:, None])[:, 0]
+                snapped = snap_to_samples(times, sampled, position, self.max_jump)
+                places = interpolate(snapped, sampled, position)
+                own = interpolate(snapped, sampled, weights[:, None])[:, 0]
                 own *= (times >= sampled[0]) & (times <= sampled[-1]) & ~np.isnan(places).any(1)
+            own[: max(len(own) - body.get("max_spikes", len(own)), 0)] = 0
             rate = electrode.get("mean_rate", own.sum() / self.weights.sum())
             kept = own > 0
             self.electrodes.append(
-                Spikes(marks[kept], electrode["mark_std"], places[kept], own[kept], rate)
+                Spikes(marks[kept], electrode.get("mark_std", 1), places[kept], own[kept], rate)
             )
 
     def log_occupancy(self, at: Array) -> Array:
@@ -111,13 +140,17 @@ class PlainDecoder:
         alike = log_kernel(marks, spikes.marks, spikes.std)
         return self.over_occupancy(alike[:, None] + near, spikes, self.bins)
 
+    def locate(self, at: Array, body: Body) -> Array:
+        track = body["position_time"], body["position"]
+        return interpolate(snap_to_samples(at, *track, self.max_jump), *track)
+
     def likelihood(self, body: Body) -> Array:
         """Local if the body has a position."""
         edges = np.asarray(body["time_bin_edges"])
         scale = body.get("rate_scale", 1)
         lowest = FLOOR if body.get("clamp", True) else -np.inf
         if local := "position" in body:
-            at = interpolate(edges, body["position_time"], body["position"])
+            at = self.locate(edges, body)
             total = np.where(np.isnan(at).any(1), np.nan, -scale * self.ground(at).sum(0))
         else:
             ground = np.maximum(scale * self.ground(self.bins), 1e-15).sum(0)
@@ -125,10 +158,12 @@ class PlainDecoder:
         for index, electrode in enumerate(body["electrodes"]):
             times = np.asarray(electrode["spike_times"])
             kept = (times >= edges[0]) & (times <= edges[-1])
-            times, marks = times[kept], np.asarray(electrode["marks"])[kept]
+            times, marks = times[kept], marks_of(electrode)[kept]
             if local:
                 spikes = self.electrodes[index]
-                at = interpolate(times, body["position_time"], body["position"])
+                at = self.locate(times, body)
+                if "positions" in electrode:
+                    at = np.asarray(electrode["positions"], float)[kept]
                 logs = log_kernel(at, spikes.positions, self.std)
                 logs += log_kernel(marks, spikes.marks, spikes.std)
                 terms = np.where(np.isnan(at).any(1), np.nan, self.over_occupancy(logs, spikes, at))
@@ -137,6 +172,34 @@ class PlainDecoder:
             rows = np.minimum(np.searchsorted(edges, times, "right") - 1, len(edges) - 2)
             np.add.at(total, rows, np.maximum(terms + np.log(scale), lowest))
         return total
+
+
+def random_walk(centers: Array, variance: float) -> Array:
+    weights = np.exp(-((centers[:, None] - centers) ** 2).sum(2) / (2 * variance))
+    return np.asarray(weights / weights.sum(1, keepdims=True))
+
+
+def plain_posteriors(
+    logs: Array, movement: Array, states: Any = ((1,),), prior: Any = None
+) -> tuple[Array, Array, float]:
+    """The causal and smoothed posteriors and the marginal log likelihood, by the whole matrix."""
+    count, bins = len(states), len(movement)
+    whole = np.kron(states, np.full((bins, bins), 1 / bins))
+    whole[:bins, :bins] = states[0][0] * movement
+    prior = np.full(count * bins, 1 / (count * bins)) if prior is None else prior
+    causal, marginal = np.empty((len(logs), count * bins)), 0.0
+    for row, own in zip(causal, logs, strict=True):
+        row[:] = prior * np.tile(np.exp(own - own.max()), count)
+        marginal += np.log(row.sum()) + own.max()
+        row /= row.sum()
+        prior = row @ whole
+    smoothed = causal.copy()
+    for index in range(len(logs) - 2, -1, -1):
+        ahead = causal[index] @ whole
+        ratio = np.divide(smoothed[index + 1], ahead, out=np.zeros_like(ahead), where=ahead > 0)
+        smoothed[index] *= whole @ ratio
+        smoothed[index] /= smoothed[index].sum()
+    return causal, smoothed, marginal
 
 
 def roam(times: Array, sides: list[float]) -> Array:

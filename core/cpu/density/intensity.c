@@ -281,7 +281,7 @@ status cpu_intensity(task *t, const kernel_call *call) {
         .strips = call->blocks[INTENSITY_STRIPS].data,
         .patches = call->blocks[INTENSITY_PATCHES].data,
         .values = call->blocks[INTENSITY_VALUES].data,
-        .margin = negligible_below(spikes.tiles, INTENSITY_BITS),
+        .margin = negligible_below(spikes.tiles, INTENSITY_BITS - arguments->spare_bits),
         .clamped = isfinite(arguments->floor),
         .eager = arguments->expand || !isfinite(arguments->floor),
         .peak_stride = spikes.box_stride + 8,

@@ -194,25 +194,53 @@ static void apply_patch(const float *values, const patch_use *uses, size_t count
     }
 }
 
-static void logarithms(const double *sums, float shift, float lowest, float *out) {
+static inline floats floats_max(floats a, floats b) {
+    integers above = (integers)(a > b);
+    return (floats)(((integers)a & above) | ((integers)b & ~above));
+}
+
+static inline floats shifted_logarithm(floats value, floats shift) {
     enum { ROOT_OF_HALF = 0x3f3504f3, FRACTION = 0x7fffff };
+    integers bits = (integers)value - ROOT_OF_HALF;
+    floats twos = __builtin_convertvector(bits >> 23, floats);
+    floats near_one = (floats)((bits & FRACTION) + ROOT_OF_HALF);
+    floats ratio = (near_one - 1) / (near_one + 1);
+    floats square = ratio * ratio;
+    floats series = floats_fma(square, all_floats(2.0F / 7), all_floats(2.0F / 5));
+    series = floats_fma(series, square, all_floats(2.0F / 3));
+    series = floats_fma(series, square, all_floats(2));
+    return floats_fma(series, ratio, floats_fma(twos, all_floats((float)M_LN2), shift));
+}
+
+static void logarithms(const double *sums, float shift, float lowest, float *out) {
     UNROLLED for (size_t bin = 0; bin < STRIP_BINS; bin += LANES) {
         floats value = narrow(load_doubles(sums + bin), load_doubles(sums + bin + HALF));
-        integers bits = (integers)value - ROOT_OF_HALF;
-        floats twos = __builtin_convertvector(bits >> 23, floats);
-        floats near_one = (floats)((bits & FRACTION) + ROOT_OF_HALF);
-        floats ratio = (near_one - 1) / (near_one + 1);
-        floats square = ratio * ratio;
-        floats series = floats_fma(square, all_floats(2.0F / 7), all_floats(2.0F / 5));
-        series = floats_fma(series, square, all_floats(2.0F / 3));
-        series = floats_fma(series, square, all_floats(2));
-        floats whole = floats_fma(twos, all_floats((float)M_LN2), all_floats(shift));
-        floats logs = floats_fma(series, ratio, whole);
-        integers above = (integers)(logs > all_floats(lowest));
         store_floats(out + bin,
-                     (floats)(((integers)logs & above) | ((integers)all_floats(lowest) & ~above)));
+                     floats_max(shifted_logarithm(value, all_floats(shift)), all_floats(lowest)));
+    }
+}
+
+static inline floats sum_of_logarithms(floats a, floats b, float lowest) {
+    floats gap = floats_max(-floats_max(a - b, b - a), all_floats(-32)) * (float)M_LOG2E;
+    floats lesser = factors_of(widen(gap, 0), widen(gap, 1)) * (float)power_of_two(-FACTOR_LIFT);
+    return floats_max(shifted_logarithm(1 + lesser, floats_max(a, b)), all_floats(lowest));
+}
+
+static void add_logarithms(float *totals, const float *logs, const float *shifts, float lowest,
+                           size_t count) {
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        floats added = load_floats(logs + i) + load_floats(shifts + i);
+        store_floats(totals + i, sum_of_logarithms(load_floats(totals + i), added, lowest));
+    }
+    for (; i < count; i++) {
+        totals[i] =
+            sum_of_logarithms(all_floats(totals[i]), all_floats(logs[i] + shifts[i]), lowest)[0];
     }
 }
 
 #define DENSITY_LOOPS                                                                              \
-    { bound_tiles, exponents, expand, factors, sum, fill_patch, apply_patch, logarithms }
+    {                                                                                              \
+        bound_tiles, exponents, expand, factors, sum, fill_patch, apply_patch, logarithms,         \
+            add_logarithms                                                                         \
+    }

@@ -27,6 +27,9 @@ typedef struct {
     void (*apply_patch)(const float *values, const patch_use *uses, size_t count);
     /* max(lowest, shift + log(sum)) for a strip. */
     void (*logarithms)(const double *sums, float shift, float lowest, float *out);
+    /* totals = max(lowest, log(exp(totals) + exp(logs + shifts))). Only totals may be infinite. */
+    void (*add_logarithms)(float *totals, const float *logs, const float *shifts, float lowest,
+                           size_t count);
 } density_loops;
 
 extern const density_loops density_loops_portable, density_loops_avx2, density_loops_avx512,

@@ -26,6 +26,7 @@ static inline doubles widen(floats values, int half) {
                                 : _mm256_castps256_ps128(values));
 }
 
-#include "core/cpu/density/loop_bodies.h"
+#include "core/cpu/density/posterior_bodies.h"
 
 const density_loops density_loops_avx2 = DENSITY_LOOPS;
+const posterior_loops posterior_loops_avx2 = POSTERIOR_LOOPS;

@@ -29,6 +29,7 @@ static inline doubles widen(floats values, int half) {
         doubles);
 }
 
-#include "core/cpu/density/loop_bodies.h"
+#include "core/cpu/density/posterior_bodies.h"
 
 const density_loops density_loops_avx512 = DENSITY_LOOPS;
+const posterior_loops posterior_loops_avx512 = POSTERIOR_LOOPS;

@@ -25,6 +25,7 @@ static inline doubles widen(floats values, int half) {
     return vcvt_f64_f32(half ? vget_high_f32(values) : vget_low_f32(values));
 }
 
-#include "core/cpu/density/loop_bodies.h"
+#include "core/cpu/density/posterior_bodies.h"
 
 const density_loops density_loops_neon = DENSITY_LOOPS;
+const posterior_loops posterior_loops_neon = POSTERIOR_LOOPS;

@@ -25,9 +25,10 @@ static inline doubles widen(floats values, int half) {
     return (doubles){values[2 * half], values[2 * half + 1]};
 }
 
-#include "core/cpu/density/loop_bodies.h"
+#include "core/cpu/density/posterior_bodies.h"
 
 const density_loops density_loops_portable = DENSITY_LOOPS;
+const posterior_loops posterior_loops_portable = POSTERIOR_LOOPS;
 
 const density_loops *density_loops_for(instruction_set isa) {
     switch (isa) {

@@ -1,0 +1,215 @@
+/* The smoother needs the filter's every row, last first, and the reply needs its rows first first.
+ * So a long recording is cut into blocks. A pass forwards keeps each block's first prior, and a
+ * pass backwards the message that enters its last row. From those two, any block can be made again.
+ */
+#include "core/decoder/posterior.h"
+
+#include "core/base/clock.h"
+
+/* Making a block again means making its likelihoods again, so blocks are large. */
+enum { BLOCK_BYTES = 192 << 20, VALUES_BETWEEN_CHECKS = 1 << 20 };
+
+typedef struct {
+    filter_row first;
+    backward_message entering;
+} checkpoint;
+
+typedef struct posterior_state {
+    posterior_request request;
+    markov_model model;
+    size_t block_rows, block_count;
+    filter_row *rows; /* a block's, and the one after */
+    bool *restarts;   /* for each of those */
+    checkpoint *checkpoints;
+    backward_message message;
+    size_t filtered_rows; /* so far, not counting those made again */
+    size_t source_row;    /* the next that the likelihood would give */
+    size_t next_row;      /* of the reply */
+} posterior_state;
+
+static status make_rows(task *t, posterior_state *s) {
+    size_t padded = s->model.movement.padded;
+    double *cells = NULL;
+    TRY(TASK_RESERVE(t, s->rows, s->block_rows + 1));
+    TRY(TASK_RESERVE(t, s->restarts, s->block_rows));
+    TRY(TASK_RESERVE(t, cells, (s->block_rows + 1) * 2 * padded));
+    for (size_t i = 0; i <= s->block_rows; i++, cells += 2 * padded) {
+        s->rows[i] = (filter_row){.continuous = cells, .gain = cells + padded};
+    }
+    TRY(TASK_NEW(t, s->message.continuous, padded));
+    TRY(TASK_NEW(t, s->checkpoints, s->block_count));
+    for (checkpoint *c = s->checkpoints; c < s->checkpoints + s->block_count; c++) {
+        TRY(TASK_RESERVE(t, c->first.continuous, padded));
+        TRY(TASK_RESERVE(t, c->entering.continuous, padded));
+    }
+    return STATUS_OK;
+}
+
+status posterior_begin(task *t, const posterior_request *request, posterior *out) {
+    double start = clock_seconds();
+    size_t rows = request->spikes ? request->spikes->rows : request->log_likelihood.rows;
+    posterior_state *s = NULL;
+    TRY(TASK_NEW(t, s, 1));
+    s->request = *request;
+    unsigned mode = flush_subnormals();
+    status result = markov_create(t, &request->model, &s->model);
+    restore_subnormals(mode);
+    TRY(result);
+    size_t fitting = BLOCK_BYTES / (2 * s->model.movement.padded * sizeof(double));
+    s->block_rows =
+        request->smooth ? min_size(max_size(fitting, (size_t)sqrt((double)rows)), rows) : 1;
+    s->block_count = request->smooth ? divide_up(rows, s->block_rows) : 0;
+    TRY(make_rows(t, s));
+    markov_start(&s->model, &s->rows[0]);
+    *out = (posterior){rows, s->model.movement.bins, s->model.states, .state = s};
+    TRY(TASK_RESERVE(t, out->state_probabilities, rows * out->states));
+    TRY(TASK_RESERVE(t, out->most_likely_bins, rows));
+    TRY(TASK_RESERVE(t, out->next_prior, out->states * out->bins));
+    t->engine_seconds += clock_seconds() - start;
+    return STATUS_OK;
+}
+
+static status check_now_and_then(task *t, const posterior *p, size_t row) {
+    return row % divide_up(VALUES_BETWEEN_CHECKS, p->bins) == 0 ? task_check(t) : STATUS_OK;
+}
+
+static void set_next_prior(posterior *p, const filter_row *next) {
+    memcpy(p->next_prior, next->continuous, p->bins * sizeof *p->next_prior);
+    for (size_t i = p->bins; i < p->states * p->bins; i++) {
+        p->next_prior[i] = next->level;
+    }
+}
+
+static status filter(task *t, posterior *p, size_t row, filter_row *here, filter_row *next,
+                     bool *restarts) {
+    posterior_state *s = p->state;
+    const double *logs = NULL;
+    TRY(check_now_and_then(t, p, row));
+    if (s->request.spikes) {
+        TRY(likelihood_next_row(t, s->request.spikes, &logs));
+    } else {
+        logs = matrix_row(&s->request.log_likelihood, row);
+    }
+    filter_outcome outcome = markov_filter(&s->model, logs, here, next);
+    *restarts = outcome.is_restart;
+    s->source_row = row + 1;
+    if (row == s->filtered_rows) {
+        p->marginal_log_likelihood += outcome.log_evidence;
+        p->contradicted_rows += outcome.is_contradicted;
+        if (++s->filtered_rows == p->rows) {
+            set_next_prior(p, next);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Filters in the first two rows. The first then has the next prior, and the second this row. */
+static status filter_in_place(task *t, posterior *p, size_t row) {
+    filter_row *rows = p->state->rows;
+    TRY(filter(t, p, row, &rows[0], &rows[1], p->state->restarts));
+    filter_row filtered = rows[0];
+    rows[0] = rows[1];
+    rows[1] = filtered;
+    return STATUS_OK;
+}
+
+static void conclude(posterior *p, size_t row, filter_row *filtered, backward_message *message) {
+    p->most_likely_bins[row] = markov_conclude(&p->state->model, filtered, message,
+                                               p->state_probabilities + row * p->states);
+}
+
+static void copy_prior(const posterior_state *s, const filter_row *from, filter_row *to) {
+    memcpy(to->continuous, from->continuous, s->model.movement.padded * sizeof(double));
+    to->fragmented = from->fragmented;
+    to->level = from->level;
+}
+
+static void copy_message(const posterior_state *s, const backward_message *from,
+                         backward_message *to) {
+    memcpy(to->continuous, from->continuous, s->model.movement.padded * sizeof(double));
+    memcpy(to->sums, from->sums, sizeof from->sums);
+}
+
+/* From the state's message, which it carries to the block before. */
+static status smooth_block(task *t, posterior *p, size_t block) {
+    posterior_state *s = p->state;
+    size_t first = block * s->block_rows;
+    size_t count = min_size(s->block_rows, p->rows - first);
+    if (s->request.spikes && s->source_row != first) {
+        likelihood_seek(s->request.spikes, first, first + count);
+    }
+    copy_prior(s, &s->checkpoints[block].first, &s->rows[0]);
+    for (size_t i = 0; i < count; i++) {
+        TRY(filter(t, p, first + i, &s->rows[i], &s->rows[i + 1], &s->restarts[i]));
+    }
+    for (size_t i = count; i-- > 0;) {
+        TRY(check_now_and_then(t, p, first + i));
+        conclude(p, first + i, &s->rows[i], &s->message);
+        if (s->restarts[i]) {
+            s->message.sums[0] = s->message.sums[1] = 0;
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Leaves the first block made. */
+static status smooth_all(task *t, posterior *p) {
+    posterior_state *s = p->state;
+    for (size_t block = 0; block < s->block_count; block++) {
+        copy_prior(s, &s->rows[0], &s->checkpoints[block].first);
+        for (size_t i = 0; block + 1 < s->block_count && i < s->block_rows; i++) {
+            TRY(filter_in_place(t, p, block * s->block_rows + i));
+        }
+    }
+    for (size_t block = s->block_count; block-- > 0;) {
+        copy_message(s, &s->message, &s->checkpoints[block].entering);
+        TRY(smooth_block(t, p, block));
+    }
+    return STATUS_OK;
+}
+
+static status make_row(task *t, posterior *p, size_t row, const filter_row **out) {
+    posterior_state *s = p->state;
+    if (!s->request.smooth) {
+        TRY(filter_in_place(t, p, row));
+        conclude(p, row, &s->rows[1], NULL);
+        *out = &s->rows[1];
+        return STATUS_OK;
+    }
+    *out = &s->rows[row % s->block_rows];
+    if (row == 0) {
+        return smooth_all(t, p);
+    }
+    if (row % s->block_rows != 0) {
+        return STATUS_OK;
+    }
+    copy_message(s, &s->checkpoints[row / s->block_rows].entering, &s->message);
+    return smooth_block(t, p, row / s->block_rows);
+}
+
+static status make_rows_into(task *t, posterior *p, size_t count, float *out) {
+    posterior_state *s = p->state;
+    for (size_t i = 0; i < count; i++) {
+        const filter_row *made = NULL;
+        TRY(make_row(t, p, s->next_row++, &made));
+        for (size_t state = 0; out && state < p->states; state++, out += p->bins) {
+            memcpy(out, (const float *)made->gain + state * s->model.movement.padded,
+                   p->bins * sizeof *out);
+        }
+    }
+    return STATUS_OK;
+}
+
+status posterior_continue(task *t, posterior *p, size_t count, float *out) {
+    double start = clock_seconds();
+    unsigned mode = flush_subnormals();
+    status result = make_rows_into(t, p, count, out);
+    restore_subnormals(mode);
+    TRY(result);
+    t->engine_seconds += clock_seconds() - start;
+    return t->used_cpu || t->used_gpu ? STATUS_OK : compute_nothing(t);
+}
+
+status posterior_summarise(task *t, posterior *p) {
+    return posterior_continue(t, p, p->state->request.smooth ? 1 : p->rows, NULL);
+}
