@@ -6,8 +6,9 @@
 
 #include "core/base/clock.h"
 
-/* Making a block again means making its likelihoods again, so blocks are large. */
-enum { BLOCK_BYTES = 192 << 20, VALUES_BETWEEN_CHECKS = 1 << 20 };
+/* To filter a block again costs less than fresh memory, unless its likelihoods must be made again. */
+enum { GIVEN_BLOCK_BYTES = 512 << 10, SPIKES_BLOCK_BYTES = 192 << 20 };
+enum { VALUES_BETWEEN_CHECKS = 1 << 20 };
 
 typedef struct {
     filter_row first;
@@ -24,10 +25,12 @@ typedef struct posterior_state {
     backward_message message;
     size_t filtered_rows; /* so far, not counting those made again */
     size_t source_row;    /* the next that the likelihood would give */
+    size_t made_block;    /* the one in `rows` */
     size_t next_row;      /* of the reply */
+    size_t unchecked_values;
 } posterior_state;
 
-static status make_rows(task *t, posterior_state *s) {
+static status reserve_rows(task *t, posterior_state *s) {
     size_t padded = s->model.movement.padded;
     double *cells = NULL;
     TRY(TASK_RESERVE(t, s->rows, s->block_rows + 1));
@@ -55,11 +58,12 @@ status posterior_begin(task *t, const posterior_request *request, posterior *out
     status result = markov_create(t, &request->model, &s->model);
     restore_subnormals(mode);
     TRY(result);
-    size_t fitting = BLOCK_BYTES / (2 * s->model.movement.padded * sizeof(double));
+    size_t block_bytes = request->spikes ? SPIKES_BLOCK_BYTES : GIVEN_BLOCK_BYTES;
+    size_t fitting = block_bytes / (2 * s->model.movement.padded * sizeof(double));
     s->block_rows =
         request->smooth ? min_size(max_size(fitting, (size_t)sqrt((double)rows)), rows) : 1;
     s->block_count = request->smooth ? divide_up(rows, s->block_rows) : 0;
-    TRY(make_rows(t, s));
+    TRY(reserve_rows(t, s));
     markov_start(&s->model, &s->rows[0]);
     *out = (posterior){rows, s->model.movement.bins, s->model.states, .state = s};
     TRY(TASK_RESERVE(t, out->state_probabilities, rows * out->states));
@@ -69,8 +73,10 @@ status posterior_begin(task *t, const posterior_request *request, posterior *out
     return STATUS_OK;
 }
 
-static status check_now_and_then(task *t, const posterior *p, size_t row) {
-    return row % divide_up(VALUES_BETWEEN_CHECKS, p->bins) == 0 ? task_check(t) : STATUS_OK;
+static status check_now_and_then(task *t, const posterior *p) {
+    posterior_state *s = p->state;
+    s->unchecked_values = (s->unchecked_values + p->bins) * (s->unchecked_values < VALUES_BETWEEN_CHECKS);
+    return s->unchecked_values == 0 ? task_check(t) : STATUS_OK;
 }
 
 static void set_next_prior(posterior *p, const filter_row *next) {
@@ -84,7 +90,7 @@ static status filter(task *t, posterior *p, size_t row, filter_row *here, filter
                      bool *restarts) {
     posterior_state *s = p->state;
     const double *logs = NULL;
-    TRY(check_now_and_then(t, p, row));
+    TRY(check_now_and_then(t, p));
     if (s->request.spikes) {
         TRY(likelihood_next_row(t, s->request.spikes, &logs));
     } else {
@@ -138,12 +144,13 @@ static status smooth_block(task *t, posterior *p, size_t block) {
     if (s->request.spikes && s->source_row != first) {
         likelihood_seek(s->request.spikes, first, first + count);
     }
+    s->made_block = block;
     copy_prior(s, &s->checkpoints[block].first, &s->rows[0]);
     for (size_t i = 0; i < count; i++) {
         TRY(filter(t, p, first + i, &s->rows[i], &s->rows[i + 1], &s->restarts[i]));
     }
     for (size_t i = count; i-- > 0;) {
-        TRY(check_now_and_then(t, p, first + i));
+        TRY(check_now_and_then(t, p));
         conclude(p, first + i, &s->rows[i], &s->message);
         if (s->restarts[i]) {
             s->message.sums[0] = s->message.sums[1] = 0;
@@ -152,8 +159,25 @@ static status smooth_block(task *t, posterior *p, size_t block) {
     return STATUS_OK;
 }
 
-/* Leaves the first block made. */
-static status smooth_all(task *t, posterior *p) {
+static void copy_out(const posterior *p, const filter_row *concluded, float *out) {
+    for (size_t state = 0; state < p->states; state++) {
+        memcpy(out + state * p->bins,
+               (const float *)concluded->gain + state * p->state->model.movement.padded,
+               p->bins * sizeof *out);
+    }
+}
+
+/* Copies what the block that is made has of the rows [first, end), which `out` is to hold. */
+static void copy_block_out(const posterior *p, size_t first, size_t end, float *out) {
+    const posterior_state *s = p->state;
+    size_t start = s->made_block * s->block_rows;
+    for (size_t row = max_size(first, start); row < min_size(end, start + s->block_rows); row++) {
+        copy_out(p, &s->rows[row - start], out + (row - first) * p->states * p->bins);
+    }
+}
+
+/* Both passes. The second meets the reply's first `count` rows on its way. */
+static status smooth_all(task *t, posterior *p, size_t count, float *out) {
     posterior_state *s = p->state;
     for (size_t block = 0; block < s->block_count; block++) {
         copy_prior(s, &s->rows[0], &s->checkpoints[block].first);
@@ -164,46 +188,49 @@ static status smooth_all(task *t, posterior *p) {
     for (size_t block = s->block_count; block-- > 0;) {
         copy_message(s, &s->message, &s->checkpoints[block].entering);
         TRY(smooth_block(t, p, block));
+        copy_block_out(p, 0, count, out);
     }
     return STATUS_OK;
 }
 
-static status make_row(task *t, posterior *p, size_t row, const filter_row **out) {
+static status smooth_again(task *t, posterior *p, size_t first, size_t end, float *out) {
     posterior_state *s = p->state;
-    if (!s->request.smooth) {
-        TRY(filter_in_place(t, p, row));
-        conclude(p, row, &s->rows[1], NULL);
-        *out = &s->rows[1];
-        return STATUS_OK;
+    for (size_t block = first / s->block_rows; block * s->block_rows < end; block++) {
+        if (block != s->made_block) {
+            copy_message(s, &s->checkpoints[block].entering, &s->message);
+            TRY(smooth_block(t, p, block));
+        }
+        copy_block_out(p, first, end, out);
     }
-    *out = &s->rows[row % s->block_rows];
-    if (row == 0) {
-        return smooth_all(t, p);
-    }
-    if (row % s->block_rows != 0) {
-        return STATUS_OK;
-    }
-    copy_message(s, &s->checkpoints[row / s->block_rows].entering, &s->message);
-    return smooth_block(t, p, row / s->block_rows);
+    return STATUS_OK;
 }
 
-static status make_rows_into(task *t, posterior *p, size_t count, float *out) {
-    posterior_state *s = p->state;
-    for (size_t i = 0; i < count; i++) {
-        const filter_row *made = NULL;
-        TRY(make_row(t, p, s->next_row++, &made));
-        for (size_t state = 0; out && state < p->states; state++, out += p->bins) {
-            memcpy(out, (const float *)made->gain + state * s->model.movement.padded,
-                   p->bins * sizeof *out);
+static status filter_rows(task *t, posterior *p, size_t first, size_t end, float *out) {
+    filter_row *filtered = &p->state->rows[1];
+    for (size_t row = first; row < end; row++) {
+        TRY(filter_in_place(t, p, row));
+        conclude(p, row, filtered, NULL);
+        if (out) {
+            copy_out(p, filtered, out + (row - first) * p->states * p->bins);
         }
     }
     return STATUS_OK;
 }
 
+static status make_rows(task *t, posterior *p, size_t count, float *out) {
+    size_t first = p->state->next_row;
+    p->state->next_row += count;
+    if (!p->state->request.smooth) {
+        return filter_rows(t, p, first, first + count, out);
+    }
+    return first == 0 ? smooth_all(t, p, out ? count : 0, out)
+                      : smooth_again(t, p, first, first + count, out);
+}
+
 status posterior_continue(task *t, posterior *p, size_t count, float *out) {
     double start = clock_seconds();
     unsigned mode = flush_subnormals();
-    status result = make_rows_into(t, p, count, out);
+    status result = make_rows(t, p, count, out);
     restore_subnormals(mode);
     TRY(result);
     t->engine_seconds += clock_seconds() - start;
@@ -211,5 +238,5 @@ status posterior_continue(task *t, posterior *p, size_t count, float *out) {
 }
 
 status posterior_summarise(task *t, posterior *p) {
-    return posterior_continue(t, p, p->state->request.smooth ? 1 : p->rows, NULL);
+    return posterior_continue(t, p, p->rows, NULL);
 }

@@ -46,9 +46,9 @@ class Peer:
 def run(bench: Bench) -> None:
     on_gpu = bench.backend == "gpu"
     sides, spikes, batch = ([100.0, 100.0], 100_000, 10_000) if on_gpu else ([1000.0], 20_000, 1000)
-    spikes, batch = bench.size((spikes, batch), (spikes // 5, batch // 5))
+    spikes, batch = bench.size((spikes, batch), (spikes // 5, batch // 5), (400, 24))
     rng = np.random.default_rng(0)
-    times = np.arange(30_000) / 50
+    times = np.arange(bench.size(30_000, 30_000, 3000)) / 50
     position = roam(times, sides)
     cells = PlaceCells(rng, sides)
     body: dict[str, Any] = {
@@ -69,7 +69,7 @@ def run(bench: Bench) -> None:
 
     with bench.daemon() as akin:
         akin.put("/decoders/bench", body)
-        repeats = bench.size(301, 51)
+        repeats = bench.size(301, 51, 2)
         batches, bodies = fresh(repeats, 1)
         with closing(ThinClient(akin, ROUTE, NPY)) as client:
             seconds, answers = timed(lambda i: client.post(bodies[i]), repeats)
@@ -79,7 +79,7 @@ def run(bench: Bench) -> None:
             Row(f"{label}, one spike", seconds, name, peer_seconds, needed, peak_bytes=peak)
         )
 
-        repeats = bench.size(9, 3)
+        repeats = bench.size(9, 3, 1)
         batches, bodies = fresh(repeats, batch)
         headers = {"Accept": NPY, "Content-Type": NPY}
         http_seconds, replies = timed(
