@@ -40,6 +40,7 @@ typedef struct decoder {
     double longest_jump;
     electrode *electrodes;
     size_t electrode_count;
+    size_t cached_bytes; /* of position kernels */
 } decoder;
 
 typedef struct {

@@ -8,12 +8,14 @@ typedef struct {
     track path;
     bool has_new_occupancy;
     double cache_bytes_a_spike;
-    size_t cached_bytes;
 } fitting;
 
 /* A fit costs about rows x (bins + ROW_COST), and up to this much takes a fraction of a
  * millisecond. */
 enum { ROW_COST = 100, TRIFLING_COST = 1 << 17 };
+
+/* How far a kernel over the occupancy may rise before the intensity needs its slow path. */
+enum { STEEP_BITS = 64 };
 
 static const series EMPTY_SERIES;
 
@@ -187,11 +189,13 @@ static status build_spikes(task *t, const fitting *f, const electrode_recording 
     return STATUS_OK;
 }
 
-/* Whether the new samples reach a spike that was waiting, or repeat the time of one. */
+/* Whether the new samples reach a spike that was waiting, repeat the time of one, or are so many
+ * that a steep part may now be mild. */
 static bool is_outdated(const fitting *f, const part *p) {
     double first_time = number_or(&f->change->added->position_time, INFINITY);
     return p->earliest_waiting_time <= f->decoder->last_time ||
-           (first_time == f->old->last_time && p->latest_time >= first_time);
+           (first_time == f->old->last_time && p->latest_time >= first_time) ||
+           (p->is_steep && f->decoder->samples->kept >= 2 * p->sample_count);
 }
 
 /* Returns whether anything differs from `old`. */
@@ -240,13 +244,13 @@ static status fit_mark_frame(task *t, const electrode_recording *input, electrod
     return STATUS_OK;
 }
 
-static status fit_spikes(task *t, fitting *f, const electrode_recording *input, const series *plan,
-                         electrode *e) {
+static status fit_spikes(task *t, const fitting *f, const electrode_recording *input,
+                         const series *plan, electrode *e) {
     series *spikes = NULL;
     TRY(arena_create(t, &e->spike_memory));
     TRY(ARENA_NEW(t, e->spike_memory, spikes, 1));
     *spikes = *plan;
-    f->cached_bytes -= cached_bytes(e->spikes) - cached_bytes(plan);
+    f->decoder->cached_bytes -= cached_bytes(e->spikes) - cached_bytes(plan);
     e->spikes = spikes;
     TRY(fit_mark_frame(t, input, e));
     for (part *p = spikes->parts; p < spikes->parts + spikes->part_count; p++) {
@@ -281,25 +285,28 @@ static status fit_ground(task *t, const decoder *d, const electrode_recording *i
     return STATUS_OK;
 }
 
-static status build_kernel(task *t, fitting *f, const electrode *e, part *p) {
+static status build_kernel(task *t, const fitting *f, const electrode *e, part *p) {
     const decoder *d = f->decoder;
     p->sample_count = d->samples->kept;
     p->sample_weight = d->samples->weight;
+    for (size_t bin = 0; bin < d->bins.count; bin++) {
+        p->is_steep |= p->log2_sums[bin] + d->bins.bias[bin] - p->cloud.log2_unit > STEEP_BITS;
+    }
     /* All that a clamped query can need, and some for unclamped ones where the floor is high. */
     double at_floor = fmin((LOG_FLOOR - e->log_scale) * M_LOG2E - p->cloud.log2_unit, -12);
     size_t tiles = divide_up(e->spikes->kept, TILE_SAMPLES);
     kernel_budget budget = {
         .least_exponent = at_floor - 2 - negligible_below(tiles, INTENSITY_BITS),
         .bytes = (size_t)fmin(f->cache_bytes_a_spike * (double)(p->end - p->first),
-                              (double)(f->change->cache_bytes - f->cached_bytes)),
+                              (double)(f->change->cache_bytes - f->decoder->cached_bytes)),
     };
     TRY(position_bins_copy(t, p->memory, &d->bins, d->bins.bias, &p->bins));
     TRY(position_kernel_build(t, p->memory, &p->cloud, &p->bins, budget, p->blocks));
-    f->cached_bytes += p->blocks[INTENSITY_VALUES].bytes;
+    f->decoder->cached_bytes += p->blocks[INTENSITY_VALUES].bytes;
     return STATUS_OK;
 }
 
-static status fit_electrode(task *t, fitting *f, size_t index) {
+static status fit_electrode(task *t, const fitting *f, size_t index) {
     decoder *d = f->decoder;
     const electrode_recording *input = &f->change->whole->electrodes[index];
     electrode *e = &d->electrodes[index];
@@ -325,7 +332,6 @@ static void divide_cache(fitting *f) {
     size_t spikes = 1;
     for (size_t e = 0; e < whole->electrode_count; e++) {
         spikes += whole->electrodes[e].marks.rows;
-        f->cached_bytes += f->change->old ? cached_bytes(f->old->electrodes[e].spikes) : 0;
     }
     f->cache_bytes_a_spike = (double)f->change->cache_bytes / (double)spikes;
 }

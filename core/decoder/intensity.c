@@ -8,6 +8,8 @@ enum { MOST_JOINED_SPIKES = 16, MOST_JOINED_VALUES = 1 << 15 };
 /* Parts that are added up are clamped this far below the floor, so that their floors add nothing.
  */
 enum { PART_FLOOR_BITS = 20 };
+/* About the size of a last-level cache. */
+enum { COLD_FROM_BYTES = 32 << 20 };
 
 /* One part's share of a request, against the occupancy that its kernel was built with. */
 typedef struct {
@@ -83,6 +85,7 @@ static status run_kernel(task *t, const part_request *share, uint8_t *unsettled)
         .log_scale = share->log_scale,
         .floor = share->floor,
         .spare_bits = share->spare_bits,
+        .is_cold = request->decoder->cached_bytes > COLD_FROM_BYTES,
     };
     arguments.unsettled = unsettled;
     size_t query_work = spikes->shape.tiles * (bins->strip_count + 4 * features);

@@ -207,26 +207,46 @@ static status weigh_axis(task *t, const walk *w, const node_list *nodes, grid_ax
     return STATUS_OK;
 }
 
+/* Makes none if two bins have one centre. */
+static status list_runs(task *t, const walk *w, const node_list *nodes, movement *m) {
+    bin_run *runs = NULL;
+    bool *is_taken = NULL;
+    size_t count = 0;
+    TRY(TASK_RESERVE(t, runs, w->bins));
+    TRY(TASK_NEW(t, is_taken, m->cell_count));
+    for (size_t bin = 0; bin < w->bins; bin++) {
+        size_t cell = 0;
+        for (size_t i = 0; i < m->axis_count; i++) {
+            double value = w->centers[bin * w->axes + nodes[i].axis];
+            cell = cell * m->axes[i].nodes + find_node(&nodes[i], value);
+        }
+        if (is_taken[cell]) {
+            return STATUS_OK;
+        }
+        is_taken[cell] = true;
+        if (count == 0 || runs[count - 1].cell + runs[count - 1].count != cell) {
+            runs[count++] = (bin_run){bin, cell, 0};
+        }
+        runs[count - 1].count++;
+    }
+    m->runs = runs;
+    m->run_count = count;
+    return STATUS_OK;
+}
+
 static status make_grid(task *t, const walk *w, const node_list *nodes, movement *m) {
-    uint32_t *cells = NULL;
-    TRY(TASK_NEW(t, cells, w->bins));
-    TRY(TASK_RESERVE(t, m->grids[0], m->cell_count));
-    TRY(TASK_RESERVE(t, m->grids[1], m->cell_count));
+    TRY(TASK_NEW(t, m->grids[0], m->cell_count));
     for (size_t i = 0, outer = 1; i < m->axis_count; outer *= m->axes[i++].nodes) {
         grid_axis *axis = &m->axes[i];
         axis->outer = outer;
         axis->inner = m->cell_count / outer / axis->nodes;
         TRY(weigh_axis(t, w, &nodes[i], axis));
-        for (size_t bin = 0; bin < w->bins; bin++) {
-            double value = w->centers[bin * w->axes + nodes[i].axis];
-            cells[bin] += (uint32_t)(find_node(&nodes[i], value) * axis->inner);
-        }
+        TRY(TASK_RESERVE(t, m->grids[i + 1], m->cell_count));
     }
-    m->cells = cells;
-    return STATUS_OK;
+    return list_runs(t, w, nodes, m);
 }
 
-/* Leaves `cells` NULL unless the bins fill enough of a grid of two or three axes. */
+/* Leaves `runs` NULL unless the bins fill enough of a grid of two or three axes. */
 static status try_grid(task *t, const walk *w, movement *m) {
     node_list *nodes = NULL;
     TRY(TASK_RESERVE(t, nodes, w->axes));
@@ -271,7 +291,7 @@ status movement_of_walk(task *t, const matrix *centers, double variance, double 
               -2 * variance * log(least)};
     start_movement(t, w.bins, out);
     TRY(w.axes > 1 ? try_grid(t, &w, out) : STATUS_OK);
-    TRY(out->cells ? STATUS_OK : make_walk_panels(t, &w, out));
+    TRY(out->runs ? STATUS_OK : make_walk_panels(t, &w, out));
     return sum_rows(t, out);
 }
 
@@ -326,25 +346,23 @@ status movement_of_matrix(task *t, const matrix *weights, double least, movement
     return sum_rows(t, out);
 }
 
-/* Holes stay zero. Bins with one centre share a cell. */
 static void multiply_grid(const movement *m, const double *in, double added, double *out) {
-    double *first = memset(m->grids[0], 0, m->cell_count * sizeof(double));
-    for (size_t bin = 0; bin < m->bins; bin++) {
-        first[m->cells[bin]] += in[bin];
+    for (const bin_run *run = m->runs; run < m->runs + m->run_count; run++) {
+        memcpy(m->grids[0] + run->cell, in + run->bin, run->count * sizeof *in);
     }
     for (size_t i = 0; i < m->axis_count; i++) {
-        m->loops->multiply_axis(&m->axes[i], m->grids[i % 2], m->grids[(i + 1) % 2]);
+        m->loops->multiply_axis(&m->axes[i], m->grids[i], i + 1 == m->axis_count ? added : 0,
+                                m->grids[i + 1]);
     }
-    const double *last = m->grids[m->axis_count % 2];
-    for (size_t bin = 0; bin < m->bins; bin++) {
-        out[bin] = last[m->cells[bin]] + added;
+    for (const bin_run *run = m->runs; run < m->runs + m->run_count; run++) {
+        memcpy(out + run->bin, m->grids[m->axis_count] + run->cell, run->count * sizeof *out);
     }
     memset(out + m->bins, 0, (m->padded - m->bins) * sizeof *out);
 }
 
 static void multiply(const movement *m, const panel *panels, const double *in, double added,
                      double *out) {
-    if (m->cells) {
+    if (m->runs) {
         multiply_grid(m, in, added, out);
     } else {
         m->loops->multiply_panels(panels, m->padded / PANEL_BINS, in, added, out);

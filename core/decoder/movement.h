@@ -7,6 +7,11 @@
 #include "core/compute/operations/density.h"
 #include "core/cpu/density/posterior_loops.h"
 
+/* Bins that follow each other in a grid too. */
+typedef struct {
+    size_t bin, cell, count;
+} bin_run;
+
 typedef struct {
     const posterior_loops *loops;
     size_t bins, padded;
@@ -16,8 +21,9 @@ typedef struct {
     /* Or else a random walk on a grid, which is one kernel along each axis. */
     size_t axis_count, cell_count;
     grid_axis axes[MOST_POSITION_AXES];
-    const uint32_t *cells; /* of each bin */
-    double *grids[2];
+    const bin_run *runs;
+    size_t run_count;
+    double *grids[MOST_POSITION_AXES + 1]; /* the input, whose holes stay zero, then each product */
 } movement;
 
 /* Weights below `least` may be left out. Both matrices are of doubles, with a row for each bin. */

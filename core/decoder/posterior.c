@@ -6,8 +6,9 @@
 
 #include "core/base/clock.h"
 
-/* To filter a block again costs less than fresh memory, unless its likelihoods must be made again. */
-enum { GIVEN_BLOCK_BYTES = 512 << 10, SPIKES_BLOCK_BYTES = 192 << 20 };
+/* To filter a block again costs less than fresh memory, unless its likelihoods must be made again.
+ */
+enum { GIVEN_BLOCK_BYTES = 512 << 10, SPIKES_BLOCK_BYTES = 128 << 20 };
 enum { VALUES_BETWEEN_CHECKS = 1 << 20 };
 
 typedef struct {
@@ -75,7 +76,8 @@ status posterior_begin(task *t, const posterior_request *request, posterior *out
 
 static status check_now_and_then(task *t, const posterior *p) {
     posterior_state *s = p->state;
-    s->unchecked_values = (s->unchecked_values + p->bins) * (s->unchecked_values < VALUES_BETWEEN_CHECKS);
+    s->unchecked_values =
+        (s->unchecked_values + p->bins) * (s->unchecked_values < VALUES_BETWEEN_CHECKS);
     return s->unchecked_values == 0 ? task_check(t) : STATUS_OK;
 }
 
@@ -170,6 +172,9 @@ static void copy_out(const posterior *p, const filter_row *concluded, float *out
 /* Copies what the block that is made has of the rows [first, end), which `out` is to hold. */
 static void copy_block_out(const posterior *p, size_t first, size_t end, float *out) {
     const posterior_state *s = p->state;
+    if (!out) {
+        return;
+    }
     size_t start = s->made_block * s->block_rows;
     for (size_t row = max_size(first, start); row < min_size(end, start + s->block_rows); row++) {
         copy_out(p, &s->rows[row - start], out + (row - first) * p->states * p->bins);
@@ -223,7 +228,7 @@ static status make_rows(task *t, posterior *p, size_t count, float *out) {
     if (!p->state->request.smooth) {
         return filter_rows(t, p, first, first + count, out);
     }
-    return first == 0 ? smooth_all(t, p, out ? count : 0, out)
+    return first == 0 ? smooth_all(t, p, count, out)
                       : smooth_again(t, p, first, first + count, out);
 }
 

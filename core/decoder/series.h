@@ -24,6 +24,7 @@ typedef struct {
     block blocks[INTENSITY_BLOCKS];
     size_t sample_count;
     double sample_weight;
+    bool is_steep; /* it has spikes where there were hardly any samples, which makes it slow */
 } part;
 
 /* Zeroed, it is empty. */

@@ -63,6 +63,20 @@ def test_a_closed_loop_from_nothing(start_akin, ring):
     assert_equals_plain(akin, PATH, so_far, marks)
 
 
+def test_spikes_that_are_placed_before_any_sample(akin):
+    rng = np.random.default_rng(3)
+    spikes = {"marks": rng.uniform(50, 200, (1500, 2)), "positions": rng.uniform(0, 200, (1500, 1))}
+    body = {"position_bin_centers": grid([200], 4), "position_std": 6}
+    body["electrodes"] = [spikes | {"mark_std": 24}]
+    akin.put("/decoders/early", body)
+    assert akin.get("/decoders/early")["mean_rates"] == [0]
+    position = np.concatenate([np.zeros((10, 1)), grid([200], 25), grid([200], 0.5)])
+    for start, end in (0, 10), (10, 18), (18, 418):
+        akin.post("/decoders/early/append", {"position": position[start:end]})
+        so_far = body | {"position": position[:end]}
+        assert_equals_plain(akin, "/decoders/early", so_far, spikes["marks"][:2])
+
+
 def test_the_sampling_interval_follows_a_drift(akin):
     rng = np.random.default_rng(1)
     steps = np.concatenate([np.ones(3000), rng.uniform(2, 3, 4000), rng.uniform(0, 1, 8000)])

@@ -390,7 +390,7 @@ def test_a_bad_request_changes_nothing(akin, small, route, body, words):
 
 
 @pytest.mark.heavy
-def test_the_example_finds_the_rat(akin, tmp_path):
+def test_the_example_finds_the_rat_and_its_replay(akin, tmp_path):
     command = [sys.executable, ROOT / "docs" / "examples" / "decode.py", akin.url]
     printed = subprocess.run(
         command, cwd=tmp_path, check=True, capture_output=True, text=True

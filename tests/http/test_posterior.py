@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.bench.harness import memory_bytes
-from tests.support.kde import PlaceCells, grid, roam, to_npz
+from tests.support.kde import PlaceCells, grid, plain_posteriors, random_walk, roam, to_npz
 
 LOGS = {"log_likelihood": [[0, -1, -2], [-1, 0, -1]]}
 
@@ -61,31 +60,43 @@ def test_an_empty_decoder_keeps_the_prior(akin, route):
 @pytest.mark.heavy
 def test_a_recording_of_several_blocks_equals_short_ones(start_akin):
     """With a fragmented state the past and future fade, so 600 rows on each side settle a row."""
-    akin = start_akin("--backend", "cpu")
+    akin = start_akin("--backend", "cpu", "--max-memory", "260M")  # all rows would take 320 MB
     rng = np.random.default_rng(5)
-    times = np.arange(16_000) / 50
+    times = np.arange(8000) / 50
     position = roam(times, [100, 100])
     cells = [PlaceCells(rng, [100, 100]) for _ in range(2)]
     body = {"position_bin_centers": grid([100, 100], 2), "position_std": 6}
     body |= {"position_time": times, "position": position}
     body["electrodes"] = [each.fire(1000, times, position) | {"mark_std": 24} for each in cells]
     akin.put("/decoders/d", body)
-    request = {"electrodes": [each.fire(1500, times, position) for each in cells]}
+    request = {"electrodes": [each.fire(700, times, position) for each in cells]}
     request |= {"state_transition": [[0.98, 0.02], [0.02, 0.98]], "half_open": True}
 
     def decode(edges, **options):
         wanted = to_npz(request | options | {"time_bin_edges": edges})
         return akin.arrays("/decoders/d/posterior", wanted)
 
-    before = memory_bytes(akin)
     whole, best = decode(times), decode(times, output="best")
-    assert memory_bytes(akin) - before < len(times) * 2500 * 16 * 0.7
     posterior = whole.pop("posterior")
     np.testing.assert_equal(best, whole)
-    seams = 192 * 2**20 // (2512 * 16) * np.arange(1, 4)
+    seams = 128 * 2**20 // (2512 * 16) * np.arange(1, 3)
     for seam in seams:
         short = decode(times[seam - 700 : seam + 700])["posterior"]
         np.testing.assert_allclose(posterior[seam - 100 : seam + 100], short[600:800], atol=1e-6)
     causal = decode(times, smooth=False, output="best")
     assert causal["marginal_log_likelihood"] == whole["marginal_log_likelihood"]
     np.testing.assert_array_equal(causal["next_prior"], whole["next_prior"])
+
+
+def test_given_likelihoods_of_several_blocks_and_slices(akin):
+    centers = grid([600], 2)
+    akin.put(
+        "/decoders/long", {"position_bin_centers": centers, "position_std": 6, "electrodes": [{}]}
+    )
+    states = [[0.9, 0.1], [0.1, 0.9]]
+    logs = np.random.default_rng(6).normal(size=(14_500, 300)).astype(np.float32)
+    body = to_npz({"log_likelihood": logs, "state_transition": states})
+    found = akin.arrays("/decoders/long/posterior", body)["posterior"]
+    assert found[:-500].nbytes > 32 * 2**20 > found[:-600].nbytes
+    expected = plain_posteriors(logs[-1000:].astype(float), random_walk(centers, 6), states)[1]
+    np.testing.assert_allclose(found[-800:], expected[-800:], atol=1e-6)

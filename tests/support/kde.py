@@ -74,7 +74,7 @@ def marks_of(electrode: Body) -> Array:
     """A sorted unit's have no features."""
     if "marks" in electrode:
         return np.asarray(electrode["marks"], float)
-    return np.empty((len(electrode.get("spike_times", electrode.get("positions", []))), 0))
+    return np.empty((len(electrode["positions" if "positions" in electrode else "spike_times"]), 0))
 
 
 @dataclass

@@ -1,12 +1,12 @@
 /* Intensities as a sparse product of mark factors and position patches. Each query's sums over a
  * strip are kept relative to a base: the floor, or else a term known to be in every one of them.
- * A patch far below the base is skipped. docs/density.md has the bounds. */
+ * A patch far below the base is skipped. docs/decoders.md has the bounds. */
 #include "core/base/pool.h"
 #include "core/compute/crossovers.h"
 #include "core/cpu/cpu.h"
 #include "core/cpu/density/terms.h"
 
-enum { BLOCK_BYTES = 8 << 20 };
+enum { BLOCK_BYTES = 8 << 20, CACHE_LINE = 64, FEW_QUERIES = 4, TILES_AHEAD = 3 };
 
 /* One worker's memory for a block of queries. */
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     double *exponents; /* [query][sample], where all are found beforehand */
     double *bases;     /* [query][strip] */
     double *sums;      /* [query][strip][bin]; a NaN in the first bin unsettles the strip */
+    uint32_t *tiles;   /* those that some query may need */
     double lowest_base[INTENSITY_BLOCK_QUERIES];
     /* The queries that the present tile matters to. */
     size_t live_count;
@@ -101,6 +102,47 @@ static void find_bases(const part *p, size_t q) {
     }
 }
 
+static size_t list_tiles(const part *p) {
+    const intensity_job *job = p->job;
+    const patch *wholes = job->patches + job->marks.tiles * job->arguments->strips;
+    size_t count = 0;
+    for (size_t tile = 0; tile < job->marks.tiles; tile++) {
+        double least_rise = -job->margin - wholes[tile].most;
+        bool is_needed = p->query_count > FEW_QUERIES;
+        for (size_t q = 0; p->query_count <= FEW_QUERIES && q < p->query_count; q++) {
+            is_needed |=
+                p->work->peaks[q * job->peak_stride + tile] - p->work->lowest_base[q] >= least_rise;
+        }
+        p->work->tiles[count] = (uint32_t)tile;
+        count += is_needed;
+    }
+    return count;
+}
+
+ALWAYS_INLINE void prefetch(const void *start, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += CACHE_LINE) {
+        __builtin_prefetch((const char *)start + at);
+    }
+}
+
+/* A few queries on many electrodes find little in the cache, and would wait for each row in turn.
+ */
+ALWAYS_INLINE void prefetch_tile(const part *p, size_t tile) {
+    const intensity_job *job = p->job;
+    const cloud_view *marks = &job->marks;
+    prefetch(&job->patches[tile * job->arguments->strips + p->first_strip],
+             min_size(p->end_strip - p->first_strip, 64) * sizeof(patch));
+    if (job->eager) {
+        return;
+    }
+    prefetch(marks->bias + tile * TILE_SAMPLES, TILE_SAMPLES * sizeof(double));
+    for (size_t axis = 0; axis < marks->axes; axis++) {
+        prefetch(marks->coordinates + axis * marks->stride + tile * TILE_SAMPLES,
+                 TILE_SAMPLES * sizeof(double));
+    }
+    prefetch(job->positions.coordinates + tile * TILE_SAMPLES, TILE_SAMPLES * sizeof(double));
+}
+
 /* Finds the live queries and their factors. Returns the least `most` of a patch worth a look. */
 static double weigh_tile(const part *p, size_t tile) {
     const intensity_job *job = p->job;
@@ -166,7 +208,9 @@ static void add_patch(const part *p, size_t tile, size_t s) {
         return;
     }
     const float *values = work->values;
-    if (bounds->slot == PATCH_NOT_CACHED) {
+    /* Making a patch gives the same values as reading it, and sooner than main memory does. */
+    if (bounds->slot == PATCH_NOT_CACHED ||
+        (job->arguments->is_cold && p->query_count <= FEW_QUERIES)) {
         job->loops->fill_patch(&job->positions, tile, &job->strips[s], bounds->most, work->values);
     } else {
         values = job->values + (size_t)bounds->slot * PATCH_VALUES;
@@ -224,7 +268,12 @@ static void run_part(void *context, size_t index, size_t worker) {
     for (size_t q = 0; q < p.query_count; q++) {
         find_bases(&p, q);
     }
-    for (size_t tile = 0; tile < job->marks.tiles; tile++) {
+    size_t tiles = list_tiles(&p);
+    for (size_t i = 0; i < tiles; i++) {
+        size_t tile = p.work->tiles[i];
+        if (p.query_count <= FEW_QUERIES && i + TILES_AHEAD < tiles) {
+            prefetch_tile(&p, p.work->tiles[i + TILES_AHEAD]);
+        }
         double least_most = weigh_tile(&p, tile);
         for (size_t s = p.first_strip; s < p.end_strip && p.work->live_count > 0; s++) {
             if (job->patches[tile * strips + s].most >= least_most) {
@@ -246,6 +295,7 @@ static status make_workspaces(task *t, intensity_job *job, size_t count) {
     for (workspace *work = job->workspaces; work < job->workspaces + count; work++) {
         TRY(TASK_RESERVE(t, work->peaks, queries * job->peak_stride));
         TRY(TASK_RESERVE(t, work->exponents, job->eager ? queries * job->marks.stride : 0));
+        TRY(TASK_RESERVE(t, work->tiles, job->marks.tiles));
         TRY(TASK_RESERVE(t, work->bases, queries * strips));
         TRY(TASK_RESERVE(t, work->sums, queries * strips * STRIP_BINS));
     }

@@ -139,15 +139,18 @@ static double sum(const double *of, double top) {
     return result * power_of_two(-FACTOR_LIFT);
 }
 
-static void fill_patch(const cloud_view *positions, size_t tile, const strip *bins, double most,
-                       float *values) {
-    for (size_t i = 0; i < TILE_SAMPLES; i++) {
-        const double *sample = positions->coordinates + tile * TILE_SAMPLES + i;
-        UNROLLED for (size_t bin = 0; bin < STRIP_BINS; bin += LANES) {
-            doubles first = load_doubles(bins->bias + bin) - most;
-            doubles second = load_doubles(bins->bias + bin + HALF) - most;
-            for (size_t axis = 0; axis < positions->axes; axis++) {
-                double at = sample[axis * positions->stride];
+ALWAYS_INLINE void fill_along(const cloud_view *positions, size_t tile, const strip *bins,
+                              double most, size_t axes, float *restrict values) {
+    const double *samples = positions->coordinates + tile * TILE_SAMPLES;
+    size_t stride = positions->stride;
+    for (size_t bin = 0; bin < STRIP_BINS; bin += LANES) {
+        doubles bias[2] = {load_doubles(bins->bias + bin) - most,
+                           load_doubles(bins->bias + bin + HALF) - most};
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < TILE_SAMPLES; i++) {
+            doubles first = bias[0];
+            doubles second = bias[1];
+            UNROLLED for (size_t axis = 0; axis < axes; axis++) {
+                double at = samples[axis * stride + i];
                 doubles gap = load_doubles(bins->coordinates[axis] + bin) - at;
                 first = doubles_fma(-gap, gap, first);
                 gap = load_doubles(bins->coordinates[axis] + bin + HALF) - at;
@@ -155,6 +158,15 @@ static void fill_patch(const cloud_view *positions, size_t tile, const strip *bi
             }
             store_floats(values + i * STRIP_BINS + bin, factors_of(first, second));
         }
+    }
+}
+
+static void fill_patch(const cloud_view *positions, size_t tile, const strip *bins, double most,
+                       float *values) {
+    switch (positions->axes) {
+    case 1: fill_along(positions, tile, bins, most, 1, values); break;
+    case 2: fill_along(positions, tile, bins, most, 2, values); break;
+    default: fill_along(positions, tile, bins, most, MOST_POSITION_AXES, values);
     }
 }
 

@@ -118,7 +118,8 @@ static void multiply_panels(const panel *panels, size_t count, const double *in,
 
 /* GROUP_NODES rows and one register of a product, over a range of its depth. */
 ALWAYS_INLINE void multiply_tile(const double *left, size_t depth, const double *right,
-                                 size_t columns, const uint32_t range[2], double *out) {
+                                 size_t columns, const uint32_t range[2], double added,
+                                 double *out) {
     doubles sums[GROUP_NODES] = {0};
     for (size_t k = range[0]; k < range[1]; k++) {
         doubles values = load_doubles(right + k * columns);
@@ -127,24 +128,25 @@ ALWAYS_INLINE void multiply_tile(const double *left, size_t depth, const double 
         }
     }
     UNROLLED for (size_t row = 0; row < GROUP_NODES; row++) {
-        store_doubles(out + row * columns, sums[row]);
+        store_doubles(out + row * columns, sums[row] + added);
     }
 }
 
-static void multiply_axis(const grid_axis *axis, const double *in, double *out) {
+static void multiply_axis(const grid_axis *axis, const double *in, double added, double *out) {
     size_t nodes = axis->nodes;
     size_t inner = axis->inner;
     for (size_t line = 0; inner == 1 && line < axis->outer; line += GROUP_NODES) {
         for (size_t node = 0; node < nodes; node += HALF) {
             multiply_tile(in + line * nodes, nodes, axis->kernel + node, nodes,
-                          axis->reach[node / GROUP_NODES], out + line * nodes + node);
+                          axis->reach[node / GROUP_NODES], added, out + line * nodes + node);
         }
     }
     for (size_t row = 0; inner > 1 && row < axis->outer * nodes; row += GROUP_NODES) {
         size_t node = row % nodes;
         for (size_t column = 0; column < inner; column += HALF) {
             multiply_tile(axis->kernel + node * nodes, nodes, in + (row - node) * inner + column,
-                          inner, axis->reach[node / GROUP_NODES], out + row * inner + column);
+                          inner, axis->reach[node / GROUP_NODES], added,
+                          out + row * inner + column);
         }
     }
 }

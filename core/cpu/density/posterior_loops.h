@@ -53,7 +53,7 @@ typedef struct {
     void (*depart)(const filter_row *row, const double *weights, size_t padded, double *out);
     void (*multiply_panels)(const panel *panels, size_t count, const double *in, double added,
                             double *out);
-    void (*multiply_axis)(const grid_axis *axis, const double *in, double *out);
+    void (*multiply_axis)(const grid_axis *axis, const double *in, double added, double *out);
     void (*combine)(const filter_row *row, const backward_factors *by, size_t padded,
                     state_rows *out);
     /* Writes both padded states, scaled, and returns the first bin with the highest sum of them. */

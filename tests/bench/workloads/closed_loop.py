@@ -60,7 +60,10 @@ class Session:
         """Ten spikes each. The prior and the closing brace are still to come."""
         marks, rng = self.marks(count).round(2), np.random.default_rng(1)
         request = {"time_bin_edges": [0, STEP_SECONDS], "half_open": True, "smooth": False}
-        request |= {"rate_scale": 30 * STEP_SECONDS, "state_transition": [[0.98, 0.02], [0.02, 0.98]]}
+        request |= {
+            "rate_scale": 30 * STEP_SECONDS,
+            "state_transition": [[0.98, 0.02], [0.02, 0.98]],
+        }
         bodies = []
         for index in range(count):
             electrodes: list[Any] = [{}] * len(self.cells)

@@ -31,7 +31,12 @@ def fit(akin: Daemon, sides: list[float], rows: int, tetrodes: int) -> tuple[Any
     edges = np.arange(rows + 1) / ROWS_A_SECOND
     path = roam(edges, sides)
     spikes = [c.fire(10 * rows // ROWS_A_SECOND, edges, path) for c in cells]
-    return {"time_bin_edges": edges, "electrodes": spikes, "half_open": True, "rate_scale": 0.1}, path
+    return {
+        "time_bin_edges": edges,
+        "electrodes": spikes,
+        "half_open": True,
+        "rate_scale": 0.1,
+    }, path
 
 
 def beside_jax(bench: Bench, akin: Daemon, sides: list[float]) -> None:
