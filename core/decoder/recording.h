@@ -36,7 +36,7 @@ typedef struct {
 
 /* The value of an array that holds one number or none. */
 static inline double number_or(const matrix *m, double absent) {
-    return m->rows > 0 ? *(const double *)m->data : absent;
+    return m->rows > 0 && m->columns > 0 ? *(const double *)m->data : absent;
 }
 
 static inline track recording_track(const recording *r) {

@@ -346,6 +346,7 @@ def electrode(**changes):
         (electrode(spike_times=None, positions=[1], weights=[-1]), "electrodes[0]: weights[0]"),
         ({"max_jump": -1}, "max_jump"),
         ({"max_spikes": 0}, "max_spikes"),
+        ({"max_spikes": [[]]}, "max_spikes"),
         ({"max_spikes": 1.5}, "whole number"),
     ],
 )
