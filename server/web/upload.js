@@ -17,7 +17,6 @@ import {makePointTable} from "./table.js";
  */
 
 const PREVIEW_BYTES = 8 << 20;
-const NPZ = "application/x-npz";
 /** @type {[string, string, RegExp][]} */
 const FORMATS = [
   ["CSV", "text/csv", /^(csv|txt)$/],
@@ -25,7 +24,7 @@ const FORMATS = [
   ["JSON Lines", "application/x-ndjson", /^(jsonl?|ndjson)$/],
   ["GloVe or word2vec", "text/x-word2vec", /^vec$/],
   [".npy", "application/x-npy", /^npy$/],
-  [".npz", NPZ, /^npz$/],
+  [".npz", "application/x-npz", /^npz$/],
   [".fvecs", "application/x-fvecs", /^fvecs$/],
   [".bvecs", "application/x-bvecs", /^bvecs$/],
   [".ivecs", "application/x-ivecs", /^ivecs$/],
@@ -123,6 +122,27 @@ async function store(file, size) {
   }
 }
 
+/**
+ * @param {File} file
+ * @param {boolean} isPartial
+ * @returns {Promise<{found: Preview, isPartial: boolean}>}
+ */
+async function dryRun(file, isPartial) {
+  const {query, headers} = describeRequest(
+    file, {partial: String(isPartial), ...target && {dry_run: "true"}});
+  const path = target ? `${pathOf("collections", target.name)}/points/import` : "/import/preview";
+  const part = isPartial ? file.slice(0, PREVIEW_BYTES) : file;
+  try {
+    return {found: await ask("POST", `${path}?${query}`, part, headers), isPartial};
+  } catch (error) {
+    // An array in Fortran order can only be read whole.
+    if (isPartial && messageOf(error).startsWith("partial:")) {
+      return dryRun(file, false);
+    }
+    throw error;
+  }
+}
+
 function preview() {
   const [file] = picker.files || [];
   output.replaceChildren();
@@ -131,14 +151,8 @@ function preview() {
     return status.forget();
   }
   // The directory of an .npz file is at its end.
-  const isPartial = file.size > PREVIEW_BYTES && format.value !== NPZ;
-  const {query, headers} = describeRequest(
-    file, {partial: String(isPartial), ...target && {dry_run: "true"}});
-  const path = target ? `${pathOf("collections", target.name)}/points/import` : "/import/preview";
-  const part = isPartial ? file.slice(0, PREVIEW_BYTES) : file;
-  /** @type {Promise<Preview>} */
-  const reply = ask("POST", `${path}?${query}`, part, headers);
-  status.follow(reply, found => {
+  const mayBeCut = file.size > PREVIEW_BYTES && format.value !== "application/x-npz";
+  status.follow(dryRun(file, mayBeCut), ({found, isPartial}) => {
     const size = found.vector_size ? ` with vectors of ${found.vector_size}` : " without vectors";
     const scope = isPartial ? ` in the first ${formatBytes(PREVIEW_BYTES)}` : "";
     say(status.note, `${formatCount(found.rows, "row")}${size}${scope}. Nothing is stored yet.`);

@@ -1,6 +1,7 @@
 """akin-load: each format, what it says when it fails, its memory, and installing it."""
 
 import datetime
+import gzip
 import json
 import os
 import pty
@@ -18,7 +19,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from akin import Client
-from akin.load import command, progress
+from akin.load import command, native, progress
 from tests.support.package import PACKAGE
 
 ROWS = np.random.default_rng(0).normal(size=(1200, 6)).astype(np.float32)
@@ -150,6 +151,63 @@ def test_a_file_of_ann_benchmarks_gives_its_points_and_distance(load, tmp_path):
     assert "its distance is not Dot" in load(path, "--distance", "Dot", code=1)
 
 
+def text_of(rows, line):
+    return "".join(line(n, [repr(x) for x in row]) + "\n" for n, row in enumerate(rows.tolist()))
+
+
+def save(path, rows):
+    """In a format that the daemon reads, by the name. Returns the payload of the last row."""
+    sized = np.hstack([np.full((len(rows), 1), rows.shape[1], np.int32).view(np.float32), rows])
+    words = text_of(rows, lambda n, cells: " ".join([f"w{n}", *cells]))
+    texts = {
+        "t.csv": "v0,v1,v2,v3,v4,v5,word\n" + text_of(rows, lambda n, c: ",".join([*c, f"w{n}"])),
+        "t.jsonl": text_of(rows, lambda n, c: f'{{"vector": [{",".join(c)}], "word": "w{n}"}}'),
+        "t.vec": f"{len(rows)} 6\n{words}",
+        "glove.txt": words,
+    }
+    writers = {
+        "savetxt.txt": lambda file: np.savetxt(file, rows),
+        "t.npy": lambda file: np.save(file, rows),
+        "fortran.npy": lambda file: np.save(file, np.asfortranarray(rows)),
+        "t.npz": lambda file: np.savez(file, rows),
+        "t.fvecs": lambda file: file.write(sized.tobytes()),
+    }
+    name = path.name.removesuffix(".gz")
+    with (open if name == path.name else gzip.open)(path, "wb") as file:
+        writers[name](file) if name in writers else file.write(texts[name].encode())
+    return {} if name in writers else {"word": f"w{len(rows) - 1}"}
+
+
+@pytest.mark.parametrize("preview_bytes", [native.PREVIEW_BYTES, 5001])
+@pytest.mark.parametrize(
+    "name",
+    ["t.csv", "t.csv.gz", "t.jsonl", "t.vec", "glove.txt", "glove.txt.gz", "savetxt.txt"]
+    + ["t.npy", "fortran.npy", "t.npy.gz", "t.npz", "t.fvecs"],
+)
+def test_the_daemons_own_formats_get_a_collection(load, tmp_path, monkeypatch, name, preview_bytes):
+    monkeypatch.setattr(native, "PREVIEW_BYTES", preview_bytes)
+    payload = save(tmp_path / name, ROWS)
+    assert "size 6" in load(tmp_path / name, "--distance", "Dot")
+    assert load.holds(ROWS)
+    assert load.stored("payload")[-1] == payload
+
+
+def test_a_dry_run_reads_everything_and_stores_nothing(load, tmp_path):
+    csv, parquet = tmp_path / "t.csv", write(tmp_path / "t.parquet", {"x": lists(ROWS)})
+    save(csv, ROWS)
+    for path in csv, parquet:
+        assert "1,200 rows of size 6" in load(path, "--dry-run", "--first-id", "5")
+    assert not load.exists()
+    load.akin.load("c", ROWS[:3], "Dot")
+    assert "vector: v0:v5\n  payload: word" in load(csv, "--dry-run")
+    with csv.open("a") as file:
+        file.write("1,2,3,4,5,six,w\n")
+    for flags in ["--dry-run"], []:
+        message = load(csv, *flags, code=1)
+        assert "line 1202" in message and "Nothing was stored" in message
+    assert load.holds(ROWS[:3])
+
+
 def spoiled(value):
     return [*ROWS.tolist()[:1100], value, *ROWS.tolist()[1101:]]
 
@@ -164,6 +222,7 @@ def spoiled(value):
         ({"x": lists(ROWS), "id": [*range(1199), None]}, "row 1199"),
         ({"x": lists(ROWS), "id": LABELS}, "--id-column"),
         ({"a": lists(ROWS), "b": lists(ROWS)}, "--vector-columns"),
+        ({"x": lists(ROWS), "__index_level_0__": range(1200, 0, -1)}, "pandas index"),
         ({"x": lists(ROWS[:0])}, "no rows"),
     ],
 )
@@ -189,6 +248,8 @@ def test_a_file_that_was_cut_short_is_refused(load, tmp_path, suffix):
 def test_what_is_missing_is_named(load, tmp_path, monkeypatch):
     assert "no such file" in load(tmp_path / "absent.csv", code=1)
     (tmp_path / "t.bin").touch()
+    assert "it is empty" in load(tmp_path / "t.bin", code=1)
+    (tmp_path / "t.bin").write_text("1")
     assert "--format" in load(tmp_path / "t.bin", code=1)
     path = write_hdf5(tmp_path / "t.h5", {"a": ROWS, "b": ROWS})
     assert "a (1200, 6), b (1200, 6)" in load(path, code=1)
@@ -257,7 +318,8 @@ def test_it_installs_and_draws_a_bar(load, tmp_path, origin):
         git = ["git", "-C", tmp_path / "checkout", "-c", "user.name=t", "-c", "user.email=t@t"]
         for step in ["init", "-q"], ["add", "."], ["commit", "-qm", "A copy"]:
             subprocess.run([*git, *step], check=True)
-        wanted = f"git+{(tmp_path / 'checkout').as_uri()}#subdirectory=clients/python"
+        url = f"git+file://localhost{tmp_path}/checkout#subdirectory=clients/python"
+        wanted = f"akin-client[parquet,hdf5] @ {url}"
     subprocess.run([*pip, "install", *offline, "--target", target, wanted], env=env, check=True)
     assert (target / "akin" / "py.typed").exists()
 

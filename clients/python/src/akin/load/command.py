@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,10 @@ READING = {
 CLEAN_UP_SECONDS = 10
 
 
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="akin-load",
@@ -61,7 +66,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     for title, options in ("storing", STORING), ("reading", READING):
         group = parser.add_argument_group(title)
         for name, help in options.items():
-            group.add_argument("--" + name.replace("_", "-"), help=help, metavar="X")
+            group.add_argument(flag_of(name), help=help, metavar="X")
     return parser.parse_args(arguments)
 
 
@@ -73,7 +78,7 @@ def open_source(
     if is_gzipped(path):
         raise LoadError(f"{format} cannot be read through gzip: gunzip it first")
     for name in reading.keys() - {"id_column", "field" if format == "hdf5" else "vector_columns"}:
-        raise LoadError(f"--{name.replace('_', '-')} does not apply to {format}")
+        raise LoadError(f"{flag_of(name)} does not apply to {format}")
     options = reading | storing
     try:
         if format == "hdf5":
@@ -86,6 +91,18 @@ def open_source(
         return open_table((IpcTable if format == "arrow" else ParquetTable)(path), format, options)
     except ModuleNotFoundError as error:
         raise LoadError(f"reading {format} needs {error.name}: pip install {error.name}") from None
+
+
+def in_flags(refusal: str) -> str:
+    """The daemon's advice names parameters, and is meant for users of curl."""
+    names = "|".join(name + (r"\b" if "_" in name else "(?==)") for name in STORING | READING)
+    refusal = re.sub(rf"(?<=[ (])({names})", lambda found: flag_of(found[1]), refusal)
+    return re.sub(r" \(curl [^)]*\)", "", refusal)
+
+
+def printable(line: str) -> str:
+    """A file's text may hold escape sequences, which a terminal would obey."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
 
 @contextlib.contextmanager
@@ -118,6 +135,8 @@ class Load:
         with reading_file():
             if not asked.file.is_file():
                 raise LoadError("not a regular file" if asked.file.exists() else "no such file")
+            if asked.file.stat().st_size == 0:
+                raise LoadError("it is empty")
             format = asked.format or format_of(asked.file)
             source = self.source = open_source(asked.file, format, reading, self.storing)
 
@@ -187,7 +206,7 @@ class Load:
         if isinstance(error, AkinError) and error.status in (401, 403):
             return f"{error} (the key comes from $AKIN_API_KEY)"
         if isinstance(error, AkinError) and self.source:
-            return f"{self.asked.file}: {self.source.explain(str(error))}"
+            return f"{self.asked.file}: {in_flags(self.source.explain(str(error)))}"
         return f"{self.asked.file}: {error}" if isinstance(error, LoadError) else str(error)
 
     def undo(self, error: BaseException) -> str:
@@ -215,10 +234,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             lines = load.run()
         except (LoadError, AkinError, ValueError, OSError, KeyboardInterrupt) as error:
-            print(f"akin-load: {load.cause(error)}", file=sys.stderr)
+            print(f"akin-load: {printable(load.cause(error))}", file=sys.stderr)
             print(load.undo(error), file=sys.stderr)
             return 130 if isinstance(error, KeyboardInterrupt) else 1
-    # A column's name may hold escape sequences, which a terminal would obey.
-    for line in lines:
-        print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
+    print(*map(printable, lines), sep="\n")
     return 0

@@ -45,10 +45,9 @@ def is_gzipped(path: Path) -> bool:
 def _holds_word_vectors(path: Path) -> bool:
     """GloVe, word2vec and numpy.savetxt all write .txt files."""
     with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
-        line = file.readline(1 << 20)
-        if SIZES.fullmatch(line):
-            line = file.readline(1 << 20)
-    return bool(WORD_AND_NUMBERS.fullmatch(line))
+        lines = file.read(1 << 20).splitlines()
+    rows = (line for line in lines if line.strip() and not SIZES.fullmatch(line))
+    return bool(WORD_AND_NUMBERS.fullmatch(next(rows, b"")))
 
 
 def format_of(path: Path) -> str:

@@ -123,8 +123,7 @@ def choose_layout(columns: dict[str, Kind], options: dict[str, Any]) -> Layout:
 
 
 def _in_rows(message: str) -> str:
-    message = re.sub(r"^line (\d+)", lambda found: f"row {int(found[1]) - 1}", message)
-    return message.replace("id_column", "--id-column").replace("first_id", "--first-id")
+    return re.sub(r"^line (\d+)", lambda found: f"row {int(found[1]) - 1}", message)
 
 
 def open_table(table: Table, format: str, options: dict[str, Any]) -> Source:
