@@ -127,6 +127,26 @@ def test_the_address_and_key_come_from_the_environment(start_akin, monkeypatch):
     assert not Client().delete_collection("c")
 
 
+def test_neighbors_means_and_payloads_equal_numpy(client):
+    rows, values = RNG.random((30, 5)), RNG.normal(size=30)
+    ids = np.uint64(2**64 - 30) + np.arange(30, dtype=np.uint64)
+    points = client.create_collection("c", 5, "Dot")
+    points.add(rows, ids, [{"y": value, "other": 1} for value in values])
+    scores = rows @ rows.T
+    assert np.allclose(points.mean(rows, "y"), scores @ values / scores.sum(axis=1), atol=1e-5)
+
+    hits = points.search(rows[:2], 3, with_payload=["y"])
+    best = np.argsort(-scores[:2])[:, :3]
+    assert np.array_equal(hits.ids, ids[best]) and hits.ids.dtype == np.uint64
+    assert hits.payloads == [[{"y": value} for value in row] for row in values[best]]
+
+    np.fill_diagonal(scores, -np.inf)
+    graph = points.neighbors(4)
+    assert np.array_equal(graph.ids, ids)
+    assert np.array_equal(graph.neighbors, ids[np.argsort(-scores)[:, :4]])
+    assert np.array_equal(points.neighbors(4, include_self=True).neighbors[:, 0], ids)
+
+
 def test_classes_keep_their_types(client):
     points = client.create_collection("c", 3, "Dot")
     points.add(np.eye(3), payloads=[{"k": True, "n": 5}, {"k": "true", "n": 7}, None])
@@ -198,4 +218,16 @@ def test_a_decoder_answers_as_it_does_through_json(akin, client):
     assert best.most_likely_bin.tolist() == expected["most_likely_bin"]
     expected = akin.post(f"{twin}/likelihood/local", asked | track)
     assert_same(decoder.local_likelihood(**asked, **track), expected["log_likelihood"])
+    assert_same(decoder.place_fields().rates, akin.get(f"{twin}/fields")["rates"])
+
+    expected = akin.post(f"{twin}/posterior", asked | {"movement_var": 30, "smooth": False})
+    whole = decoder.posterior(**asked, movement_var=30, smooth=False)
+    assert_same(whole.posterior, expected["posterior"])
+    assert_same(whole.marginal_log_likelihood, expected["marginal_log_likelihood"])
+    first, rest = np.split(decoder.likelihood(**asked).log_likelihood, [40])
+    prior = decoder.posterior(log_likelihood=first, movement_var=30, output="best").next_prior
+    later = decoder.posterior(log_likelihood=rest, movement_var=30, smooth=False, prior=prior)
+    assert_same(later.posterior, whole.posterior[40:])
+    with pytest.raises(AkinError, match="electrodes"):
+        decoder.likelihood(edges, [*spikes, {}], rate_scale=10)
     assert client.delete_decoder("rat")

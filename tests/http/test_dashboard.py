@@ -1,5 +1,6 @@
 """The dashboard: its files, and the page itself in headless Chromium."""
 
+import gzip
 import json
 import re
 from urllib.parse import quote
@@ -268,3 +269,75 @@ def test_a_large_collection_is_sampled_throughout_and_can_be_indexed(akin, brows
     browser.wait_for("#vectors td", "ready")
     recall = akin.get(f"{path}/vector-index")["recall"]
     assert float(browser.texts("#vectors td")[3]) == pytest.approx(recall, abs=6e-4)
+
+
+@pytest.mark.heavy
+def test_a_file_is_previewed_before_it_is_stored(akin, browser, tmp_path):
+    teas, prices = tmp_path / "teas.csv", tmp_path / "prices.csv.gz"
+    teas.write_text(f"id;v0;v1;<b>name</b>\n{2**64 - 1};0,5;1;<i>Oolong</i>\n7;1;0;Sencha\n")
+    browser.open(akin.url + "/dashboard")
+    browser.click("#new-collection")
+    browser.wait_for("#upload-file")
+    browser.choose_file("#upload-file", teas)
+    browser.wait_for("#upload-note", "^2 rows with vectors of 2")
+    assert {"semicolon", "v0:v1", "<b>name</b>"} <= set(browser.texts("#upload-preview dd"))
+    assert browser.texts("#upload-preview td")[:3] == [str(2**64 - 1), "0.5, 1", "<i>Oolong</i>"]
+    assert not akin.get("/collections/teas/exists")["exists"]
+    browser.click("#upload-store")
+    browser.wait_for("#points-note", "of 2 points")
+    assert browser.texts("h2.name") == ["teas"]
+
+    prices.write_bytes(gzip.compress(b"id,price\n7,12\n"))
+    browser.choose_file("#upload-file", prices)
+    browser.wait_for("#upload-note.alarm")
+    assert browser.texts("#upload-store:disabled")
+    browser.click("#upload option[value=merge]")
+    browser.wait_for("#upload-note", "^1 row without vectors")
+    assert "price" not in akin.get("/collections/teas/points/7")["payload"]
+    browser.click("#upload-store")
+    browser.wait_for("#upload-note", "^Stored 1 row")
+    browser.wait_for("#points td", "^12$")
+
+    # The fault lies past what the preview reads.
+    teas.write_text("v0,v1,text\n" + f"1,2,{'x' * 1000}\n" * 9000 + "1,two,x\n")
+    browser.open(akin.url + "/dashboard#/new")
+    browser.wait_for("#upload-name")
+    browser.choose_file("#upload-file", teas)
+    browser.wait_for("#upload-note", "in the first 8 MiB")
+    browser.fill("#upload-name", "spoiled")
+    browser.click("#upload-store")
+    browser.wait_for("#upload-note.alarm", "line 9002.*Nothing was stored")
+    assert not akin.get("/collections/spoiled/exists")["exists"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("dimensions", [1, 2])
+def test_a_place_field_peaks_where_its_spikes_were(akin, browser, dimensions):
+    grid = np.stack(np.meshgrid(*[np.arange(5, 100, 10)] * dimensions), -1).reshape(-1, dimensions)
+    place = [25, 75][:dimensions]
+    recording = {
+        "position_bin_centers": grid,
+        "position_std": 3,
+        "position": grid,
+        "position_time": np.arange(len(grid)) / 50,
+        "electrodes": [
+            {"mark_std": 24, "marks": [[80]] * 3, "positions": [place] * 3},
+            {"mark_std": 24, "n_features": 1, "marks": [], "spike_times": []},
+        ],
+    }
+    akin.put(f"/decoders/rat-{dimensions}", recording)
+    open_page(browser, akin, "decoders", f"rat-{dimensions}")
+    browser.wait_for("#occupancy figure")
+    firing, silent = browser.texts("#place-fields figcaption")
+    found = re.fullmatch(r"Electrode 0: 3 spikes peak ([\d.]+) Hz at (.*)", firing)
+    assert float(found[1]) == pytest.approx(3 * 50, rel=0.02)  # all in one sample of 20 ms
+    assert (found[2], silent) == (str(place)[1:-1], "Electrode 1: 0 spikes none")
+
+    if dimensions == 1:
+        outline = browser.run("return document.querySelector('#place-fields path').outerHTML")
+        assert re.findall(r"L([\d.]+) 0L", outline) == [str(100 * 20 / 90)]
+    else:
+        script = """const map = document.querySelector("#place-fields canvas");
+            return arguments[0].map(([x, y]) => map.getContext("2d")
+                .getImageData(map.width * x / 100, map.height * (1 - y / 100), 1, 1).data[1])"""
+        assert grid[np.argmax(browser.run(script, grid.tolist()))].tolist() == place

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import numpy as np
 import requests
 
-from akin.encoding import NPZ, Array, Body, to_json
+from akin.encoding import NPZ, Body, to_json
 
 
 class AkinError(Exception):
@@ -52,10 +52,11 @@ class Connection:
 
     def arrays(
         self, method: str, path: str, body: Any = None, params: Mapping[str, Any] | None = None
-    ) -> dict[str, Array]:
+    ) -> dict[str, Any]:
+        """Every array of a reply. One without axes becomes a plain number."""
         reply = self._send(method, path, body, params or {}, NPZ)
         with np.load(io.BytesIO(reply.content)) as archive:
-            return dict(archive)
+            return {name: array if array.ndim else array.item() for name, array in archive.items()}
 
     def _send(
         self, method: str, path: str, body: Any, params: Mapping[str, Any], accept: str

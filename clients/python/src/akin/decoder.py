@@ -1,13 +1,15 @@
 """Decoders of position from spikes. Fields have the names that the daemon gives them."""
 
+import io
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from akin.connection import Connection, given, path_of
-from akin.encoding import NPY, Array, Body, as_numbers, npy_bytes, to_json
-from akin.results import Likelihood, only_known
+from akin.encoding import NPY, NPZ, Array, Body, as_numbers, npy_bytes
+from akin.results import Likelihood, PlaceFields, Posterior, only_known
 
 
 class Electrode(TypedDict, total=False):
@@ -21,7 +23,15 @@ class Electrode(TypedDict, total=False):
 
 
 def decoder_body(fields: dict[str, Any]) -> Body:
-    return Body("application/json", to_json(fields).encode())
+    arrays = {name: value for name, value in fields.items() if name != "electrodes"}
+    for number, electrode in enumerate(fields.get("electrodes", [])):
+        # A silent electrode sends an array too, so that the daemon can check how many there are.
+        for name, value in (given(**electrode) or {"spike_times": []}).items():
+            arrays[f"electrodes.{number}.{name}"] = value
+    stream = io.BytesIO()
+    typed: Any = {k: v if isinstance(v, str) else as_numbers(v, k) for k, v in arrays.items()}
+    np.savez(stream, **typed)
+    return Body(NPZ, stream.getvalue())
 
 
 class Decoder:
@@ -34,8 +44,11 @@ class Decoder:
 
     def info(self) -> dict[str, Any]:
         """Sizes as numbers; `occupancy`, `mean_rates` and the like as arrays."""
-        arrays = self._connection.arrays("GET", self._path)
-        return {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        return self._connection.arrays("GET", self._path)
+
+    def place_fields(self) -> PlaceFields:
+        arrays = self._connection.arrays("GET", f"{self._path}/fields")
+        return PlaceFields(**only_known(PlaceFields, arrays))
 
     def append(
         self,
@@ -56,7 +69,7 @@ class Decoder:
         body = Body(NPY, npy_bytes(as_numbers(marks, "marks")))
         params = given(electrode=electrode, **options)
         arrays = self._connection.arrays("POST", f"{self._path}/intensity", body, params)
-        return arrays["log_intensity"]
+        return np.asarray(arrays["log_intensity"])
 
     def likelihood(
         self, time_bin_edges: ArrayLike, electrodes: Sequence[Electrode], **options: Any
@@ -77,15 +90,35 @@ class Decoder:
         **options: Any,
     ) -> Array:
         """The log likelihood of each time bin at the animal's own position."""
-        return self._post(
+        arrays = self._post(
             "likelihood/local",
             time_bin_edges=time_bin_edges,
             electrodes=electrodes,
             position=position,
             position_time=position_time,
             **options,
-        )["log_likelihood"]
+        )
+        return np.asarray(arrays["log_likelihood"])
 
-    def _post(self, route: str, **fields: Any) -> dict[str, Array]:
+    def posterior(
+        self,
+        time_bin_edges: ArrayLike | None = None,
+        electrodes: Sequence[Electrode] | None = None,
+        *,
+        log_likelihood: ArrayLike | None = None,
+        **options: Any,
+    ) -> Posterior:
+        """Where the animal was, given spikes or else a `log_likelihood`, and a model of movement:
+        `movement_var` or `movement`, `state_transition`, `prior` and `smooth`."""
+        arrays = self._post(
+            "posterior",
+            time_bin_edges=time_bin_edges,
+            electrodes=electrodes,
+            log_likelihood=log_likelihood,
+            **options,
+        )
+        return Posterior(**only_known(Posterior, arrays))
+
+    def _post(self, route: str, **fields: Any) -> dict[str, Any]:
         body = decoder_body(given(**fields))
         return self._connection.arrays("POST", f"{self._path}/{route}", body)
