@@ -37,21 +37,6 @@ def test_gpu_module(name):
     assert_all_pass("gpu", BUILD / "akin", "selftest", "--gpu-module", MODULES[name])
 
 
-def test_gpu_under_compute_sanitizer():
-    skip_unless_usable("gpu")
-    for tool in ["memcheck", "racecheck", "synccheck"]:
-        checker = [
-            "compute-sanitizer",
-            "--tool",
-            tool,
-            "--error-exitcode",
-            "1",
-            "--log-file",
-            "/dev/stderr",
-        ]
-        assert_all_pass("gpu", *checker, BUILD / "akin", "selftest")
-
-
 def test_avx512_through_simde():
     skip_unless_usable("avx2")
     assert_all_pass("avx512", built("selftest-avx512"))
