@@ -5,6 +5,7 @@
 #include "core/decoder/posterior.h"
 
 #include "core/base/clock.h"
+#include "core/cpu/density/loops.h"
 
 /* To filter a block again costs less than fresh memory, unless its likelihoods must be made again.
  */
@@ -97,6 +98,7 @@ static status filter(task *t, posterior *p, size_t row, filter_row *here, filter
         TRY(likelihood_next_row(t, s->request.spikes, &logs));
     } else {
         logs = matrix_row(&s->request.log_likelihood, row);
+        prefetch(logs + p->bins, row + 1 < p->rows ? min_size(p->bins, 256) * sizeof *logs : 0);
     }
     filter_outcome outcome = markov_filter(&s->model, logs, here, next);
     *restarts = outcome.is_restart;

@@ -6,7 +6,7 @@
 #include "core/cpu/cpu.h"
 #include "core/cpu/density/terms.h"
 
-enum { BLOCK_BYTES = 8 << 20, CACHE_LINE = 64, FEW_QUERIES = 4, TILES_AHEAD = 3 };
+enum { BLOCK_BYTES = 8 << 20, FEW_QUERIES = 4, TILES_AHEAD = 3 };
 
 /* One worker's memory for a block of queries. */
 typedef struct {
@@ -117,12 +117,6 @@ static size_t list_tiles(const part *p) {
         count += is_needed;
     }
     return count;
-}
-
-ALWAYS_INLINE void prefetch(const void *start, size_t bytes) {
-    for (size_t at = 0; at < bytes; at += CACHE_LINE) {
-        __builtin_prefetch((const char *)start + at);
-    }
 }
 
 /* A few queries on many electrodes find little in the cache, and would wait for each row in turn.

@@ -37,6 +37,13 @@ extern const density_loops density_loops_portable, density_loops_avx2, density_l
 
 const density_loops *density_loops_for(instruction_set isa);
 
+ALWAYS_INLINE void prefetch(const void *start, size_t bytes) {
+    enum { LINE_BYTES = 64 };
+    for (size_t at = 0; at < bytes; at += LINE_BYTES) {
+        __builtin_prefetch((const char *)start + at);
+    }
+}
+
 /* fmax() is a library call unless NaN is ruled out. */
 static inline double larger(double a, double b) {
     return a > b ? a : b;

@@ -87,31 +87,60 @@ static void depart(const filter_row *row, const double *weights, size_t padded, 
     }
 }
 
+/* Eight sums run side by side to hide the latency: those of so many panels, or inputs. */
+enum { TOGETHER = 8 / PANEL_VECTORS };
+
+/* For panels that share their weights, which are then loaded once. */
+static inline void multiply_alike(const panel *panels, const double *in, double added,
+                                  double *out) {
+    doubles sums[8] = {0};
+    for (size_t i = 0; i < panels->count; i++) {
+        const double *weights = panels->weights + i * PANEL_BINS;
+        UNROLLED for (size_t v = 0; v < 8; v++) {
+            doubles value = all_doubles(in[panels[v / PANEL_VECTORS].inputs[i]]);
+            sums[v] = doubles_fma(value, load_doubles(weights + v % PANEL_VECTORS * HALF), sums[v]);
+        }
+    }
+    UNROLLED for (size_t v = 0; v < 8; v++) {
+        store_doubles(out + v * HALF, sums[v] + added);
+    }
+}
+
+static inline void multiply_panel(const panel *p, const double *in, double added, double *out) {
+    doubles sums[8] = {0};
+    const double *weights = p->weights;
+    size_t i = 0;
+    for (; i + TOGETHER <= p->count; i += TOGETHER, weights += TOGETHER * PANEL_BINS) {
+        UNROLLED for (size_t v = 0; v < 8; v++) {
+            doubles value = all_doubles(in[p->inputs[i + v / PANEL_VECTORS]]);
+            sums[v] = doubles_fma(value, load_doubles(weights + v * HALF), sums[v]);
+        }
+    }
+    for (; i < p->count; i++, weights += PANEL_BINS) {
+        UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) {
+            doubles value = all_doubles(in[p->inputs[i]]);
+            sums[v] = doubles_fma(value, load_doubles(weights + v * HALF), sums[v]);
+        }
+    }
+    UNROLLED for (size_t v = PANEL_VECTORS; v < 8; v++) {
+        sums[v % PANEL_VECTORS] += sums[v];
+    }
+    UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) {
+        store_doubles(out + v * HALF, sums[v] + added);
+    }
+}
+
 static void multiply_panels(const panel *panels, size_t count, const double *in, double added,
                             double *out) {
-    /* Inputs are summed side by side, so that eight registers hide the latency. */
-    enum { TOGETHER = 8 / PANEL_VECTORS };
-    for (const panel *p = panels; p < panels + count; p++, out += PANEL_BINS) {
-        doubles sums[8] = {0};
-        const double *weights = p->weights;
-        size_t i = 0;
-        for (; i + TOGETHER <= p->count; i += TOGETHER, weights += TOGETHER * PANEL_BINS) {
-            UNROLLED for (size_t v = 0; v < 8; v++) {
-                doubles value = all_doubles(in[p->inputs[i + v / PANEL_VECTORS]]);
-                sums[v] = doubles_fma(value, load_doubles(weights + v * HALF), sums[v]);
-            }
-        }
-        for (; i < p->count; i++, weights += PANEL_BINS) {
-            UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                doubles value = all_doubles(in[p->inputs[i]]);
-                sums[v] = doubles_fma(value, load_doubles(weights + v * HALF), sums[v]);
-            }
-        }
-        UNROLLED for (size_t v = PANEL_VECTORS; v < 8; v++) {
-            sums[v % PANEL_VECTORS] += sums[v];
-        }
-        UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            store_doubles(out + v * HALF, sums[v] + added);
+    for (size_t i = 0; i < count;) {
+        const panel *last = &panels[min_size(i + TOGETHER, count) - 1];
+        if (TOGETHER > 1 && i + TOGETHER <= count && last->weights == panels[i].weights &&
+            panels[i].count > 0) {
+            multiply_alike(&panels[i], in, added, out + i * PANEL_BINS);
+            i += TOGETHER;
+        } else {
+            multiply_panel(&panels[i], in, added, out + i * PANEL_BINS);
+            i++;
         }
     }
 }

@@ -11,7 +11,7 @@ enum { PANEL_BINS = 16, GROUP_NODES = 8 };
 typedef struct {
     size_t count;
     const uint32_t *inputs;
-    const double *weights; /* [input][PANEL_BINS] */
+    const double *weights; /* [input][PANEL_BINS]; consecutive panels may share them */
 } panel;
 
 /* A symmetric kernel along the middle axis of a grid [outer][nodes][inner]. Every axis of the grid
