@@ -48,6 +48,7 @@ TOUR = [
     ("POST", f"{C}/snapshots", None),
     ("PUT", V, {"instrument": "ukulele", "max_fret": 4}),
     ("POST", f"{V}/search", {"q": "easy C"}),
+    ("POST", f"{V}/progression", {"chords": ["C", "G7"], "style": "jazz", "string_set": 4321}),
     ("PUT", D, RECORDING | {"position_bin_centers": [[1], [3]], "position_std": 6}),
     ("POST", f"{D}/intensity", {"queries": [[80, 90]]}),
     ("POST", f"{D}/likelihood", SPIKES),
