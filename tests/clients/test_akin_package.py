@@ -205,6 +205,7 @@ def test_a_decoder_answers_as_it_does_through_json(akin, client):
         np.testing.assert_allclose(found, np.array(expected, float), rtol=1e-5, atol=1e-4)
 
     assert decoder.info()["n_position_bins"] == 10
+    assert decoder.info()["warnings"] == akin.get(twin)["warnings"]
     assert_same(decoder.info()["occupancy"], akin.get(twin)["occupancy"])
     expected = akin.post(f"{twin}/intensity", {"queries": marks[:3], "clamp": False})
     assert_same(decoder.intensity(marks[:3], clamp=False), expected["log_intensity"])

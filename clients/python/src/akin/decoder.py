@@ -43,8 +43,9 @@ class Decoder:
         self._path = path_of("decoders", name)
 
     def info(self) -> dict[str, Any]:
-        """Sizes as numbers; `occupancy`, `mean_rates` and the like as arrays."""
-        return self._connection.arrays("GET", self._path)
+        """Sizes as numbers; `occupancy`, `mean_rates` and the like as arrays; `warnings`."""
+        info = self._connection.arrays("GET", self._path)
+        return info | {"warnings": info["warnings"].tolist()}
 
     def place_fields(self) -> PlaceFields:
         arrays = self._connection.arrays("GET", f"{self._path}/fields")
