@@ -68,8 +68,8 @@ export function listSimilar(view, id, offsets = []) {
   return status.follow(replies, ([itself, similar]) => {
     /** @type {import("./table.js").Point[]} */
     const points = [...itself, ...similar.points];
-    const measure = new Map([["Cosine", "cosine"], ["Dot", "dot product"], ["Euclid", "distance"],
-      ["Leaf", `leaves shared, of ${view.size}`]]).get(view.distance);
+    const measure = new Map([["Cosine", "cosine"], ["Dot", "dot product"],
+      ["Leaf", `leaves shared, of ${view.size}`]]).get(view.distance) || "distance";
     say(status.note, `Point ${textOf(id)}, then those most like it, by ${measure}.`);
     const found = makePointTable(points, other => listSimilar(view, other, offsets));
     found.classList.add("similar");

@@ -57,8 +57,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--distance",
         type=str.capitalize,
-        choices=get_args(Distance),
-        help="of a new collection; default: Cosine",
+        help=f"of a new collection: {', '.join(get_args(Distance))}; default: Cosine",
     )
     parser.add_argument(
         "--format", choices=FORMATS, metavar="FORMAT", help="%(choices)s; default: by FILE's name"
@@ -233,7 +232,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         load = Load(client, asked)
         try:
             lines = load.run()
-        except (LoadError, AkinError, ValueError, OSError, KeyboardInterrupt) as error:
+        except (Exception, KeyboardInterrupt) as error:  # whatever it is, say what was stored
             print(f"akin-load: {printable(load.cause(error))}", file=sys.stderr)
             print(load.undo(error), file=sys.stderr)
             return 130 if isinstance(error, KeyboardInterrupt) else 1
