@@ -20,6 +20,7 @@ import pytest
 
 from akin import Client
 from akin.load import command, native, progress
+from tests.support.daemon import ROOT
 from tests.support.package import PACKAGE
 
 ROWS = np.random.default_rng(0).normal(size=(1200, 6)).astype(np.float32)
@@ -135,6 +136,19 @@ def test_cells_keep_their_meaning_and_labels_can_be_merged(load, tmp_path):
     ]
 
 
+def test_features_become_leaves_in_the_order_that_is_given(load, tmp_path):
+    data = ROOT / "tests" / "data" / "leaf"
+    features, leaves = (np.load(data / f"xgb_ref_{name}.npy") for name in ("features", "leaves"))
+    Client(load.akin.url).create_collection("c", leaves.shape[1], "Leaf").set_model(
+        data / "xgb_model.json"
+    )
+    columns = {f"f{n}": column for n, column in enumerate(features.T)}
+    path = write(tmp_path / "t.parquet", columns | {"label": ["a"] * len(features)})
+    assert "--vector-columns" in load(path, "--input", "features", code=1)
+    load(path, "--input", "features", "--vector-columns", f"f0:f{len(columns) - 1}")
+    assert load.holds(leaves)
+
+
 def test_ids_that_pandas_keeps_as_a_range(load, tmp_path):
     index = {"kind": "range", "name": "id", "start": 100, "stop": 2500, "step": 2}
     metadata = {"pandas": json.dumps({"index_columns": [index]})}
@@ -149,6 +163,7 @@ def test_a_file_of_ann_benchmarks_gives_its_points_and_distance(load, tmp_path):
     assert "counting ids from 1200" in load(path, "--field", "/test")
     assert load.holds(np.vstack([ROWS, ROWS[:5]]))
     assert "its distance is not Dot" in load(path, "--distance", "Dot", code=1)
+    assert "size 3, but 'c' takes 6" in load(path, "--field", "neighbors", code=1)
 
 
 def text_of(rows, line):
@@ -251,6 +266,8 @@ def test_what_is_missing_is_named(load, tmp_path, monkeypatch):
     assert "it is empty" in load(tmp_path / "t.bin", code=1)
     (tmp_path / "t.bin").write_text("1")
     assert "--format" in load(tmp_path / "t.bin", code=1)
+    misnamed = write(tmp_path / "t.parquet", {"x": lists(ROWS)}).rename(tmp_path / "t.csv")
+    assert "a Parquet file: give --format" in load(misnamed, code=1)
     path = write_hdf5(tmp_path / "t.h5", {"a": ROWS, "b": ROWS})
     assert "a (1200, 6), b (1200, 6)" in load(path, code=1)
     monkeypatch.delitem(sys.modules, "akin.load.hdf5")

@@ -96,6 +96,7 @@ def in_flags(refusal: str) -> str:
     """The daemon's advice names parameters, and is meant for users of curl."""
     names = "|".join(name + (r"\b" if "_" in name else "(?==)") for name in STORING | READING)
     refusal = re.sub(rf"(?<=[ (])({names})", lambda found: flag_of(found[1]), refusal)
+    refusal = re.sub(r"load it with `akin-load .*", "give --format", refusal)
     return re.sub(r" \(curl [^)]*\)", "", refusal)
 
 
@@ -143,7 +144,7 @@ class Load:
         params = source.params | self.storing | ({"dry_run": True} if asked.dry_run else {})
         lines = []
         if self.client.request("GET", f"{path}/exists")["exists"]:
-            self.check_collection(self.client.request("GET", path))
+            self.check_collection(self.client.request("GET", path), source)
         elif asked.mode == "merge" or asked.input == "features":
             raise LoadError(f"there is no collection {self.name!r}, which these options need")
         elif asked.dry_run:
@@ -154,16 +155,21 @@ class Load:
         reply = self.send(f"{path}/points/import", source, params)
         return [*source.describe(reply), *lines, self.summary(reply)]
 
-    def check_collection(self, info: dict[str, Any]) -> None:
+    def check_collection(self, info: dict[str, Any], source: Source) -> None:
+        """The daemon would refuse a wrong size too, but only once the whole file had come."""
         self.points_before = info["points_count"]
         vectors = info["config"]["params"]["vectors"]
         named = [vectors] if isinstance(vectors.get("size"), int) else list(vectors.values())
         chosen = [vectors[self.asked.using]] if self.asked.using in vectors else named
         if self.asked.distance and any(v["distance"] != self.asked.distance for v in chosen):
             raise LoadError(f"{self.name!r} exists, and its distance is not {self.asked.distance}")
+        size, sizes = source.vector_size, [vector["size"] for vector in chosen]
+        if isinstance(size, int) and size not in sizes and self.asked.input != "features":
+            raise LoadError(f"its vectors have size {size}, but {self.name!r} takes {sizes[0]}")
 
     def create_collection(self, source: Source) -> str:
-        size = source.vector_size(self.client.connection)
+        size = source.vector_size
+        size = size(self.client.connection) if callable(size) else size
         if size is None:
             raise LoadError("found no vectors to create the collection for: give --vector-columns")
         distance: Any = self.asked.distance or source.distance or "Cosine"

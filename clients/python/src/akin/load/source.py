@@ -19,7 +19,8 @@ class Source:
     unit: str
     # Each piece of the body, with how much of `total` it holds.
     pieces: Callable[[], Iterator[tuple[bytes, int]]]
-    vector_size: Callable[[Connection], int | None]
+    # Known if the file is read here; otherwise the daemon has to be asked.
+    vector_size: int | Callable[[Connection], int | None] | None
     # How the file was read, given the daemon's reply.
     describe: Callable[[dict[str, Any]], list[str]]
     explain: Callable[[str], str] = str  # a refusal, in the file's own terms

@@ -157,7 +157,7 @@ def open_table(table: Table, format: str, options: dict[str, Any]) -> Source:
         table.rows,
         "rows",
         pieces,
-        vector_size=lambda _: None if first.vectors is None else first.vectors.shape[1],
+        vector_size=None if first.vectors is None else first.vectors.shape[1],
         describe=lambda _: [f"Read as {format}", *lines, *(f"  {note}" for note in table.notes)],
         explain=_in_rows,
         distance=table.distance,
