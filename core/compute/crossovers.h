@@ -22,9 +22,6 @@ enum {
     DENSE_BLAS_SURVIVOR_SHARE = 8,
     /* Multiplications worth handing to another thread: about 30 us, the cost of waking it. */
     DENSE_THREAD_WORK = 1 << 20,
-    /* An estimate, not measured on a GPU. The dp4a scan reads the codes once for 8 queries, and
-     * the cuBLAS path moves them three times. */
-    DENSE_CUBLAS_QUERIES = 25,
 };
 
 /* ---- Leaves: the data of `./dev bench leaves` ---- */
