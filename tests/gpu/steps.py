@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import json
 import os
 import shutil
@@ -130,6 +131,8 @@ def passed_tests(code: int, report: Path) -> int:
 def parity(step: Step, tensor_cores: str) -> str:
     report = step.file("xml")
     chosen = ["tests/parity", "-k", f"[{step.backend}", "--junitxml", report]
+    if step.emulated and importlib.util.find_spec("xdist"):
+        chosen += ["--numprocesses", "2", "--dist", "loadfile"]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *chosen]
     code, _ = step.run(command, {"AKIN_TENSOR_CORES": tensor_cores})
     return f"{passed_tests(code, report)} passed"
