@@ -9,9 +9,8 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
-from tests.support.wire import eventually
-
 from tests.support.daemon import BUILD, Daemon
+from tests.support.wire import eventually
 
 KEY, READ_KEY = "full-7Hq2", "reader-9Xc4"
 SHAPE = {"vectors": {"size": 2, "distance": "Dot"}}

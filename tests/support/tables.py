@@ -1,4 +1,4 @@
-"""Random tables, written out as people and their tools save them, with the points that they hold."""
+"""Random tables, saved as people and their tools save them, with the points that they hold."""
 
 import csv
 import io
@@ -56,7 +56,7 @@ def write(rng: random.Random, rows: list[list[Any]], has_header: bool) -> tuple[
     delimiter = rng.choice(",,,;;\t\t|")
     ending = rng.choice(["\n", "\n", "\r\n", "\r"])
     has_decimal_commas = delimiter == ";" and len(rows[0]) > 1 and rng.random() < 0.5
-    quoting = rng.choice([csv.QUOTE_MINIMAL] * 3 + [csv.QUOTE_ALL])
+    quoting: Any = rng.choice([csv.QUOTE_MINIMAL] * 3 + [csv.QUOTE_ALL])
     is_raw = delimiter == "\t" and not any(set(str(c)) & set("\t\n") for r in rows for c in r)
     is_raw = is_raw and rng.random() < 0.5
 

@@ -1,5 +1,7 @@
 """Reading and printing JSON numbers, and importing each kind of file, all through HTTP."""
 
+import gzip
+import io
 import json
 import statistics
 import time
@@ -85,13 +87,26 @@ def json_lines_file(lines: list[str], count: int) -> bytes:
     ).encode()
 
 
+def word_file(lines: list[str], count: int) -> bytes:
+    spaced = [line.replace(",", " ") for line in lines]
+    return "\n".join(f"word{i} {spaced[i % len(spaced)]}" for i in range(count)).encode()
+
+
+def npz_file(rows: Any) -> bytes:
+    stream = io.BytesIO()
+    np.savez_compressed(stream, rows=rows)
+    return stream.getvalue()
+
+
 def record_import(bench: Bench, name: str, media_type: str, body: bytes, rows: Any) -> None:
     """From the first byte sent until the points are on disk and can be searched."""
+    coding = "gzip" if body.startswith(b"\x1f\x8b") else "identity"
+    headers = {"Content-Type": media_type, "Content-Encoding": coding}
     with bench.daemon() as akin:
         path = "/collections/imported"
         akin.put(path, {"vectors": {"size": SIZE, "distance": "Dot"}})
         start = time.perf_counter()
-        result = akin.post(f"{path}/points/import", body, headers={"Content-Type": media_type})
+        result = akin.post(f"{path}/points/import", body, headers=headers)
         seconds = time.perf_counter() - start
         ids = list(range(0, len(rows), 997))
         points = akin.post(f"{path}/points", {"ids": ids, "with_vector": True})
@@ -117,7 +132,10 @@ def run(bench: Bench) -> None:
     files: list[tuple[str, str, Callable[[], bytes]]] = [
         (".npy", NPY, lambda: to_npy(rows)),
         (".npy, >f8 Fortran", NPY, lambda: to_npy(np.asfortranarray(rows, ">f8"))),
+        (".npz, deflated", "application/x-npz", lambda: npz_file(rows)),
+        ("word2vec", "text/x-word2vec", lambda: word_file(lines, len(rows))),
         ("CSV", "text/csv", lambda: csv_file(lines, len(rows))),
+        ("CSV, gzip", "text/csv", lambda: gzip.compress(csv_file(lines, len(rows)), 1)),
         ("CSV of lists", "text/csv", lambda: list_file(lines, len(rows))),
         ("JSON Lines", "application/x-ndjson", lambda: json_lines_file(lines, len(rows))),
     ]
