@@ -86,6 +86,22 @@ static status admit(request *r, const char *method, const char *path) {
     return body_begin(r);
 }
 
+/* For /health. */
+static void note_write(request *r, status outcome) {
+    traffic *load = &r->server->traffic;
+    if (!r->route || !(r->route->flags & ROUTE_WRITES)) {
+        return;
+    }
+    if (outcome == STATUS_DISK_FULL) {
+        load->disk_full_at = clock_seconds();
+    } else if (outcome == STATUS_NO_MEMORY) {
+        load->memory_full_at = clock_seconds();
+    } else if (outcome == STATUS_OK) {
+        load->disk_full_at = 0;
+        load->memory_full_at = 0;
+    }
+}
+
 static void discard_body(request *r) {
     body_free(r);
     r->client->deadline = clock_seconds() + DISCARD_SECONDS;
@@ -105,6 +121,7 @@ static enum MHD_Result begin(request *r, const char *method, const char *path) {
     }
     /* An answer at this stage closes the connection. */
     linger_begin(r->loop, r->client->socket);
+    note_write(r, r->refusal);
     reply_complete(r, r->refusal);
     return delivery_start(r);
 }
@@ -137,6 +154,7 @@ static void run_handler(request *r) {
         task_locate(&r->task, "with timeout=%s", request_parameter(r, "timeout"));
     }
     memory_set_overdraft(OVERDRAFT_BYTES);
+    note_write(r, outcome);
     reply_complete(r, outcome);
     release_inputs(r);
 }
@@ -155,6 +173,7 @@ static enum MHD_Result dispatch(request *r) {
         r->refusal = check_room(r);
     }
     if (r->refusal != STATUS_OK) {
+        note_write(r, r->refusal);
         reply_complete(r, r->refusal);
         return delivery_start(r);
     }

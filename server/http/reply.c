@@ -209,22 +209,8 @@ static void complete_failure(task *t, request *r, status failure) {
     close_envelope(r);
 }
 
-static void note_write(traffic *load, status outcome) {
-    if (outcome == STATUS_DISK_FULL) {
-        load->disk_full_at = clock_seconds();
-    } else if (outcome == STATUS_NO_MEMORY) {
-        load->memory_full_at = clock_seconds();
-    } else if (outcome == STATUS_OK) {
-        load->disk_full_at = 0;
-        load->memory_full_at = 0;
-    }
-}
-
 void reply_complete(request *r, status outcome) {
     task *t = &r->task;
-    if (r->route && (r->route->flags & ROUTE_WRITES)) {
-        note_write(&r->server->traffic, outcome);
-    }
     if (outcome == STATUS_OK) {
         outcome = complete_success(t, r);
     }

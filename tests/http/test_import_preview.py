@@ -1,4 +1,4 @@
-"""What an import says about its file: the reply, the dry run, and the preview with no collection."""
+"""What an import says about its file: the reply, the dry run, the preview with no collection."""
 
 import gzip
 import io
