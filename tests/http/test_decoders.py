@@ -397,4 +397,5 @@ def test_the_example_finds_the_rat_and_its_replay(akin, tmp_path):
         command, cwd=tmp_path, check=True, capture_output=True, text=True
     ).stdout
     assert float(printed.split("median error:")[1].split()[0]) < 5
+    assert float(printed.split("in the replay:")[1].split()[0]) < 10
     assert (tmp_path / "decoded.png").stat().st_size > 0

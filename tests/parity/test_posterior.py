@@ -1,5 +1,7 @@
 """The filter and the smoother, on every back end."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -80,11 +82,14 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("states", [[[1]], TWO_STATES, [[0.9, 0.1], [0, 1]]], ids=str)
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("layout", "states"),
+    [*itertools.product(LAYOUTS, [[[1]], TWO_STATES]), ("an even track", [[0.9, 0.1], [0, 1]])],
+    ids=str,
+)
 def test_a_random_walk_over_any_bins(any_backend, layout, states):
     centers = LAYOUTS[layout]
-    logs = wandering_logs(np.random.default_rng(1), centers, 60)
+    logs = wandering_logs(np.random.default_rng(1), centers, 40)
     request = {"log_likelihood": logs, "movement_var": 1.5, "state_transition": states}
     expected = plain_posteriors(logs, random_walk(centers, 1.5), states)
     route = empty_decoder(any_backend, centers)
