@@ -244,6 +244,16 @@ status posterior_continue(task *t, posterior *p, size_t count, float *out) {
     return t->used_cpu || t->used_gpu ? STATUS_OK : compute_nothing(t);
 }
 
+/* A row of the posterior is no longer than one of likelihoods. So with the rows packed against the
+ * end at which the last pass starts, that pass overwrites only what it has read. */
+status posterior_overwrite(task *t, posterior *p, const float **out) {
+    const posterior_request *request = &p->state->request;
+    size_t spare_floats = p->rows * p->bins * (2 - p->states);
+    float *rows = (float *)request->log_likelihood.data + (request->smooth ? spare_floats : 0);
+    *out = rows;
+    return posterior_continue(t, p, p->rows, rows);
+}
+
 status posterior_summarise(task *t, posterior *p) {
     return posterior_continue(t, p, p->rows, NULL);
 }

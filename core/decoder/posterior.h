@@ -26,5 +26,7 @@ typedef struct {
 status posterior_begin(task *t, const posterior_request *request, posterior *out);
 /* Makes the next `count` rows of states x bins. */
 status posterior_continue(task *t, posterior *p, size_t count, float *out);
-/* In place of that: makes all but the matrix. */
+/* In place of that: makes every row, in the memory of the request's `log_likelihood`. */
+status posterior_overwrite(task *t, posterior *p, const float **out);
+/* Or makes all but the matrix. */
 status posterior_summarise(task *t, posterior *p);

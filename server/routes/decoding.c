@@ -144,9 +144,13 @@ static status answer_posterior(task *t, request *r) {
     posterior p;
     TRY(open_decoding(t, r, LIKELIHOOD_FIELDS " " POSTERIOR_FIELDS " log_likelihood", &in));
     TRY(begin_posterior(t, in.decoder, &in.body, &p));
+    const float *whole = NULL;
+    if (in.output == OUTPUT_FULL && json_get(in.body.root, "log_likelihood")) {
+        TRY(posterior_overwrite(t, &p, &whole));
+    }
     reply_array arrays[] = {
-        {"posterior", ARRAY_FLOAT, 2, p.rows, p.states * p.bins, .fill = fill_posteriors,
-         .context = &p, .is_main = true},
+        {"posterior", ARRAY_FLOAT, 2, p.rows, p.states * p.bins, .data = whole,
+         .fill = fill_posteriors, .context = &p, .is_main = true},
         {"state_probability", ARRAY_DOUBLE, 2, p.rows, p.states, .data = p.state_probabilities,
          .is_byproduct = true},
         {"most_likely_bin", ARRAY_U32, 1, p.rows, .data = p.most_likely_bins,

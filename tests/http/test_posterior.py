@@ -88,15 +88,14 @@ def test_a_recording_of_several_blocks_equals_short_ones(start_akin):
     np.testing.assert_array_equal(causal["next_prior"], whole["next_prior"])
 
 
-def test_given_likelihoods_of_several_blocks_and_slices(akin):
+@pytest.mark.parametrize("states", [[[1]], [[0.9, 0.1], [0.1, 0.9]]], ids=len)
+def test_given_likelihoods_of_several_blocks(akin, states):
     centers = grid([600], 2)
-    akin.put(
-        "/decoders/long", {"position_bin_centers": centers, "position_std": 6, "electrodes": [{}]}
+    body = {"position_bin_centers": centers, "position_std": 6, "electrodes": [{}]}
+    akin.put(path := f"/decoders/long{len(states)}", body)
+    logs = np.random.default_rng(6).normal(size=(500, 300))
+    found = akin.arrays(
+        f"{path}/posterior", to_npz({"log_likelihood": logs, "state_transition": states})
     )
-    states = [[0.9, 0.1], [0.1, 0.9]]
-    logs = np.random.default_rng(6).normal(size=(14_500, 300)).astype(np.float32)
-    body = to_npz({"log_likelihood": logs, "state_transition": states})
-    found = akin.arrays("/decoders/long/posterior", body)["posterior"]
-    assert found[:-500].nbytes > 32 * 2**20 > found[:-600].nbytes
-    expected = plain_posteriors(logs[-1000:].astype(float), random_walk(centers, 6), states)[1]
-    np.testing.assert_allclose(found[-800:], expected[-800:], atol=1e-6)
+    expected = plain_posteriors(logs, random_walk(centers, 6), states)[1]
+    np.testing.assert_allclose(found["posterior"], expected, atol=1e-6)

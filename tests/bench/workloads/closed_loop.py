@@ -1,8 +1,8 @@
 """What an append costs, and a causal step of 32 tetrodes while appends go on."""
 
 import io
-import multiprocessing
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -124,19 +124,16 @@ def step_beside_appends(bench: Bench) -> None:
         with (
             closing(ThinClient(akin, f"{PATH}/append", JSON)) as writer,
             closing(ThinClient(akin, f"{PATH}/posterior?field=next_prior", JSON)) as reader,
+            ThreadPoolExecutor(1) as thread,
         ):
-            # A thread would hold up the steps while it has the interpreter's lock.
-            other = multiprocessing.get_context("fork").Process(
-                target=send_appends, args=(writer, appends)
-            )
-            other.start()
+            appending = thread.submit(send_appends, writer, appends)
             for body in paced(steps, STEP_SECONDS):
                 body += b',"prior":' + prior + b"}"
                 sent = time.perf_counter()
                 reply = reader.post(body)
                 waits.append(time.perf_counter() - sent)
                 prior = to_json(np.load(io.BytesIO(reply)))
-            other.join()
+            appending.result()
         session.check(len(appends))
     name = f"causal step, 32 x {spikes:,}, 500 bins, 10 spikes, p99 beside appends"
     note = f"p50 {np.median(waits) * 1000:.3g} ms; {APPENDS_A_SECOND} appends a second"

@@ -14,8 +14,6 @@ from tests.support.kde import PlaceCells, grid, random_walk, roam, to_npz
 PATH = "/decoders/rat"
 STATES = np.array([[0.98, 0.02], [0.02, 0.98]])
 ROWS_A_SECOND = 500
-# The most that a reply computes before its header, which carries the engine's time.
-SLICE_BYTES = 32 << 20
 
 
 def fit(akin: Daemon, sides: list[float], rows: int, tetrodes: int) -> tuple[Any, Any]:
@@ -44,7 +42,7 @@ def beside_jax(bench: Bench, akin: Daemon, sides: list[float]) -> None:
     from tests.bench.jax_kde import on_device
 
     centers = grid(sides, 2)
-    rows = SLICE_BYTES // (8 * len(centers)) // bench.size(1, 8)
+    rows = bench.size(4_000_000, 500_000) // len(centers)
     request, _ = fit(akin, sides, rows, 8)
     logs = akin.arrays(f"{PATH}/likelihood", to_npz(request))["log_likelihood"]
     body = to_npz({"log_likelihood": logs, "state_transition": STATES})
