@@ -8,8 +8,8 @@ enum { MOST_JOINED_SPIKES = 16, MOST_JOINED_VALUES = 1 << 15 };
 /* Parts that are added up are clamped this far below the floor, so that their floors add nothing.
  */
 enum { PART_FLOOR_BITS = 20 };
-/* About the size of a last-level cache. */
-enum { COLD_FROM_BYTES = 32 << 20 };
+/* About what stays in a last-level cache between requests. */
+enum { COLD_FROM_BYTES = 12 << 20 };
 
 /* One part's share of a request, against the occupancy that its kernel was built with. */
 typedef struct {
