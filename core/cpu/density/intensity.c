@@ -32,6 +32,7 @@ typedef struct {
     const density_loops *loops;
     cloud_view positions, marks;
     const strip *strips;
+    const strip_box *boxes; /* if patches are to be sparse */
     const patch *patches;
     const float *values;
     double margin;
@@ -196,15 +197,24 @@ static void add_patch(const part *p, size_t tile, size_t s) {
         }
         uses[count] = (patch_use){work->factors[i], power_of_two(rise - 2 * FACTOR_LIFT),
                                   work->sums + at * STRIP_BINS};
+        if (job->boxes && rise >= least_rise) {
+            sparse_patch near = {&job->positions,
+                                 tile,
+                                 &job->strips[s],
+                                 &job->boxes[s],
+                                 most,
+                                 work->live_exponents[i],
+                                 work->bases[at] + least_rise};
+            job->loops->apply_sparse_patch(&near, &uses[count]);
+            continue;
+        }
         count += rise >= least_rise;
     }
     if (count == 0) {
         return;
     }
     const float *values = work->values;
-    /* Making a patch gives the same values as reading it, and sooner than main memory does. */
-    if (bounds->slot == PATCH_NOT_CACHED ||
-        (job->arguments->is_cold && p->query_count <= FEW_QUERIES)) {
+    if (bounds->slot == PATCH_NOT_CACHED) {
         job->loops->fill_patch(&job->positions, tile, &job->strips[s], bounds->most, work->values);
     } else {
         values = job->values + (size_t)bounds->slot * PATCH_VALUES;
@@ -263,6 +273,9 @@ static void run_part(void *context, size_t index, size_t worker) {
         find_bases(&p, q);
     }
     size_t tiles = list_tiles(&p);
+    for (size_t i = 0; p.query_count <= FEW_QUERIES && i < min_size(tiles, TILES_AHEAD); i++) {
+        prefetch_tile(&p, p.work->tiles[i]);
+    }
     for (size_t i = 0; i < tiles; i++) {
         size_t tile = p.work->tiles[i];
         if (p.query_count <= FEW_QUERIES && i + TILES_AHEAD < tiles) {
@@ -293,6 +306,19 @@ static status make_workspaces(task *t, intensity_job *job, size_t count) {
         TRY(TASK_RESERVE(t, work->bases, queries * strips));
         TRY(TASK_RESERVE(t, work->sums, queries * strips * STRIP_BINS));
     }
+    return STATUS_OK;
+}
+
+static status box_strips(task *t, intensity_job *job) {
+    strip_box *boxes = NULL;
+    TRY(TASK_RESERVE(t, boxes, job->arguments->strips));
+    for (size_t s = 0; s < job->arguments->strips; s++) {
+        prefetch(job->strips[s].column, sizeof job->strips[s].column);
+        job->loops->box_strip(&job->strips[s], job->positions.axes, &boxes[s]);
+    }
+    job->boxes = boxes;
+    prefetch(job->patches + job->marks.tiles * job->arguments->strips,
+             job->marks.tiles * sizeof(patch));
     return STATUS_OK;
 }
 
@@ -332,6 +358,9 @@ status cpu_intensity(task *t, const kernel_call *call) {
         .out = call->output,
     };
     memset(arguments->unsettled, 0, arguments->query_count);
+    /* Making the part of a patch that matters is quicker than reading it all from main memory. */
+    TRY(arguments->is_cold && arguments->query_count <= FEW_QUERIES ? box_strips(t, &job)
+                                                                    : STATUS_OK);
     size_t steps = divide_work(&job, parallel_width(t));
     if (steps == 1) {
         TRY(make_workspaces(t, &job, 1));

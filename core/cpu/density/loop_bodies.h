@@ -8,6 +8,7 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 
 typedef int32_t integers __attribute__((vector_size(LANES * 4)));
+typedef int64_t masks __attribute__((vector_size(LANES * 4)));
 
 enum {
     HALF = LANES / 2,
@@ -59,18 +60,21 @@ static inline floats factors_of(doubles first, doubles second) {
     return series * (floats)(((integers)rounded & 0xff) << 23);
 }
 
+static inline double highest_lane(doubles values) {
+    double top = values[0];
+    UNROLLED for (size_t lane = 1; lane < HALF; lane++) {
+        top = larger(top, values[lane]);
+    }
+    return top;
+}
+
 static inline double store_and_find_highest(const doubles *values, double *out) {
     doubles highest[2] = {values[0], values[1]};
     UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) {
         store_doubles(out + v * HALF, values[v]);
         highest[v % 2] = v < 2 ? values[v] : doubles_max(highest[v % 2], values[v]);
     }
-    doubles both = doubles_max(highest[0], highest[1]);
-    double result = both[0];
-    UNROLLED for (size_t lane = 1; lane < HALF; lane++) {
-        result = larger(result, both[lane]);
-    }
-    return result;
+    return highest_lane(doubles_max(highest[0], highest[1]));
 }
 
 static void bound_tiles(const cloud_view *cloud, const double *query, double *bounds) {
@@ -139,24 +143,30 @@ static double sum(const double *of, double top) {
     return result * power_of_two(-FACTOR_LIFT);
 }
 
+/* One sample's factors at LANES bins. */
+ALWAYS_INLINE floats patch_row(const double *sample, size_t stride, size_t axes, const strip *bins,
+                               size_t bin, double most) {
+    doubles first = load_doubles(bins->bias + bin) - most;
+    doubles second = load_doubles(bins->bias + bin + HALF) - most;
+    UNROLLED for (size_t axis = 0; axis < axes; axis++) {
+        double at = sample[axis * stride];
+        doubles gap = load_doubles(bins->coordinates[axis] + bin) - at;
+        first = doubles_fma(-gap, gap, first);
+        gap = load_doubles(bins->coordinates[axis] + bin + HALF) - at;
+        second = doubles_fma(-gap, gap, second);
+    }
+    return factors_of(first, second);
+}
+
 ALWAYS_INLINE void fill_along(const cloud_view *positions, size_t tile, const strip *bins,
                               double most, size_t axes, float *restrict values) {
     const double *samples = positions->coordinates + tile * TILE_SAMPLES;
     size_t stride = positions->stride;
+    strip own = *bins; /* which no store can change, so it stays in registers */
     for (size_t bin = 0; bin < STRIP_BINS; bin += LANES) {
-        doubles bias[2] = {load_doubles(bins->bias + bin) - most,
-                           load_doubles(bins->bias + bin + HALF) - most};
         _Pragma("GCC unroll 4") for (size_t i = 0; i < TILE_SAMPLES; i++) {
-            doubles first = bias[0];
-            doubles second = bias[1];
-            UNROLLED for (size_t axis = 0; axis < axes; axis++) {
-                double at = samples[axis * stride + i];
-                doubles gap = load_doubles(bins->coordinates[axis] + bin) - at;
-                first = doubles_fma(-gap, gap, first);
-                gap = load_doubles(bins->coordinates[axis] + bin + HALF) - at;
-                second = doubles_fma(-gap, gap, second);
-            }
-            store_floats(values + i * STRIP_BINS + bin, factors_of(first, second));
+            store_floats(values + i * STRIP_BINS + bin,
+                         patch_row(samples + i, stride, axes, &own, bin, most));
         }
     }
 }
@@ -167,6 +177,18 @@ static void fill_patch(const cloud_view *positions, size_t tile, const strip *bi
     case 1: fill_along(positions, tile, bins, most, 1, values); break;
     case 2: fill_along(positions, tile, bins, most, 2, values); break;
     default: fill_along(positions, tile, bins, most, MOST_POSITION_AXES, values);
+    }
+}
+
+/* The totals of the even samples, then of the odd. */
+ALWAYS_INLINE void add_totals(const floats *totals, const patch_use *use) {
+    doubles scale = all_doubles(use->scale);
+    UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
+        floats total = totals[v] + totals[STRIP_VECTORS + v];
+        double *sums = use->sums + v * LANES;
+        store_doubles(sums, doubles_fma(widen(total, 0), scale, load_doubles(sums)));
+        sums += HALF;
+        store_doubles(sums, doubles_fma(widen(total, 1), scale, load_doubles(sums)));
     }
 }
 
@@ -186,14 +208,7 @@ ALWAYS_INLINE void apply_together(const float *values, const patch_use *uses, si
         }
     }
     UNROLLED for (size_t use = 0; use < count; use++) {
-        doubles scale = all_doubles(uses[use].scale);
-        UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
-            floats total = totals[use][v] + totals[use][STRIP_VECTORS + v];
-            double *sums = uses[use].sums + v * LANES;
-            store_doubles(sums, doubles_fma(widen(total, 0), scale, load_doubles(sums)));
-            sums += HALF;
-            store_doubles(sums, doubles_fma(widen(total, 1), scale, load_doubles(sums)));
-        }
+        add_totals(totals[use], &uses[use]);
     }
 }
 
@@ -203,6 +218,73 @@ static void apply_patch(const float *values, const patch_use *uses, size_t count
     }
     if (count == 1) {
         apply_together(values, uses, 1);
+    }
+}
+
+/* The highest of a strip's values, or with a sign of -1 the lowest. */
+ALWAYS_INLINE double extreme(const double *values, double sign) {
+    doubles found = load_doubles(values) * sign;
+    UNROLLED for (size_t bin = HALF; bin < STRIP_BINS; bin += HALF) {
+        found = doubles_max(found, load_doubles(values + bin) * sign);
+    }
+    return sign * highest_lane(found);
+}
+
+static void box_strip(const strip *bins, size_t axes, strip_box *out) {
+    out->top_bias = extreme(bins->bias, 1);
+    for (size_t axis = 0; axis < axes; axis++) {
+        out->low[axis] = extreme(bins->coordinates[axis], -1);
+        out->high[axis] = extreme(bins->coordinates[axis], 1);
+    }
+}
+
+/* A bit for each sample that may matter. */
+ALWAYS_INLINE uint32_t find_near_samples(const sparse_patch *p, size_t axes) {
+    static const int64_t lane_bits[] = {1, 2, 4, 8, 16, 32, 64, 128};
+    const double *samples = p->positions->coordinates + p->tile * TILE_SAMPLES;
+    masks bits;
+    masks found = {0};
+    memcpy(&bits, lane_bits, sizeof bits);
+    UNROLLED for (size_t i = 0; i < TILE_SAMPLES; i += HALF) {
+        doubles bound = load_doubles(p->mark_exponents + i) + p->box->top_bias;
+        UNROLLED for (size_t axis = 0; axis < axes; axis++) {
+            doubles at = load_doubles(samples + axis * p->positions->stride + i);
+            doubles gap = doubles_max(p->box->low[axis] - at, at - p->box->high[axis]);
+            gap = doubles_max(gap, all_doubles(0));
+            bound = doubles_fma(-gap, gap, bound);
+        }
+        found |= (masks)(bound >= all_doubles(p->least)) & (bits << i);
+    }
+    int64_t near = 0;
+    UNROLLED for (size_t lane = 0; lane < HALF; lane++) {
+        near |= found[lane];
+    }
+    return (uint32_t)near;
+}
+
+ALWAYS_INLINE void apply_sparse_along(const sparse_patch *p, const patch_use *use, size_t axes) {
+    const double *samples = p->positions->coordinates + p->tile * TILE_SAMPLES;
+    uint32_t near = find_near_samples(p, axes);
+    floats totals[2 * STRIP_VECTORS] = {0};
+    UNROLLED for (size_t odd = 0; odd < 2; odd++) {
+        for (uint32_t left = near & 0x55555555U << odd; left != 0; left &= left - 1) {
+            size_t i = (size_t)__builtin_ctz(left);
+            UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
+                floats row =
+                    patch_row(samples + i, p->positions->stride, axes, p->bins, v * LANES, p->most);
+                floats *total = &totals[odd * STRIP_VECTORS + v];
+                *total = floats_fma(row, all_floats(use->factors[i]), *total);
+            }
+        }
+    }
+    add_totals(totals, use);
+}
+
+static void apply_sparse_patch(const sparse_patch *p, const patch_use *use) {
+    switch (p->positions->axes) {
+    case 1: apply_sparse_along(p, use, 1); break;
+    case 2: apply_sparse_along(p, use, 2); break;
+    default: apply_sparse_along(p, use, MOST_POSITION_AXES);
     }
 }
 
@@ -253,6 +335,6 @@ static void add_logarithms(float *totals, const float *logs, const float *shifts
 
 #define DENSITY_LOOPS                                                                              \
     {                                                                                              \
-        bound_tiles, exponents, expand, factors, sum, fill_patch, apply_patch, logarithms,         \
-            add_logarithms                                                                         \
+        bound_tiles, exponents, expand, factors, sum, fill_patch, apply_patch, box_strip,          \
+            apply_sparse_patch, logarithms, add_logarithms                                         \
     }

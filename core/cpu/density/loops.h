@@ -12,6 +12,22 @@ typedef struct {
 } patch_use;
 
 typedef struct {
+    double low[MOST_POSITION_AXES], high[MOST_POSITION_AXES];
+    double top_bias;
+} strip_box;
+
+/* A patch that is made as it is used, and only for the samples whose terms may reach 2^least. */
+typedef struct {
+    const cloud_view *positions;
+    size_t tile;
+    const strip *bins;
+    const strip_box *box;
+    double most;
+    const double *mark_exponents;
+    double least;
+} sparse_patch;
+
+typedef struct {
     /* For each tile, at least its highest exponent. Fills box_stride values. */
     void (*bound_tiles)(const cloud_view *cloud, const double *query, double *bounds);
     /* A tile's exponents. Returns the highest. */
@@ -25,6 +41,8 @@ typedef struct {
     void (*fill_patch)(const cloud_view *positions, size_t tile, const strip *bins, double most,
                        float *values);
     void (*apply_patch)(const float *values, const patch_use *uses, size_t count);
+    void (*box_strip)(const strip *bins, size_t axes, strip_box *out);
+    void (*apply_sparse_patch)(const sparse_patch *patch, const patch_use *use);
     /* max(lowest, shift + log(sum)) for a strip. */
     void (*logarithms)(const double *sums, float shift, float lowest, float *out);
     /* totals = max(lowest, log(exp(totals) + exp(logs + shifts))). Only totals may be infinite. */

@@ -6,8 +6,6 @@
 #include "core/cpu/density/loop_bodies.h"
 #include "core/cpu/density/posterior_loops.h"
 
-typedef int64_t masks __attribute__((vector_size(LANES * 4)));
-
 enum { PANEL_VECTORS = PANEL_BINS / HALF };
 
 static inline doubles choose(masks which, doubles chosen, doubles other) {
@@ -29,11 +27,7 @@ static double highest(const double *values, size_t count) {
         tops[0] = doubles_max(tops[0], load_doubles(values + i));
         tops[1] = doubles_max(tops[1], load_doubles(values + i + HALF));
     }
-    doubles both = doubles_max(tops[0], tops[1]);
-    double top = both[0];
-    UNROLLED for (size_t lane = 1; lane < HALF; lane++) {
-        top = larger(top, both[lane]);
-    }
+    double top = highest_lane(doubles_max(tops[0], tops[1]));
     for (; i < count; i++) {
         top = larger(top, values[i]);
     }
