@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(akin VERSION 0.1.0 LANGUAGES C)
+project(akin VERSION 0.2.0 LANGUAGES C)
 
 option(AKIN_GPU "Build the CUDA module if nvcc is found" ON)
 option(AKIN_TESTS "Build the tests" ON)
@@ -20,16 +20,28 @@ foreach(library libcjson libmicrohttpd libutf8proc libuv libxxhash inih nettle o
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
 
-# Each layer links only those below it.
+# A folder of core links, and includes, only those above it in this list.
 akin_layer(akin_base FOLDERS core/base
   USES Threads::Threads m PkgConfig::libcjson PkgConfig::libutf8proc)
 akin_layer(akin_cpu FOLDERS core/cpu USES akin_base PkgConfig::openblas)
 akin_layer(akin_compute FOLDERS core/compute USES akin_cpu ${CMAKE_DL_LIBS})
-akin_layer(akin_core
-  FOLDERS core/collection core/decoder core/density core/filter core/forest core/index core/json
-          core/payload core/query core/segment core/selftest core/store core/vectors core/voicing
-  USES akin_compute PkgConfig::libcjson PkgConfig::libxxhash PkgConfig::nettle
-       PkgConfig::libutf8proc PkgConfig::sqlite3)
+akin_layer(akin_json FOLDERS core/json USES akin_base)
+akin_layer(akin_payload FOLDERS core/payload USES akin_json PkgConfig::libxxhash)
+akin_layer(akin_store FOLDERS core/store
+  USES akin_base PkgConfig::libxxhash PkgConfig::nettle PkgConfig::sqlite3)
+akin_layer(akin_vectors FOLDERS core/vectors USES akin_compute akin_store)
+akin_layer(akin_segment FOLDERS core/segment USES akin_vectors akin_payload)
+akin_layer(akin_filter FOLDERS core/filter USES akin_segment)
+akin_layer(akin_index FOLDERS core/index USES akin_segment)
+akin_layer(akin_query FOLDERS core/query USES akin_filter akin_index)
+akin_layer(akin_collection FOLDERS core/collection USES akin_filter akin_index)
+akin_layer(akin_forest FOLDERS core/forest USES akin_segment)
+akin_layer(akin_density FOLDERS core/density USES akin_segment)
+akin_layer(akin_decoder FOLDERS core/decoder USES akin_density)
+akin_layer(akin_voicing FOLDERS core/voicing USES akin_collection akin_query)
+akin_layer(akin_selftest FOLDERS core/selftest USES akin_density akin_query)
+add_library(akin_core INTERFACE)
+target_link_libraries(akin_core INTERFACE akin_decoder akin_forest akin_selftest akin_voicing)
 add_subdirectory(server)
 
 if(AKIN_GPU)

@@ -14,9 +14,9 @@
 static double read_number(const char *folder, const char *name, int position) {
     char path[PATH_MAX + 64];
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    double numbers[2] = {-1, -1};
+    double numbers[3] = {-1, -1, -1};
     FILE *file = fopen(path, "re");
-    int found = file ? fscanf(file, "%lf %lf", &numbers[0], &numbers[1]) : 0;
+    int found = file ? fscanf(file, "%lf %lf %lf", &numbers[0], &numbers[1], &numbers[2]) : 0;
     if (file) {
         fclose(file);
     }
@@ -77,8 +77,8 @@ size_t machine_memory(void) {
 }
 
 size_t machine_resident_bytes(void) {
-    double pages = read_number("/proc/self", "statm", 1);
-    return isfinite(pages) ? (size_t)pages * (size_t)sysconf(_SC_PAGESIZE) : 0;
+    double pages = read_number("/proc/self", "statm", 1) - read_number("/proc/self", "statm", 2);
+    return isfinite(pages) && pages > 0 ? (size_t)pages * (size_t)sysconf(_SC_PAGESIZE) : 0;
 }
 
 size_t machine_claim_descriptors(void) {

@@ -9,5 +9,5 @@ typedef struct services {
     struct index_trainer *trainer;
     struct job_list *jobs;
     const char *folder;             /* the data folder; its tmp/ is emptied at start-up */
-    size_t (*resident_bytes)(void); /* of the process, as the kernel counts them */
+    size_t (*resident_bytes)(void); /* of the process, without mapped files */
 } services;

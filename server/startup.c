@@ -6,13 +6,12 @@
 #include "core/base/memory.h"
 #include "core/base/pool.h"
 #include "core/collection/catalog.h"
+#include "core/collection/trainer.h"
 #include "core/compute/compute.h"
 #include "core/cpu/blas.h"
 #include "core/cpu/cpu.h"
 #include "core/decoder/catalog.h"
 #include "core/forest/features.h"
-#include "core/index/ivf/index.h"
-#include "core/index/trainer.h"
 #include "core/voicing/set.h"
 #include "server/status/inventory.h"
 #include "server/status/jobs.h"
@@ -55,6 +54,7 @@ static void release_compute(void *c) {
 
 status startup_runtime(task *t, const settings *s, runtime *out) {
     limit_memory(s);
+    database_count_memory();
     memcpy(out->limits, s->limits, sizeof out->limits);
     limit_connections(&out->limits[LIMIT_CONNECTIONS]);
     out->isa = s->instruction_set == ISA_COUNT ? isa_best() : (instruction_set)s->instruction_set;

@@ -1,5 +1,6 @@
 /* malloc keeps what is freed, in each of its arenas. The memory limit no longer counts that, but
- * the kernel does. So a thread hands it back: at once near the limit, and else now and then. */
+ * the kernel does. So a thread hands it back: at once near the limit, and else now and then.
+ * It also closes the SQLite connections that have gone idle. */
 #include "server/trimmer.h"
 
 #include <malloc.h>
@@ -10,13 +11,16 @@
 #include "config/machine.h"
 #include "core/base/clock.h"
 #include "core/base/memory.h"
+#include "core/store/database.h"
 
 enum {
     /* Larger blocks go straight back to the kernel. They are huge pages, so cheap to get again. */
     MAPPED_FROM = 4 << 20,
     MOST_ARENAS = 32,
     WORTHWHILE_BYTES = 16 << 20,
-    LOOK_NANOSECONDS = 50000000,
+    BUSY_LOOK_NANOSECONDS = 50000000,
+    IDLE_LOOK_NANOSECONDS = 500000000,
+    IDLE_CONNECTION_SECONDS = 5,
     CALM_SECONDS = 10
 };
 
@@ -31,10 +35,10 @@ static double resident_beyond(size_t counted) {
 }
 
 /* False once it is told to stop. */
-static bool await_next_look(trimmer *self) {
+static bool await_next_look(trimmer *self, bool is_idle) {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
-    long nanoseconds = until.tv_nsec + LOOK_NANOSECONDS;
+    long nanoseconds = until.tv_nsec + (is_idle ? IDLE_LOOK_NANOSECONDS : BUSY_LOOK_NANOSECONDS);
     until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
     return sem_timedwait(&self->stop, &until) != 0;
 }
@@ -42,8 +46,12 @@ static bool await_next_look(trimmer *self) {
 static void *keep_trimming(void *self) {
     double unavoidable = resident_beyond(memory_in_use());
     double trimmed_at = clock_seconds();
-    while (await_next_look(self)) {
-        size_t counted = memory_in_use();
+    size_t counted = 0;
+    double changed_at = trimmed_at;
+    while (await_next_look(self, clock_seconds() > changed_at + CALM_SECONDS)) {
+        database_close_idle(IDLE_CONNECTION_SECONDS);
+        changed_at = counted == memory_in_use() ? changed_at : clock_seconds();
+        counted = memory_in_use();
         double uncounted = resident_beyond(counted);
         bool is_tight = uncounted + (double)counted > 0.75 * (double)memory_limit();
         bool is_due = is_tight || clock_seconds() > trimmed_at + CALM_SECONDS;

@@ -19,6 +19,15 @@ static inline void bitmap_clear(uint64_t *words, size_t bit) {
     words[bit / 64] &= ~(UINT64_C(1) << (bit % 64));
 }
 
+static inline void bitmap_set_run(uint64_t *words, size_t first, size_t count) {
+    while (count > 0) {
+        size_t run = min_size(count, 64 - first % 64);
+        words[first / 64] |= (UINT64_MAX >> (64 - run)) << (first % 64);
+        first += run;
+        count -= run;
+    }
+}
+
 static inline size_t bitmap_count(const uint64_t *words, size_t bits) {
     size_t count = 0;
     for (size_t word = 0; word < bitmap_words(bits); word++) {

@@ -108,8 +108,14 @@ void memory_set_reclaimer(reclaimer *reclaim) {
     atomic_store(&spare_memory, reclaim);
 }
 
-void memory_set_overdraft(size_t bytes) {
+void memory_count_foreign(size_t taken, size_t given_back) {
+    atomic_fetch_add(&in_use, taken - given_back);
+}
+
+size_t memory_set_overdraft(size_t bytes) {
+    size_t before = overdraft;
     overdraft = bytes;
+    return before;
 }
 
 size_t memory_limit(void) {

@@ -15,7 +15,9 @@ void memory_free(void *memory);
 
 /* Zero means no limit. */
 void memory_set_limit(size_t bytes);
-/* Lets the calling thread pass the limit by so much. */
-void memory_set_overdraft(size_t bytes);
+/* Lets the calling thread pass the limit by so much. Returns what it was allowed before. */
+size_t memory_set_overdraft(size_t bytes);
+/* Counts what a library has taken from its own heap, and given back. */
+void memory_count_foreign(size_t taken, size_t given_back);
 size_t memory_limit(void);
 size_t memory_in_use(void);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <math.h>
+#include <sys/random.h>
 
 #include "core/base/common.h"
 
@@ -17,6 +18,14 @@ static inline uint64_t mix_bits(uint64_t bits) {
 
 static inline uint64_t random_bits(random_source *source) {
     return mix_bits(source->state += UINT64_C(0x9e3779b97f4a7c15));
+}
+
+/* From the system, for names that must differ between runs and seeds that clients cannot guess. */
+static inline uint64_t random_unique(void) {
+    uint64_t bits = 0;
+    while (getrandom(&bits, sizeof bits, 0) != (ssize_t)sizeof bits) {
+    }
+    return bits;
 }
 
 static inline size_t random_below(random_source *source, size_t bound) {

@@ -1,127 +1,95 @@
-/* The collections by name. Files are made and deleted outside the lock, with the name claimed. */
+/* The collections by name. Files are made and deleted with the name claimed. */
+#include "core/collection/catalog.h"
+
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "core/base/log.h"
-#include "core/collection/collection_state.h"
+#include "core/collection/backup.h"
+#include "core/collection/format1.h"
 #include "core/store/folder.h"
 
-/* With neither a collection nor damage, an entry only holds a claim, and is not listed. */
-typedef struct entry {
-    struct entry *next; /* by rising name */
-    collection *collection;
-    char *damage;
-    bool is_claimed;
-    char name[];
-} entry;
+/* A larger collection is verified as it is read, so that starting does not wait for it. */
+enum { VERIFIED_AT_START_BYTES = 32 << 20, MIGRATION_RESERVE_BYTES = 128 << 20 };
 
 struct catalog {
-    catalog_options options;
+    collection_host host;
+    registry *names;
     int folder_lock;
-    pthread_mutex_t lock;
-    pthread_cond_t unclaimed;
-    entry *entries;
+    drop_listener *on_drop;
+    void *listener;
     char folder[];
 };
 
-static bool exists(const entry *e) {
-    return e && (e->collection || e->damage);
-}
+static const registry_type collection_type = {STORED_COLLECTION, "Collection", collection_retain,
+                                              collection_release};
 
-/* Where the name is, or would go. */
-static entry **locate(catalog *cat, const char *name) {
-    entry **link = &cat->entries;
-    while (*link && strcmp((*link)->name, name) < 0) {
-        link = &(*link)->next;
-    }
-    return link;
-}
-
-static entry *find(catalog *cat, const char *name) {
-    entry *e = *locate(cat, name);
-    return e && strcmp(e->name, name) == 0 ? e : NULL;
-}
-
-/* Until it is given up, only the caller changes the entry, or the file of that name. */
-static status claim(task *t, catalog *cat, const char *name, entry **out) {
-    pthread_mutex_lock(&cat->lock);
-    entry *e = NULL;
-    while ((e = find(cat, name)) && e->is_claimed) {
-        pthread_cond_wait(&cat->unclaimed, &cat->lock);
-    }
-    if (!e && (e = memory_allocate_zeroed(1, sizeof *e + strlen(name) + 1))) {
-        entry **link = locate(cat, name);
-        memcpy(e->name, name, strlen(name));
-        e->next = *link;
-        *link = e;
-    }
-    if (e) {
-        e->is_claimed = true;
-    }
-    pthread_mutex_unlock(&cat->lock);
-    *out = e;
-    return e ? STATUS_OK : fail_memory(t);
-}
-
-static void give_up(catalog *cat, entry *e) {
-    pthread_mutex_lock(&cat->lock);
-    e->is_claimed = false;
-    if (!exists(e)) {
-        *locate(cat, e->name) = e->next;
-        memory_free(e);
-    }
-    pthread_cond_broadcast(&cat->unclaimed);
-    pthread_mutex_unlock(&cat->lock);
-}
-
-/* Takes the caller's reference. NULL empties the entry. */
-static void set_collection(catalog *cat, entry *e, collection *c) {
-    pthread_mutex_lock(&cat->lock);
-    collection *before = e->collection;
-    e->collection = c;
-    memory_free(e->damage);
-    e->damage = NULL;
-    pthread_mutex_unlock(&cat->lock);
-    collection_release(before);
-}
-
-/* Fails only where the daemon should not start. */
-static status load_entry(task *t, catalog *cat, entry *e) {
-    const char *path = NULL;
-    database *db = NULL;
-    TRY(folder_path_of(t, cat->folder, STORED_COLLECTION, e->name, &path));
-    status result = database_open(t, path, STORED_COLLECTION, COLLECTION_FORMAT, &db);
-    if (result == STATUS_INVALID) {
-        return fail_within(t, result, "%s", path);
-    }
-    if (result == STATUS_OK) {
-        result = collection_load(t, &cat->options, e->name, db, FILE_IS_OWN, &e->collection);
-    }
-    if (result == STATUS_OK) {
-        compaction_allow(e->collection, true);
-        return STATUS_OK;
-    }
-    TRY(task_check(t));
-    log_write(LOG_ERROR, "collection \"%s\" did not load, and %s is left as it is: %s", e->name,
-              path, t->message);
-    e->damage = memory_copy_text(span_of(t->message));
-    return e->damage ? STATUS_OK : fail_memory(t);
-}
-
-static status load_folder(task *t, catalog *cat) {
-    const char **names = NULL;
-    size_t count = 0;
-    TRY(folder_claim(t, cat->folder, &cat->folder_lock));
-    TRY(folder_list(t, cat->folder, STORED_COLLECTION, &names, &count));
-    for (size_t i = 0; i < count; i++) {
-        entry *e = NULL;
-        task_mark mark = task_take_mark(t);
-        TRY(claim(t, cat, names[i], &e));
-        status result = load_entry(t, cat, e);
-        give_up(cat, e);
-        TRY(result);
-        task_rewind(t, mark);
+static status verify_if_small(task *t, const contents *c) {
+    const manifest *m = contents_manifest(c);
+    for (size_t i = 0; c->generation->sealed.bytes <= VERIFIED_AT_START_BYTES && i < m->count;
+         i++) {
+        TRY(mapped_file_check_afresh(t, m->entries[i]->segment->file));
     }
     return STATUS_OK;
+}
+
+static status open_stored(task *t, catalog *cat, const char *name, database *db, collection **out) {
+    contents *loaded = NULL;
+    TRY(contents_open(t, &cat->host.options, name, db, NULL, &loaded));
+    status result = verify_if_small(t, loaded);
+    if (result != STATUS_OK) {
+        database_abandon(loaded->db);
+        loaded->db = NULL;
+        contents_close(loaded);
+        return result;
+    }
+    (void)contents_sweep(t, loaded);
+    return collection_create(t, &cat->host, name, loaded, out);
+}
+
+/* The new form is written beside the old, and one rename replaces it. */
+static status migrate(task *t, catalog *cat, const char *name, const char *path, database *old,
+                      collection **out) {
+    double start = clock_seconds();
+    log_write(LOG_INFO, "collection \"%s\": migrating from format %d", name, database_format(old));
+    size_t allowed = memory_set_overdraft(MIGRATION_RESERVE_BYTES);
+    status result = format1_read(t, &cat->host, name, old, out);
+    memory_set_overdraft(allowed);
+    if (result == STATUS_OK) {
+        result = contents_install(t, (*out)->writer.contents, path, old);
+    }
+    if (result != STATUS_OK) {
+        database_abandon(old);
+        return fail_within(t, result, "migrating from format 1");
+    }
+    log_write(LOG_INFO, "collection \"%s\": migrated in %.2f s", name, clock_seconds() - start);
+    collection_retain(*out);
+    return STATUS_OK;
+}
+
+static status load_stored(task *t, void *context, const char *name, const char *path, void **out) {
+    catalog *cat = context;
+    database *db = NULL;
+    collection *c = NULL;
+    collection_host_trim(&cat->host);
+    TRY(database_open(t, path, STORED_COLLECTION, COLLECTION_FORMAT, &db));
+    TRY(database_format(db) < COLLECTION_FORMAT ? migrate(t, cat, name, path, db, &c)
+                                                : open_stored(t, cat, name, db, &c));
+    collection_serve(c);
+    collection_warm(t, c);
+    *out = c;
+    return STATUS_OK;
+}
+
+static status start(task *t, catalog *cat) {
+    task_mark mark = task_take_mark(t);
+    TRY(folder_claim(t, cat->folder, &cat->folder_lock));
+    TRY(folder_remove_orphans(t, cat->folder));
+    task_rewind(t, mark);
+    TRY(work_queue_create(t, &cat->host.queues.compactions));
+    TRY(work_queue_create(t, &cat->host.queues.indexing));
+    TRY(registry_create(t, &collection_type, &cat->names));
+    return registry_load(t, cat->names, cat->folder, load_stored, cat);
 }
 
 status catalog_open(task *t, const catalog_options *options, catalog **out) {
@@ -129,12 +97,11 @@ status catalog_open(task *t, const catalog_options *options, catalog **out) {
     if (!cat) {
         return fail_memory(t);
     }
-    cat->options = *options;
-    cat->options.folder = memcpy(cat->folder, options->folder, strlen(options->folder));
+    cat->host = (collection_host){*options, t->runtime, .lock = PTHREAD_MUTEX_INITIALIZER};
+    cat->host.options.folder = memcpy(cat->folder, options->folder, strlen(options->folder));
+    TAILQ_INIT(&cat->host.loaded);
     cat->folder_lock = -1;
-    pthread_mutex_init(&cat->lock, NULL);
-    pthread_cond_init(&cat->unclaimed, NULL);
-    status result = load_folder(t, cat);
+    status result = start(t, cat);
     if (result != STATUS_OK) {
         catalog_close(cat);
         return result;
@@ -143,137 +110,188 @@ status catalog_open(task *t, const catalog_options *options, catalog **out) {
     return STATUS_OK;
 }
 
+/* Rows that were encoded a moment ago are saved, so that a restart need not encode them again. */
+static void close_collection(void *object) {
+    collection *c = object;
+    upkeep_allow(&c->upkeep, false);
+    task own;
+    task_start(&own, c->host->runtime);
+    (void)upkeep_save_indexes(&own, &c->upkeep);
+    task_finish(&own);
+    collection_pause(c);
+    collection_resume(c, false);
+}
+
 void catalog_close(catalog *cat) {
     if (!cat) {
         return;
     }
-    while (cat->entries) {
-        entry *e = cat->entries;
-        cat->entries = e->next;
-        if (e->collection) {
-            collection_close(e->collection);
-        }
-        set_collection(cat, e, NULL);
-        memory_free(e);
-    }
+    registry_visit(cat->names, close_collection);
+    registry_destroy(cat->names);
+    work_queue_destroy(cat->host.queues.compactions);
+    work_queue_destroy(cat->host.queues.indexing);
     if (cat->folder_lock >= 0) {
         close(cat->folder_lock);
     }
-    pthread_cond_destroy(&cat->unclaimed);
-    pthread_mutex_destroy(&cat->lock);
     memory_free(cat);
 }
 
-static void release_deferred(void *c) {
-    collection_release(c);
+void catalog_listen(catalog *cat, drop_listener *on_drop, void *listener) {
+    cat->on_drop = on_drop;
+    cat->listener = listener;
 }
 
 status catalog_find(task *t, catalog *cat, const char *name, collection **out) {
-    status result = STATUS_OK;
-    pthread_mutex_lock(&cat->lock);
-    const entry *e = find(cat, name);
-    if (!exists(e)) {
-        result = fail(t, STATUS_NOT_FOUND, "Not found: Collection `%s` doesn't exist!", name);
-    } else if (e->damage) {
-        result = fail(t, STATUS_DAMAGED, "collection \"%s\" did not load: %s", name, e->damage);
-    } else {
-        *out = e->collection;
-        collection_retain(*out);
-    }
-    pthread_mutex_unlock(&cat->lock);
-    return result == STATUS_OK ? task_defer(t, release_deferred, *out) : result;
-}
-
-static status copy_entries(task *t, const catalog *cat, catalog_entry **entries, size_t *count) {
-    size_t most = 0;
-    for (const entry *e = cat->entries; e; e = e->next) {
-        most++;
-    }
-    TRY(TASK_NEW(t, *entries, most));
-    *count = 0;
-    for (const entry *e = cat->entries; e; e = e->next) {
-        if (!exists(e)) {
-            continue;
+    /* One that is replaced while it is unloaded is looked for again. */
+    for (;;) {
+        void *found = NULL;
+        TRY(registry_find(t, cat->names, name, &found));
+        *out = found;
+        status result = collection_load(t, *out);
+        if (result != STATUS_NOT_FOUND) {
+            return result;
         }
-        catalog_entry *copy = &(*entries)[(*count)++];
-        copy->name = task_copy_text(t, span_of(e->name));
-        copy->damage = e->damage ? task_copy_text(t, span_of(e->damage)) : NULL;
-        if (!copy->name || (e->damage && !copy->damage)) {
-            return STATUS_NO_MEMORY;
-        }
+        TRY(task_check(t));
     }
-    return STATUS_OK;
 }
 
 status catalog_list(task *t, catalog *cat, catalog_entry **entries, size_t *count) {
-    pthread_mutex_lock(&cat->lock);
-    status result = copy_entries(t, cat, entries, count);
-    pthread_mutex_unlock(&cat->lock);
-    return result;
-}
-
-static status install(task *t, catalog *cat, entry *e, collection *c) {
-    const char *path = NULL;
-    TRY(folder_path_of(t, cat->folder, STORED_COLLECTION, e->name, &path));
-    TRY(collection_install(t, c, path, e->collection));
-    collection_retain(c);
-    set_collection(cat, e, c);
+    registry_entry *listed = NULL;
+    TRY(registry_list(t, cat->names, &listed, count));
+    TRY(TASK_RESERVE(t, *entries, *count));
+    for (size_t i = 0; i < *count; i++) {
+        (*entries)[i] = (catalog_entry){listed[i].name, listed[i].object, listed[i].damage};
+    }
     return STATUS_OK;
 }
 
-static status create_entry(task *t, catalog *cat, entry *e, const collection_plan *plan) {
-    if (exists(e)) {
-        return fail(t, STATUS_EXISTS, "Wrong input: Collection `%s` already exists!", e->name);
+/* With its writer lock. */
+static database *database_of(const collection *c) {
+    return c && c->writer.contents ? c->writer.contents->db : NULL;
+}
+
+/* Resumes the collection that had the name, if any. If it is `gone`, its database has been closed.
+ */
+static void settle(catalog *cat, const registry_claim *claim, collection *successor, bool is_gone) {
+    collection *before = claim->object;
+    if (before && is_gone && before->writer.contents) {
+        before->writer.contents->db = NULL;
     }
-    collection *c = NULL;
-    TRY(collection_draft(t, &cat->options, plan, &c));
-    TRY(task_defer(t, release_deferred, c));
-    if (plan->fill) {
-        TRY(plan->fill(t, c, plan->context));
+    if (before) {
+        collection_retain(before);
     }
-    return install(t, cat, e, c);
+    if (is_gone) {
+        registry_put(cat->names, claim->name, successor);
+    }
+    if (before) {
+        collection_resume(before, !is_gone);
+    }
+    if (before && is_gone && cat->on_drop) {
+        cat->on_drop(cat->listener, before);
+    }
+    collection_release(before);
+}
+
+static status install(task *t, catalog *cat, const registry_claim *claim, collection *draft) {
+    const char *path = NULL;
+    TRY(folder_path_of(t, cat->folder, STORED_COLLECTION, claim->name, &path));
+    if (claim->object) {
+        collection_pause(claim->object);
+    }
+    status result = contents_install(t, draft->writer.contents, path, database_of(claim->object));
+    if (result == STATUS_OK) {
+        collection_retain(draft);
+        collection_serve(draft);
+    }
+    settle(cat, claim, draft, result == STATUS_OK);
+    collection_host_trim(&cat->host);
+    return result;
+}
+
+static status create(task *t, catalog *cat, const collection_plan *plan) {
+    registry_claim claim;
+    collection *draft = NULL;
+    span layout_bytes;
+    TRY(check_stored_name(t, plan->name));
+    TRY(registry_claim_name(t, cat->names, plan->name, &claim));
+    if (claim.exists) {
+        return fail(t, STATUS_EXISTS, "Wrong input: Collection `%s` already exists!", plan->name);
+    }
+    TRY(layout_encode(t, plan->vectors, plan->vector_count, &layout_bytes));
+    TRY(draft_create(t, &cat->host, plan->name, layout_bytes, &draft));
+    task_mark mark = task_take_mark(t);
+    TRY(plan->fill ? plan->fill(t, draft, plan->context) : STATUS_OK);
+    task_rewind(t, mark);
+    return install(t, cat, &claim, draft);
 }
 
 status catalog_create(task *t, catalog *cat, const collection_plan *plan) {
-    entry *e = NULL;
-    TRY(check_stored_name(t, plan->name));
-    TRY(claim(t, cat, plan->name, &e));
-    status result = create_entry(t, cat, e, plan);
-    give_up(cat, e);
+    task_mark mark = task_take_mark(t);
+    status result = create(t, cat, plan);
+    task_rewind(t, mark);
     return result;
+}
+
+status catalog_back_up(task *t, catalog *cat, const char *name, const char *path) {
+    collection *c = NULL;
+    TRY(catalog_find(t, cat, name, &c));
+    return backup_write(t, c, path);
+}
+
+static void abandon(void *db) {
+    database_abandon(db);
+}
+
+static status restore(task *t, catalog *cat, const char *name, const char *path) {
+    database *db = NULL;
+    collection *draft = NULL;
+    registry_claim claim;
+    TRY(check_stored_name(t, name));
+    TRY(database_open(t, path, STORED_COLLECTION, COLLECTION_FORMAT, &db));
+    if (database_format(db) < COLLECTION_FORMAT) {
+        TRY(task_defer(t, abandon, db));
+        TRY(format1_read(t, &cat->host, name, db, &draft));
+    } else {
+        TRY(backup_read(t, &cat->host, name, path, db, &draft));
+    }
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    return install(t, cat, &claim, draft);
 }
 
 status catalog_restore(task *t, catalog *cat, const char *name, const char *path) {
-    database *db = NULL;
-    collection *c = NULL;
-    entry *e = NULL;
-    TRY(check_stored_name(t, name));
-    TRY(database_open(t, path, STORED_COLLECTION, COLLECTION_FORMAT, &db));
-    TRY(collection_load(t, &cat->options, name, db, FILE_IS_UPLOADED, &c));
-    TRY(task_defer(t, release_deferred, c));
-    TRY(claim(t, cat, name, &e));
-    status result = install(t, cat, e, c);
-    give_up(cat, e);
+    task_mark mark = task_take_mark(t);
+    status result = restore(t, cat, name, path);
+    task_rewind(t, mark);
     return result;
 }
 
-static status drop_entry(task *t, catalog *cat, entry *e) {
-    if (e->collection) {
-        TRY(collection_delete(t, e->collection));
-    } else if (e->damage) {
-        const char *path = NULL;
-        TRY(folder_path_of(t, cat->folder, STORED_COLLECTION, e->name, &path));
-        TRY(database_delete_file(t, path));
+static status drop(task *t, catalog *cat, const char *name, bool *existed) {
+    registry_claim claim;
+    const char *path = NULL;
+    const char *directory = NULL;
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    *existed = claim.exists;
+    if (!claim.exists) {
+        return STATUS_OK;
     }
-    set_collection(cat, e, NULL);
-    return STATUS_OK;
+    TRY(folder_path_of(t, cat->folder, STORED_COLLECTION, name, &path));
+    TRY(folder_segments_of(t, cat->folder, name, &directory));
+    if (claim.object) {
+        collection_pause(claim.object);
+    }
+    database *db = database_of(claim.object);
+    status result = db ? database_delete(t, db) : database_delete_file(t, path);
+    /* A power cut must not bring the file back without its segments. */
+    if (result == STATUS_OK && file_sync_parent(t, path) == STATUS_OK) {
+        directory_remove(directory);
+    }
+    settle(cat, &claim, NULL, result == STATUS_OK);
+    return result;
 }
 
 status catalog_drop(task *t, catalog *cat, const char *name, bool *existed) {
-    entry *e = NULL;
-    TRY(claim(t, cat, name, &e));
-    *existed = exists(e);
-    status result = drop_entry(t, cat, e);
-    give_up(cat, e);
+    task_mark mark = task_take_mark(t);
+    status result = drop(t, cat, name, existed);
+    task_rewind(t, mark);
     return result;
 }

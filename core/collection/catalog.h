@@ -2,17 +2,14 @@
 #pragma once
 
 #include "core/collection/collection.h"
+#include "core/collection/options.h"
 #include "core/store/registry.h"
 
 typedef struct catalog catalog;
 
-typedef struct {
-    const char *folder;
-    const attachment_type *attachments[ATTACHMENT_COUNT];
-} catalog_options;
-
-/* Creates and locks the folder, and loads each collection. A damaged one is reported and left
- * untouched. The caller owns the catalog, and closes it after the last task has finished. */
+/* Creates and locks the folder, and checks each collection, migrating an older format. A damaged
+ * one is reported and left untouched. The caller owns the catalog, and closes it after the last
+ * task has finished. */
 status catalog_open(task *t, const catalog_options *options, catalog **out);
 void catalog_close(catalog *cat);
 
@@ -22,7 +19,8 @@ status catalog_find(task *t, catalog *cat, const char *name, collection **out);
 
 typedef struct {
     const char *name;
-    const char *damage; /* why it did not load; else NULL */
+    collection *collection; /* perhaps not loaded; NULL if it could not be at the start */
+    const char *damage;     /* why not; else NULL */
 } catalog_entry;
 
 /* Sorted by name. */
@@ -39,7 +37,14 @@ typedef struct {
 } collection_plan;
 
 status catalog_create(task *t, catalog *cat, const collection_plan *plan);
-/* Checks and loads the collection file at `path`, in the folder's tmp/, and moves it into place
- * over any collection of that name. A failure changes nothing. */
+/* Writes the whole collection, as of one moment, to a new file. */
+status catalog_back_up(task *t, catalog *cat, const char *name, const char *path);
+/* Makes a collection from such a file, of any format, in the place of any that has the name. A
+ * failure changes nothing. */
 status catalog_restore(task *t, catalog *cat, const char *name, const char *path);
 status catalog_drop(task *t, catalog *cat, const char *name, bool *existed);
+
+/* Told of each collection that has been dropped or replaced. There is one, set before any request.
+ */
+typedef void drop_listener(void *listener, const collection *gone);
+void catalog_listen(catalog *cat, drop_listener *on_drop, void *listener);

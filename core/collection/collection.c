@@ -1,54 +1,121 @@
-/* Reading a collection: its snapshot, its file and its gauges. */
+/* Reading and changing a collection that is loaded. */
 #include "core/collection/collection_state.h"
-#include "core/compute/compute.h"
+#include "core/collection/staging.h"
+#include "core/store/folder.h"
 
 const char *collection_name(const collection *c) {
     return c->name;
 }
 
 status collection_snapshot(task *t, collection *c, const snapshot **out) {
-    pthread_mutex_lock(&c->lock);
-    *out = c->current;
-    snapshot_retain(*out);
-    pthread_mutex_unlock(&c->lock);
-    return snapshot_defer_release(t, *out);
+    return writer_snapshot(t, &c->writer, out);
 }
 
-status collection_open_reader(task *t, collection *c, database **out) {
-    TRY(compaction_pin(t, c));
-    turn_take(c);
-    status result = turn_check(t, c);
-    if (result == STATUS_OK) {
-        result = database_open_reader(t, c->db, out);
+status collection_edit(task *t, collection *c, const edit *edits, size_t count, uint64_t *version) {
+    collection_pace(t, c);
+    TRY(submit_edits(t, &c->writer, c->layout, edits, count, version));
+    collection_host_trim(c->host);
+    return STATUS_OK;
+}
+
+typedef struct {
+    size_t part;
+    span bytes;
+    shared *loaded;
+    const char *key; /* whose schema the bytes are, if the part is the payload schema */
+} part_change;
+
+static status stage_part(task *t, write_job *job) {
+    part_change *change = job->context;
+    const contents *c = job->writer->contents;
+    if (change->key) {
+        const char *declared = shared_object(c->parts.payload_schema);
+        TRY(schema_with_key(t, span_of(declared ? declared : "{}"), change->key, change->bytes,
+                            &change->bytes));
+        TRY(part_load(t, c->options->attachments, c->layout, change->part, change->bytes,
+                      &change->loaded));
     }
-    turn_give_back(c);
+    shared *loaded = change->loaded;
+    change->loaded = NULL;
+    return writer_replace_part(t, job, change->part, change->bytes, loaded);
+}
+
+static status change_part(task *t, collection *c, part_change change) {
+    task_mark mark = task_take_mark(t);
+    status result =
+        writer_submit(t, &c->writer, &(write_job){.stage = stage_part, .context = &change});
+    task_rewind(t, mark);
+    shared_release(change.loaded);
     return result;
 }
 
-static void add_vector_usage(const collection *c, const snapshot_vector *vector,
-                             collection_usage *out) {
-    const vector_view *view = vector->field.view;
-    out->dead_rows += vector->rows.total - vector->rows.live;
-    out->vector_bytes += view->kind->host_bytes(view);
-    out->gpu_bytes += compute_resident_bytes(c->runtime->compute, view->table_id);
-    for (size_t slot = 0; slot < ATTACHMENT_COUNT; slot++) {
-        const void *object = vector->field.attachments[slot];
-        out->attachment_bytes += object ? c->options->attachments[slot]->host_bytes(object) : 0;
+status collection_put_part(task *t, collection *c, size_t part, span bytes) {
+    part_change change = {.part = part, .bytes = bytes};
+    TRY(part_load(t, c->host->options.attachments, c->layout, part, bytes, &change.loaded));
+    return change_part(t, c, change);
+}
+
+status collection_attach(task *t, collection *c, size_t field, attachment_slot slot, span bytes) {
+    return collection_put_part(t, c, attachment_part(field, slot), bytes);
+}
+
+status collection_attach_index(task *t, collection *c, size_t field, span bytes,
+                               vector_index *index) {
+    part_change change = {.part = attachment_part(field, ATTACHMENT_INDEX), .bytes = bytes};
+    TRY(index ? share(t, index, vector_index_attachment.destroy, &change.loaded) : STATUS_OK);
+    TRY(change_part(t, c, change));
+    /* The change is stored. If its files cannot be, the background sees to them. */
+    task own;
+    task_start(&own, t->runtime);
+    (void)upkeep_save_indexes(&own, &c->upkeep);
+    task_finish(&own);
+    return STATUS_OK;
+}
+
+status collection_declare_key(task *t, collection *c, const char *key, span schema) {
+    return change_part(t, c,
+                       (part_change){.part = PART_PAYLOAD_SCHEMA, .bytes = schema, .key = key});
+}
+
+/* It watches nothing, since a report of damage is no answer computed from it. */
+static status read_usage(task *t, collection *c, collection_usage *out, buffer *indexes) {
+    pthread_mutex_lock(&c->writer.mutex);
+    const snapshot *s = c->writer.current;
+    if (s) {
+        snapshot_retain(s);
+    } else {
+        *out = c->last_usage;
+        out->damage = c->damage;
+        buffer_append(indexes, c->last_indexes.data, c->last_indexes.size);
     }
+    pthread_mutex_unlock(&c->writer.mutex);
+    if (s) {
+        usage_of_snapshot(s, c->host->options.attachments, out, indexes);
+        snapshot_release(s);
+    }
+    TRY(buffer_status(t, indexes));
+    return usage_list_indexes(t, buffer_span(indexes), out);
 }
 
 status collection_read_usage(task *t, collection *c, collection_usage *out) {
-    const snapshot *s = NULL;
-    TRY(collection_snapshot(t, c, &s));
-    *out = (collection_usage){.points = snapshot_point_count(s),
-                              .held_snapshots = c->layout->snapshots - 1,
-                              .importing_rows = c->importing_rows,
-                              .point_bytes = s->point_bytes,
-                              .payload_bytes = s->counts.payload_bytes,
-                              .column_bytes = column_set_bytes(snapshot_columns(s)),
-                              .disk_bytes = c->disk_bytes};
-    for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        add_vector_usage(c, &s->vectors[i], out);
-    }
+    buffer indexes = {0};
+    status result = read_usage(t, c, out, &indexes);
+    buffer_free(&indexes);
+    TRY(result);
+    const char *path = NULL;
+    task_mark mark = task_take_mark(t);
+    TRY(folder_path_of(t, c->host->options.folder, STORED_COLLECTION, c->name, &path));
+    out->disk_bytes += database_file_bytes(path);
+    task_rewind(t, mark);
+    out->importing_rows = c->importing_rows;
+    out->written_bytes = c->written_bytes;
     return STATUS_OK;
+}
+
+const char *collection_damage(collection *c) {
+    pthread_mutex_lock(&c->writer.mutex);
+    const snapshot *s = c->writer.current;
+    const char *damage = s ? sealed_damage(&s->generation->sealed) : c->damage;
+    pthread_mutex_unlock(&c->writer.mutex);
+    return damage;
 }

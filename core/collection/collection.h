@@ -3,7 +3,8 @@
 #pragma once
 
 #include "core/collection/edit.h"
-#include "core/segment/snapshot.h"
+#include "core/collection/usage.h"
+#include "core/index/index.h"
 
 typedef struct collection collection;
 
@@ -12,21 +13,20 @@ const char *collection_name(const collection *c);
 /* The snapshot lasts as long as the task, even after a drop. */
 status collection_snapshot(task *t, collection *c, const snapshot **out);
 
-/* The collection's file as it is now, for copying. The caller closes it before the task ends. */
-struct database;
-status collection_open_reader(task *t, collection *c, struct database **out);
-
 /* All of the edits or none, each seeing those before it. */
 status collection_edit(task *t, collection *c, const edit *edits, size_t count, uint64_t *version);
 
 /* Empty bytes remove the attachment. Bytes that its type cannot load are refused. */
 status collection_attach(task *t, collection *c, size_t field, attachment_slot slot, span bytes);
 
+/* The same for an index that has just been built from these bytes, or NULL. It takes the index. */
+status collection_attach_index(task *t, collection *c, size_t field, span bytes,
+                               vector_index *index);
 /* Records a payload key's schema (JSON text; empty removes it) in snapshot_payload_schema(). */
 status collection_declare_key(task *t, collection *c, const char *key, span schema);
 
-/* An import is committed in hidden slices, between other writes, and shown by one last marker.
- * If its task ends or the process dies before import_commit(), it leaves nothing. */
+/* An import is written while other writes go on, and appears whole when it is committed. If its
+ * task ends or the process dies before that, it leaves nothing. */
 typedef struct import import;
 
 typedef enum {
@@ -41,10 +41,7 @@ status import_reserve_ids(task *t, import *running, size_t count, uint64_t *firs
 status import_add(task *t, import *running, const point_input *points, size_t count);
 status import_commit(task *t, import *running);
 
-typedef struct {
-    size_t points, dead_rows, held_snapshots, importing_rows;
-    size_t vector_bytes, point_bytes, payload_bytes, column_bytes, attachment_bytes;
-    size_t gpu_bytes, disk_bytes;
-} collection_usage;
-
+/* These two do not load it, so they suit the entries of catalog_list(). */
 status collection_read_usage(task *t, collection *c, collection_usage *out);
+/* NULL if none has been met. It lasts as long as the collection. */
+const char *collection_damage(collection *c);

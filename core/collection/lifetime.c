@@ -1,79 +1,46 @@
-/* A collection from start to end: drafted or loaded, installed, and deleted or closed. */
+/* A collection from start to end: created, loaded and unloaded, and closed. */
+#include "core/base/log.h"
 #include "core/collection/collection_state.h"
-#include "core/json/text.h"
+#include "core/collection/usage.h"
+#include "core/store/folder.h"
 
-/* An import whose marker the replay has yet to reach. */
-typedef struct open_import {
-    struct open_import *next;
-    uint64_t number;
-    slice_list slices;
-} open_import;
+enum { MOST_LOADED = 1024, MOST_MAPPED_FILES = 16000, SHARE_OF_MEMORY = 4 };
 
-typedef struct {
-    collection *collection;
-    open_import *imports;
-    file_origin origin;
-    bool is_past_base;
-} loading;
+static void on_unlock(writer *w) {
+    collection *c = (collection *)w;
+    size_t bytes = w->contents ? usage_heap_bytes(w->current, c->host->options.attachments) : 0;
+    c->host->loaded_bytes += bytes - atomic_exchange(&c->heap_bytes, bytes);
+    c->written_bytes = c->earlier_written_bytes + (w->contents ? w->contents->written_bytes : 0);
+    upkeep_consider(&c->upkeep);
+}
 
-static status allocate(task *t, const catalog_options *options, const char *name,
-                       collection **out) {
+/* With the writer lock. Takes the contents, even on failure. */
+static status take_contents(task *t, collection *c, contents *loaded) {
+    snapshot *first = NULL;
+    status result = contents_snapshot(t, loaded, &first);
+    if (result != STATUS_OK) {
+        contents_close(loaded);
+        return result;
+    }
+    c->writer.contents = loaded;
+    c->layout = layout_retain(loaded->layout);
+    writer_publish(&c->writer, first);
+    return STATUS_OK;
+}
+
+status collection_create(task *t, collection_host *host, const char *name, contents *loaded,
+                         collection **out) {
     collection *c = memory_allocate_zeroed(1, sizeof *c + strlen(name) + 1);
     if (!c) {
+        contents_close(loaded);
         return fail_memory(t);
     }
     c->references = 1;
-    c->name = memcpy(c + 1, name, strlen(name));
-    c->options = options;
-    c->runtime = t->runtime;
-    pthread_mutex_init(&c->lock, NULL);
-    pthread_cond_init(&c->changed, NULL);
-    *out = c;
-    return STATUS_OK;
-}
-
-void collection_retain(collection *c) {
-    atomic_fetch_add(&c->references, 1);
-}
-
-void collection_release(collection *c) {
-    if (!c || atomic_fetch_sub(&c->references, 1) != 1) {
-        return;
-    }
-    compaction_allow(c, false);
-    database_close(c->db);
-    snapshot_release(c->current);
-    parts_free(c);
-    generation_release(c->generation);
-    layout_release(c->layout);
-    pthread_cond_destroy(&c->changed);
-    pthread_mutex_destroy(&c->lock);
-    memory_free(c);
-}
-
-static status publish_first(task *t, collection *c) {
-    snapshot *first = NULL;
-    TRY(snapshot_create(t, c->generation, &c->parts, &first));
-    c->current = first;
-    c->disk_bytes = database_disk_bytes(c->db);
-    snapshot_warm(t, first);
-    return STATUS_OK;
-}
-
-static status start_empty(task *t, collection *c, const collection_plan *plan) {
-    span bytes;
-    TRY(layout_encode(t, plan->vectors, plan->vector_count, &bytes));
-    TRY(parts_load(t, c, PART_LAYOUT, bytes));
-    TRY(collection_file_draft(t, c->options->folder, &c->db));
-    TRY(collection_file_put_part(t, c->db, PART_LAYOUT, bytes));
-    return publish_first(t, c);
-}
-
-status collection_draft(task *t, const catalog_options *options, const collection_plan *plan,
-                        collection **out) {
-    collection *c = NULL;
-    TRY(allocate(t, options, plan->name, &c));
-    status result = start_empty(t, c, plan);
+    c->host = host;
+    memcpy(c->name, name, strlen(name));
+    writer_start(&c->writer, c->name, host->runtime, on_unlock);
+    upkeep_start(&c->upkeep, &c->writer, &host->queues);
+    status result = take_contents(t, c, loaded);
     if (result != STATUS_OK) {
         collection_release(c);
         return result;
@@ -82,158 +49,205 @@ status collection_draft(task *t, const catalog_options *options, const collectio
     return STATUS_OK;
 }
 
-static void close_import(open_import **link) {
-    open_import *closed = *link;
-    *link = closed->next;
-    slice_list_free(&closed->slices);
-    memory_free(closed);
+void collection_retain(void *c) {
+    atomic_fetch_add(&((collection *)c)->references, 1);
 }
 
-static status replay_import(task *t, loading *state, const record *r) {
-    generation *g = state->collection->generation;
-    open_import **link = &state->imports;
-    while (*link && (*link)->number != r->import) {
-        link = &(*link)->next;
-    }
-    if (!*link) {
-        *link = memory_allocate_zeroed(1, sizeof **link);
-        if (!*link) {
-            return fail_memory(t);
+void collection_release(void *object) {
+    collection *c = object;
+    if (c && atomic_fetch_sub(&c->references, 1) == 1) {
+        if (c->heap_bytes > 0) {
+            c->host->loaded_bytes -= c->heap_bytes;
         }
-        (*link)->number = r->import;
+        writer_finish(&c->writer);
+        layout_release(c->layout);
+        buffer_free(&c->last_indexes);
+        memory_free(c->damage);
+        memory_free(c);
     }
-    if (r->kind == RECORD_SHOW) {
-        TRY(apply_show(t, g, &(*link)->slices, r->version));
-        close_import(link);
-        return STATUS_OK;
+}
+
+/* With the host's lock. */
+static void unlist(collection *c) {
+    if (c->is_listed) {
+        TAILQ_REMOVE(&c->host->loaded, c, link);
+        c->host->loaded_count--;
+        c->is_listed = false;
     }
-    hidden_slice *slice = NULL;
-    TRY(apply_slice(t, g, r, &slice));
-    slice_list_add(&(*link)->slices, slice);
+}
+
+static void mark_used(collection *c) {
+    pthread_mutex_lock(&c->host->lock);
+    unlist(c);
+    if (!c->is_closed) {
+        TAILQ_INSERT_TAIL(&c->host->loaded, c, link);
+        c->host->loaded_count++;
+        c->is_listed = true;
+    }
+    pthread_mutex_unlock(&c->host->lock);
+}
+
+void collection_serve(collection *c) {
+    upkeep_allow(&c->upkeep, true);
+    mark_used(c);
+}
+
+static status open_again(task *t, collection *c) {
+    const catalog_options *options = &c->host->options;
+    const char *path = NULL;
+    database *db = NULL;
+    contents *loaded = NULL;
+    TRY(collection_check_open(t, c));
+    TRY(c->damage ? fail(t, STATUS_DAMAGED, "%s", c->damage) : STATUS_OK);
+    TRY(folder_path_of(t, options->folder, STORED_COLLECTION, c->name, &path));
+    TRY(database_open(t, path, STORED_COLLECTION, COLLECTION_FORMAT, &db));
+    TRY(contents_open(t, options, c->name, db, NULL, &loaded));
+    return take_contents(t, c, loaded);
+}
+
+/* With the writer lock. */
+static status load_again(task *t, collection *c) {
+    status result = open_again(t, c);
+    if (result == STATUS_DAMAGED && !c->damage) {
+        log_write(LOG_ERROR, "collection \"%s\" did not load, and is left as it is: %s", c->name,
+                  t->message);
+        char *damage = memory_copy_text(span_of(t->message));
+        pthread_mutex_lock(&c->writer.mutex);
+        c->damage = damage;
+        pthread_mutex_unlock(&c->writer.mutex);
+    }
+    return result == STATUS_DAMAGED
+               ? fail_within(t, result, "collection \"%s\" did not load", c->name)
+               : result;
+}
+
+status collection_load(task *t, collection *c) {
+    pthread_mutex_lock(&c->writer.mutex);
+    bool is_loaded = c->writer.current != NULL;
+    pthread_mutex_unlock(&c->writer.mutex);
+    if (!is_loaded) {
+        collection_host_trim(c->host);
+        TRY(writer_lock(t, &c->writer));
+        status result = c->writer.current ? STATUS_OK : load_again(t, c);
+        writer_unlock(&c->writer);
+        TRY(result);
+        collection_warm(t, c);
+    }
+    mark_used(c);
     return STATUS_OK;
 }
 
-static status check_payload(task *t, span text) {
-    const json *payload = NULL;
-    task_mark mark = task_take_mark(t);
-    status parsed = json_parse(t, text, &payload);
-    if (parsed == STATUS_INVALID || (parsed == STATUS_OK && (json_type_of(payload) != JSON_OBJECT ||
-                                                             json_holds_non_finite(payload) ||
-                                                             span_starts_with(text, UTF8_BOM)))) {
-        return fail(t, STATUS_DAMAGED, "a payload is not a JSON object");
+/* With the writer lock. The registry holds one reference and the caller another; whoever takes a
+ * third after the snapshot has gone loads it again. */
+static bool unload(collection *c) {
+    writer *w = &c->writer;
+    contents *loaded = w->contents;
+    collection_usage usage;
+    buffer indexes = {0};
+    if (!loaded || !c->upkeep.is_allowed || database_is_in_doubt(loaded->db) ||
+        sealed_damage(&loaded->generation->sealed) || upkeep_is_pending(&c->upkeep) ||
+        !usage_when_unloaded(w->current, &usage, &indexes)) {
+        buffer_free(&indexes);
+        return false;
     }
-    task_rewind(t, mark);
-    return parsed;
+    const snapshot *last = w->current;
+    pthread_mutex_lock(&w->mutex);
+    bool is_idle = c->references == 2;
+    buffer unused = is_idle ? c->last_indexes : indexes;
+    if (is_idle) {
+        w->current = NULL;
+        c->last_usage = usage;
+        c->last_indexes = indexes;
+    }
+    pthread_mutex_unlock(&w->mutex);
+    buffer_free(&unused);
+    if (is_idle) {
+        c->earlier_written_bytes += loaded->written_bytes;
+        w->contents = NULL;
+        snapshot_release(last);
+        contents_close(loaded);
+        layout_release(c->layout);
+        c->layout = NULL;
+    }
+    return is_idle;
 }
 
-/* Payloads are merged, filtered and sent as text that is known to be valid, and a checksum does not
- * say who wrote them. Malformed changes are refused when they are applied. */
-static status check_payloads(task *t, const layout *l, const record *r) {
-    span changes = r->changes;
-    span payloads = r->payloads;
-    change next = {0};
-    TRY(TASK_RESERVE(t, next.rows, l->count));
-    while (record_next_change(&changes, &payloads, l->count, &next)) {
-        TRY(next.payload.size > 0 ? check_payload(t, next.payload) : STATUS_OK);
-    }
-    return STATUS_OK;
+/* With the host's lock. */
+static bool has_too_many(const collection_host *host) {
+    size_t limit = memory_limit();
+    return host->loaded_count > MOST_LOADED || mapped_file_count() > MOST_MAPPED_FILES ||
+           (limit > 0 && host->loaded_bytes > limit / SHARE_OF_MEMORY);
 }
 
-static status replay_record(task *t, void *context, const record *r) {
-    loading *state = context;
-    collection *c = state->collection;
-    TRY(state->origin == FILE_IS_UPLOADED ? check_payloads(t, c->layout, r) : STATUS_OK);
-    c->version = max_size(c->version, r->version);
-    state->is_past_base |= r->kind != RECORD_BASE;
-    if (r->kind == RECORD_SLICE || r->kind == RECORD_SHOW) {
-        return replay_import(t, state, r);
+/* The newest is spared, so that one large collection is not loaded anew for each request. */
+static collection *take_longest_unused(collection_host *host, size_t *tries) {
+    pthread_mutex_lock(&host->lock);
+    *tries = min_size(*tries, host->loaded_count);
+    collection *c = *tries > 0 && has_too_many(host) ? TAILQ_FIRST(&host->loaded) : NULL;
+    while (c && c->references > 1) {
+        c = TAILQ_NEXT(c, link);
     }
-    if (r->kind == RECORD_EDIT || !state->is_past_base) {
-        return apply_record(t, c->generation, r);
+    c = c && TAILQ_NEXT(c, link) ? c : NULL;
+    if (c) {
+        --*tries;
+        collection_retain(c);
+        unlist(c);
     }
-    return fail(t, STATUS_DAMAGED, "the file is damaged: a record is out of place");
+    pthread_mutex_unlock(&host->lock);
+    return c;
 }
 
-static status read_contents(task *t, collection *c, file_origin origin) {
-    TRY(collection_file_read_parts(t, c->db, parts_load, c));
-    if (!c->layout) {
-        return fail(t, STATUS_DAMAGED, "the file is damaged: it has no list of vectors");
-    }
-    loading state = {.collection = c, .origin = origin};
-    status result =
-        collection_file_replay(t, c->db, c->layout, &c->sequence, replay_record, &state);
-    while (state.imports) {
-        close_import(&state.imports);
-    }
-    TRY(result);
-    if (c->generation->counts.unowned_rows != 0) {
-        return fail(t, STATUS_DAMAGED, "the file is damaged: it has rows that no point names");
-    }
-    TRY(collection_file_last_import(t, c->db, &c->last_import));
-    return publish_first(t, c);
-}
-
-status collection_load(task *t, const catalog_options *options, const char *name, database *db,
-                       file_origin origin, collection **out) {
-    collection *c = NULL;
-    status result = allocate(t, options, name, &c);
-    if (result == STATUS_OK) {
-        c->db = db;
-        result = read_contents(t, c, origin);
-    }
-    if (result != STATUS_OK) {
-        database_abandon(db);
-        if (c) {
-            c->db = NULL;
+void collection_host_trim(collection_host *host) {
+    size_t tries = SIZE_MAX;
+    for (collection *c; (c = take_longest_unused(host, &tries)); collection_release(c)) {
+        bool is_unloaded = false;
+        if (writer_try_lock(&c->writer)) {
+            is_unloaded = unload(c);
+            writer_unlock(&c->writer);
         }
-        collection_release(c);
-        bool is_refused = result == STATUS_INVALID || result == STATUS_NOT_FOUND;
-        return is_refused ? fail_within(t, STATUS_DAMAGED, "the file is damaged") : result;
+        if (!is_unloaded) {
+            mark_used(c);
+        }
     }
-    c->has_failed_imports = c->last_import > 0;
-    forget_failed_imports(c);
-    *out = c;
-    return STATUS_OK;
 }
 
-static void pause_writes(collection *c) {
-    compaction_allow(c, false);
-    turn_take(c);
+void collection_pause(collection *c) {
+    upkeep_allow(&c->upkeep, false);
+    writer_lock_surely(&c->writer);
 }
 
-/* A collection whose file has gone stays without one. */
-static void resume_writes(collection *c, bool has_file) {
+void collection_resume(collection *c, bool has_file) {
+    if (!has_file) {
+        pthread_mutex_lock(&c->host->lock);
+        c->is_closed = true;
+        unlist(c);
+        pthread_mutex_unlock(&c->host->lock);
+        contents_close(c->writer.contents);
+        c->writer.contents = NULL;
+    }
+    writer_unlock(&c->writer);
     if (has_file) {
-        compaction_allow(c, true);
-    } else {
-        c->db = NULL;
+        upkeep_allow(&c->upkeep, true);
     }
-    turn_give_back(c);
 }
 
-status collection_install(task *t, collection *c, const char *path, collection *replaced) {
-    if (replaced) {
-        pause_writes(replaced);
-    }
-    turn_take(c);
-    status result = database_install(t, c->db, path, replaced ? replaced->db : NULL);
-    compaction_allow(c, result == STATUS_OK);
-    turn_give_back(c);
-    if (replaced) {
-        resume_writes(replaced, result != STATUS_OK);
-    }
-    return result;
+status collection_check_open(task *t, const collection *c) {
+    return c->is_closed
+               ? fail(t, STATUS_NOT_FOUND, "collection \"%s\" was dropped or replaced", c->name)
+               : STATUS_OK;
 }
 
-void collection_close(collection *c) {
-    pause_writes(c);
-    database_close(c->db);
-    resume_writes(c, false);
+void collection_pace(task *t, collection *c) {
+    upkeep_pace(t, &c->upkeep);
 }
 
-status collection_delete(task *t, collection *c) {
-    pause_writes(c);
-    status result = database_delete(t, c->db);
-    resume_writes(c, result != STATUS_OK);
-    return result;
+/* It follows a write that has been made, so it can fail nothing. */
+void collection_warm(task *t, collection *c) {
+    task own;
+    const snapshot *s = NULL;
+    task_start(&own, t->runtime);
+    if (writer_snapshot(&own, &c->writer, &s) == STATUS_OK) {
+        snapshot_warm(&own, s);
+    }
+    task_finish(&own);
 }

@@ -267,7 +267,6 @@ static void compact(task *t, const char *name, stored_decoder *s) {
     if (decoder_file_replace(t, s->file, whole) != STATUS_OK) {
         log_write(LOG_WARNING, "decoder %s was not compacted: %s", name, t->message);
     }
-    database_trim(s->file);
     s->logged_bytes = needed;
 }
 

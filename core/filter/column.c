@@ -139,14 +139,15 @@ static bool reserve_start(column *c) {
     return true;
 }
 
-static void read_item(void *context, span object) {
-    builder *b = context;
+static bool has_stand_in(reading how) {
+    return how != READ_PLACES && how != READ_OBJECTS;
+}
+
+static void end_item(builder *b, size_t first_cell) {
     column *c = b->column;
     reading how = b->key->reading;
-    size_t first_cell = c->cells;
-    path_visit(object, b->key->path, read_found_value, b);
     /* A stand-in for a missing value keeps most columns at one cell an item, the fastest kind. */
-    if (c->cells == first_cell && how != READ_PLACES && how != READ_OBJECTS) {
+    if (c->cells == first_cell && has_stand_in(how)) {
         add_cell(b, (cell){how == READ_COUNTS ? CELL_NATURAL : CELL_ABSENT, 0});
     }
     bool needs_start = c->starts || c->cells != first_cell + 1;
@@ -158,6 +159,57 @@ static void read_item(void *context, span object) {
     if (needs_start) {
         c->starts[c->items] = (uint32_t)c->cells;
     }
+}
+
+static void note_value(void *found, span value) {
+    (void)value;
+    *(bool *)found = true;
+}
+
+/* Stores the items that came before the first value. */
+static void store_blank_items(builder *b) {
+    column *c = b->column;
+    size_t blanks = c->items;
+    for (c->items = 0; c->items < blanks && !b->failed;) {
+        end_item(b, c->cells);
+    }
+    if (b->failed) {
+        size_t slots = c->slots;
+        column_free(c);
+        *c = (column){.slots = slots, .items = blanks};
+    }
+    c->has_values = !b->failed;
+}
+
+static void read_item(void *context, span object) {
+    builder *b = context;
+    column *c = b->column;
+    if (!c->has_values) {
+        bool found = false;
+        path_visit(object, b->key->path, note_value, &found);
+        if (!found) {
+            c->items++;
+            return;
+        }
+        store_blank_items(b);
+    }
+    if (!b->failed) {
+        size_t first_cell = c->cells;
+        path_visit(object, b->key->path, read_found_value, b);
+        end_item(b, first_cell);
+    }
+}
+
+const column *column_of_nothing(reading how) {
+    static uint8_t absent = CELL_ABSENT;
+    static uint8_t natural = CELL_NATURAL;
+    static uint32_t zeros[2];
+    static const column no_cells = {.items = 1, .starts = zeros};
+    static const column no_value = {
+        .items = 1, .cells = 1, .types = &absent, .low = zeros, .types_seen = 1U << CELL_ABSENT};
+    static const column none_counted = {
+        .items = 1, .cells = 1, .types = &natural, .low = zeros, .types_seen = 1U << CELL_NATURAL};
+    return !has_stand_in(how) ? &no_cells : how == READ_COUNTS ? &none_counted : &no_value;
 }
 
 /* One level of nesting: it hands the objects of the arrays at `path` to the level within. */
@@ -192,35 +244,31 @@ static void visit_items(span payload, const column_key *within, value_visitor *v
     visit_items(payload, within->within, enter_nesting, &level);
 }
 
-static status read_slots(task *t, builder *b, const snapshot *s) {
+static status read_slots(task *t, builder *b, const snapshot *s, slot_range range) {
     column *c = b->column;
-    for (size_t end = snapshot_slot_count(s); c->slots < end; c->slots++) {
+    for (; c->slots < range.count; c->slots++) {
         if (c->slots % SLOTS_BETWEEN_CHECKS == 0) {
             TRY(task_check(t));
         }
         size_t items = c->items;
-        span payload = scan_document(snapshot_point(s, (uint32_t)c->slots).payload);
+        span payload = scan_document(snapshot_point(s, (uint32_t)(range.first + c->slots)).payload);
         visit_items(payload, b->key->within, read_item, b);
         if (b->failed || b->text.failed || b->word.failed) {
             c->items = items;
-            c->cells = column_start(c, items);
+            c->cells = c->has_values ? column_start(c, items) : 0;
             return fail_memory(t);
         }
     }
     return STATUS_OK;
 }
 
-status column_extend(task *t, column *c, const column_key *key, const snapshot *s) {
-    builder b = {.column = c, .key = key, .expected_cells = snapshot_slot_count(s)};
-    status result = read_slots(t, &b, s);
+status column_extend(task *t, column *c, const column_key *key, const snapshot *s,
+                     slot_range range) {
+    builder b = {.column = c, .key = key, .expected_cells = range.count};
+    status result = read_slots(t, &b, s, range);
     buffer_free(&b.text);
     buffer_free(&b.word);
     return result;
-}
-
-void column_truncate(column *c, size_t slots) {
-    c->slots = c->items = slots;
-    c->cells = column_start(c, slots);
 }
 
 size_t column_bytes(const column *c) {

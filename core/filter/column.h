@@ -1,5 +1,5 @@
-/* The values at one payload key, as cells. A column has one item for each slot; inside a `nested`
- * condition, one for each object of the nested arrays. An item has any number of cells. */
+/* The values at one payload key, as cells. A column has one item for each slot of a range; inside a
+ * `nested` condition, one for each object of the nested arrays. An item has any number of cells. */
 #pragma once
 
 #include "core/filter/cell.h"
@@ -25,6 +25,8 @@ typedef struct column_key {
 /* A zeroed column is empty and ready. */
 typedef struct {
     size_t slots; /* how many have been read */
+    /* Until an item has one, only `items` counts, so a key that nobody has costs nothing. */
+    bool has_values;
     size_t items, item_capacity;
     uint32_t *starts; /* each item's first cell, then the end; NULL while each has exactly one */
     size_t cells, cell_capacity;
@@ -44,9 +46,10 @@ static inline uint64_t column_cell_key(const column *c, size_t at) {
     return c->high ? (uint64_t)c->high[at] << 32 | c->low[at] : c->low[at];
 }
 
-/* Reads the snapshot's slots that the column lacks. A failure keeps the slots already read. */
-status column_extend(task *t, column *c, const column_key *key, const snapshot *s);
-/* Only for a column with one item a slot. */
-void column_truncate(column *c, size_t slots);
+/* Reads the range's slots that the column lacks. A failure keeps the slots already read. */
+status column_extend(task *t, column *c, const column_key *key, const snapshot *s,
+                     slot_range range);
+/* A column of one item without a value, which stands for each item of a column that has none. */
+const column *column_of_nothing(reading how);
 size_t column_bytes(const column *c);
 void column_free(column *c);

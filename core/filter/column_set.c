@@ -1,53 +1,14 @@
 #include "core/filter/column_set.h"
 
 #include "core/base/memory.h"
-
-enum { MOST_COLUMNS = CACHE_MOST_ENTRIES, MOST_MASKS = 32 };
+#include "core/base/wait.h"
+#include "core/segment/cache.h"
 
 typedef struct {
     cache_entry entry;
     pthread_rwlock_t lock;
-    bool is_nested;
     column column;
 } shared_column;
-
-status column_set_create(task *t, column_set **out) {
-    column_set *columns = memory_allocate(1, sizeof *columns);
-    if (!columns) {
-        return fail_memory(t);
-    }
-    cache_start(&columns->columns, MOST_COLUMNS);
-    cache_start(&columns->masks, MOST_MASKS);
-    *out = columns;
-    return STATUS_OK;
-}
-
-void column_set_destroy(column_set *columns) {
-    if (columns) {
-        cache_finish(&columns->columns);
-        cache_finish(&columns->masks);
-        memory_free(columns);
-    }
-}
-
-size_t column_set_bytes(column_set *columns) {
-    return cache_bytes(&columns->columns) + cache_bytes(&columns->masks);
-}
-
-void column_set_truncate(column_set *columns, size_t slots) {
-    cache_entry *entries[CACHE_MOST_ENTRIES];
-    size_t count = cache_hold_all(&columns->columns, entries);
-    for (size_t i = 0; i < count; i++) {
-        shared_column *shared = (shared_column *)entries[i];
-        pthread_rwlock_wrlock(&shared->lock);
-        if (shared->column.slots > slots) {
-            /* A nested column does not know which of its items came from which slot. */
-            column_truncate(&shared->column, shared->is_nested ? 0 : slots);
-        }
-        pthread_rwlock_unlock(&shared->lock);
-        cache_release(shared);
-    }
-}
 
 static XXH128_hash_t name_of(const column_key *key) {
     XXH128_hash_t parts[2] = {XXH3_128bits_withSeed(key->path.data, key->path.size, key->reading)};
@@ -76,8 +37,7 @@ static status find_or_add(task *t, cache *columns, const column_key *key, cache_
     }
     /* Writers go first, or a stream of readers would keep a newer snapshot waiting for ever. */
     *fresh = (shared_column){.entry = {.name = name, .destroy = destroy_column},
-                             .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-                             .is_nested = key->within != NULL};
+                             .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     *out = &fresh->entry;
     return cache_add(t, columns, out);
 }
@@ -86,19 +46,35 @@ static void unlock(void *lock) {
     pthread_rwlock_unlock(lock);
 }
 
-status column_open(task *t, const snapshot *s, const column_key *key, const column **out) {
+/* Building a column can take long, so a task waits for another's only until its deadline. */
+static status take_lock(task *t, pthread_rwlock_t *lock, bool to_write) {
+    if (!to_write && pthread_rwlock_tryrdlock(lock) == 0) {
+        return STATUS_OK;
+    }
+    for (;;) {
+        struct timespec until = task_next_look(t);
+        if ((to_write ? pthread_rwlock_timedwrlock : pthread_rwlock_timedrdlock)(lock, &until) ==
+            0) {
+            return STATUS_OK;
+        }
+        TRY(task_check(t));
+    }
+}
+
+status column_open(task *t, const snapshot *s, slot_range range, const column_key *key,
+                   const column **out) {
     cache_entry *entry = NULL;
-    TRY(find_or_add(t, &snapshot_columns(s)->columns, key, &entry));
+    TRY(find_or_add(t, range.columns, key, &entry));
     shared_column *shared = (shared_column *)entry;
-    pthread_rwlock_rdlock(&shared->lock);
-    while (shared->column.slots < snapshot_slot_count(s)) {
+    TRY(take_lock(t, &shared->lock, false));
+    while (shared->column.slots < range.count) {
         pthread_rwlock_unlock(&shared->lock);
-        pthread_rwlock_wrlock(&shared->lock);
-        status extended = column_extend(t, &shared->column, key, s);
+        TRY(take_lock(t, &shared->lock, true));
+        status extended = column_extend(t, &shared->column, key, s, range);
         atomic_store(&entry->bytes, column_bytes(&shared->column));
         pthread_rwlock_unlock(&shared->lock);
         TRY(extended);
-        pthread_rwlock_rdlock(&shared->lock);
+        TRY(take_lock(t, &shared->lock, false));
     }
     *out = &shared->column;
     return task_defer(t, unlock, &shared->lock);

@@ -17,6 +17,10 @@ static uint32_t item_at(const scope *among, size_t position) {
     return among->items ? among->items[position] : (uint32_t)position;
 }
 
+static uint32_t slot_at(const scope *among, size_t position) {
+    return (uint32_t)among->range.first + item_at(among, position);
+}
+
 static status new_bitmap(task *t, size_t count, uint64_t **out) {
     return TASK_NEW(t, *out, bitmap_words(count) + SWEEP_SPARE_WORDS);
 }
@@ -24,8 +28,12 @@ static status new_bitmap(task *t, size_t count, uint64_t **out) {
 static status narrow_by_column(task *t, const condition *c, const scope *among, uint64_t *bits) {
     const column *values = NULL;
     matcher *m = NULL;
-    TRY(column_open(t, among->snapshot, &c->key, &values));
-    TRY(matcher_create(t, c, values, &m));
+    TRY(column_open(t, among->snapshot, among->range, &c->key, &values));
+    TRY(matcher_create(t, c, values->has_values ? values : column_of_nothing(c->key.reading), &m));
+    if (!values->has_values) {
+        memset(bits, 0, matcher_accepts_item(m, 0) ? 0 : bitmap_words(among->count) * sizeof *bits);
+        return STATUS_OK;
+    }
     if (!among->items && matcher_is_per_cell(m) &&
         bitmap_count(bits, among->count) >= among->count / SPARSE_ONE_IN) {
         return sweep_column(t, m, values, among->count, bits);
@@ -91,12 +99,13 @@ static status locate_objects(task *t, const condition *c, const scope *among, ui
                              uint32_t *firsts) {
     task_mark mark = task_take_mark(t);
     const column *objects = NULL;
-    TRY(column_open(t, among->snapshot, &c->key, &objects));
+    TRY(column_open(t, among->snapshot, among->range, &c->key, &objects));
     starts[0] = 0;
     for (size_t at = 0; at < among->count; at++) {
         size_t item = item_at(among, at);
-        firsts[at] = (uint32_t)column_start(objects, item);
-        starts[at + 1] = starts[at] + (uint32_t)column_start(objects, item + 1) - firsts[at];
+        firsts[at] = objects->has_values ? (uint32_t)column_start(objects, item) : 0;
+        uint32_t end = objects->has_values ? (uint32_t)column_start(objects, item + 1) : 0;
+        starts[at + 1] = starts[at] + end - firsts[at];
     }
     task_rewind(t, mark);
     return STATUS_OK;
@@ -108,7 +117,7 @@ static status narrow_by_nested(task *t, const condition *c, const scope *among, 
     TRY(TASK_RESERVE(t, starts, among->count + 1));
     TRY(TASK_RESERVE(t, firsts, among->count));
     TRY(locate_objects(t, c, among, starts, firsts));
-    scope inner = {.snapshot = among->snapshot, .count = starts[among->count], .is_nested = true};
+    scope inner = {among->snapshot, among->range, .count = starts[among->count], .is_nested = true};
     uint64_t *object_bits = NULL;
     uint32_t *objects = NULL;
     TRY(new_bitmap(t, inner.count, &object_bits));
@@ -132,16 +141,17 @@ static status narrow_by_nested(task *t, const condition *c, const scope *among, 
 static status narrow_by_id(task *t, const condition *c, const scope *among, uint64_t *bits) {
     uint64_t *named = NULL;
     TRY(new_bitmap(t, among->count, &named));
-    for (size_t at = 0; among->items && !among->is_nested && at < among->count; at++) {
-        point_id id = snapshot_point(among->snapshot, among->items[at]).id;
+    bool reads_ids = among->items || among->count < c->count;
+    for (size_t at = 0; reads_ids && !among->is_nested && at < among->count; at++) {
+        point_id id = snapshot_point(among->snapshot, slot_at(among, at)).id;
         if (bsearch(&id, c->ids, c->count, sizeof id, compare_point_ids)) {
             bitmap_set(named, at);
         }
     }
-    for (size_t i = 0; !among->items && !among->is_nested && i < c->count; i++) {
-        uint32_t slot = snapshot_find(among->snapshot, c->ids[i]);
+    for (size_t i = 0; !reads_ids && !among->is_nested && i < c->count; i++) {
+        uint32_t slot = snapshot_find_in(among->snapshot, among->range, c->ids[i]);
         if (slot != NO_SLOT) {
-            bitmap_set(named, slot);
+            bitmap_set(named, slot - among->range.first);
         }
     }
     for (size_t word = 0; word < bitmap_words(among->count); word++) {
@@ -159,7 +169,7 @@ static status narrow_by_vector(const condition *c, const scope *among, uint64_t 
         }
     }
     EACH_SET_BIT(at, bits, among->count) {
-        if (!field || snapshot_row_of_slot(s, field, item_at(among, at)) == NO_ROW) {
+        if (!field || snapshot_row_of_slot(s, field, slot_at(among, at)) == NO_ROW) {
             bitmap_clear(bits, at);
         }
     }

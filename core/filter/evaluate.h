@@ -5,7 +5,8 @@
 /* The items under test, and so what each bit of a bitmap stands for. */
 typedef struct {
     const snapshot *snapshot;
-    const uint32_t *items; /* NULL: bit i stands for item i */
+    slot_range range;
+    const uint32_t *items; /* from the range's first; NULL: bit i stands for item i */
     size_t count;
     bool is_nested;
 } scope;

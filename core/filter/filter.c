@@ -3,9 +3,9 @@
 #include "core/base/bitmap.h"
 #include "core/base/memory.h"
 #include "core/compute/compute.h"
-#include "core/filter/column_set.h"
 #include "core/filter/evaluate.h"
 #include "core/payload/path.h"
+#include "core/segment/cache.h"
 
 status filter_slots(task *t, const snapshot *s, const filter *f, const uint64_t **bits,
                     size_t *count) {
@@ -14,13 +14,41 @@ status filter_slots(task *t, const snapshot *s, const filter *f, const uint64_t 
     if (!f || *count == 0) {
         return STATUS_OK;
     }
-    scope all = {.snapshot = s, .count = snapshot_slot_count(s)};
+    size_t words = bitmap_words(snapshot_slot_count(s));
     uint64_t *passing = NULL;
-    TRY(TASK_RESERVE(t, passing, bitmap_words(all.count)));
-    memcpy(passing, *bits, bitmap_words(all.count) * sizeof *passing);
-    TRY(condition_narrow(t, &f->root, &all, passing));
+    TRY(TASK_RESERVE(t, passing, words));
+    memcpy(passing, *bits, words * sizeof *passing);
+    for (size_t i = 0; i < snapshot_range_count(s); i++) {
+        slot_range range = snapshot_range(s, i);
+        TRY(condition_narrow(t, &f->root, &(scope){s, range, .count = range.count},
+                             passing + range.first / 64));
+    }
     *bits = passing;
-    *count = bitmap_count(passing, all.count);
+    *count = bitmap_count(passing, snapshot_slot_count(s));
+    return STATUS_OK;
+}
+
+/* Turns those of the slots that lie in the range, and fail, into NO_SLOT. */
+static status drop_failing(task *t, const snapshot *s, const filter *f, slot_range range,
+                           uint32_t *slots, size_t count) {
+    uint32_t *items = NULL;
+    uint64_t *passing = NULL;
+    scope few = {s, .range = range};
+    TRY(TASK_RESERVE(t, items, count));
+    TRY(TASK_NEW(t, passing, bitmap_words(count)));
+    for (size_t i = 0; i < count; i++) {
+        if (slots[i] - range.first < range.count) {
+            items[few.count++] = slots[i] - (uint32_t)range.first;
+        }
+    }
+    few.items = items;
+    bitmap_set_run(passing, 0, few.count);
+    TRY(condition_narrow(t, &f->root, &few, passing));
+    for (size_t i = 0, item = 0; item < few.count; i++) {
+        if (slots[i] - range.first < range.count && !bitmap_get(passing, item++)) {
+            slots[i] = NO_SLOT;
+        }
+    }
     return STATUS_OK;
 }
 
@@ -28,19 +56,17 @@ status filter_keep(task *t, const snapshot *s, const filter *f, uint32_t *slots,
     if (!f) {
         return STATUS_OK;
     }
-    scope few = {.snapshot = s, .items = slots, .count = *count};
-    uint64_t *passing = NULL;
-    TRY(TASK_NEW(t, passing, bitmap_words(few.count)));
-    for (size_t i = 0; i < few.count; i++) {
-        bitmap_set(passing, i);
+    task_mark mark = task_take_mark(t);
+    for (size_t i = 0; i < snapshot_range_count(s); i++) {
+        TRY(drop_failing(t, s, f, snapshot_range(s, i), slots, *count));
+        task_rewind(t, mark);
     }
-    TRY(condition_narrow(t, &f->root, &few, passing));
-    *count = 0;
-    for (size_t i = 0; i < few.count; i++) {
-        if (bitmap_get(passing, i)) {
-            slots[(*count)++] = slots[i];
-        }
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        slots[kept] = slots[i];
+        kept += slots[i] != NO_SLOT;
     }
+    *count = kept;
     return STATUS_OK;
 }
 
@@ -87,7 +113,7 @@ status filter_rows(task *t, const snapshot *s, const vector_field *field, const 
     }
     uint64_t parts[] = {f->fingerprint.low64, f->fingerprint.high64, snapshot_id(s), field->index};
     XXH128_hash_t name = XXH3_128bits(parts, sizeof parts);
-    cache *masks = &snapshot_columns(s)->masks;
+    cache *masks = snapshot_masks(s);
     cache_entry *entry = NULL;
     TRY(cache_find(t, masks, name, &entry));
     if (!entry) {

@@ -1,5 +1,5 @@
 /* Conditions on points, in Qdrant's language. The first filter on a payload key builds a typed
- * column for it; later ones only extend the column over new slots. */
+ * column for it in each segment; later ones only read the slots that are new. */
 #pragma once
 
 #include "core/segment/snapshot.h"
@@ -22,12 +22,3 @@ status filter_keep(task *t, const snapshot *s, const filter *f, uint32_t *slots,
  * and counts the points that have a value in it. */
 status filter_build_column(task *t, const snapshot *s, const char *key, const char *type,
                            size_t *points);
-
-/* The columns of one generation of slots. The collection owns it; any thread may use it. */
-typedef struct column_set column_set;
-
-status column_set_create(task *t, column_set **out);
-void column_set_destroy(column_set *columns);
-size_t column_set_bytes(column_set *columns);
-/* Forgets the slots from `slots` on, which belonged to a write that was rolled back. */
-void column_set_truncate(column_set *columns, size_t slots);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/base/bitmap.h"
+#include "core/base/memory.h"
 #include "core/base/random.h"
 #include "core/filter/column_set.h"
 #include "core/json/text.h"
@@ -14,14 +15,22 @@ typedef struct {
     uint32_t seen; /* its place in order of appearance */
 } found_class;
 
-/* What outlives the column's lock, and so cannot be taken from the task while that is held. */
+/* What outlives a column's lock, and so cannot be taken from the task while that is held. */
 typedef struct {
-    buffer *found;   /* found_class */
-    buffer *classes; /* uint32_t */
-    buffer *names;   /* JSON texts, each ended by a NUL */
+    lexicon texts;    /* each segment's column numbers its own */
+    buffer *listed;   /* uint32_t: classes, in the order of the slots */
+    uint32_t *firsts; /* for each row, where its own are among those */
+    buffer *found;    /* found_class */
+    buffer *classes;  /* uint32_t */
+    buffer *names;    /* JSON texts, each ended by a NUL */
     uint32_t *starts;
     size_t count;
 } gathering;
+
+static span text_at(const lexicon *texts, size_t code) {
+    const size_t *start = &texts->starts[code];
+    return start[1] > start[0] ? (span){texts->bytes + start[0], start[1] - start[0]} : span_of("");
+}
 
 /* From a value to its place among the found, plus one. Open addressing, at most half full. */
 typedef struct {
@@ -40,8 +49,10 @@ static uint32_t *place_of(const value_table *table, const found_class *found, ce
 }
 
 static status grow_table(task *t, value_table *table, const found_class *found, size_t count) {
-    table->size = max_size(4 * table->size, 1024);
-    TRY(TASK_NEW(t, table->places, table->size));
+    size_t size = max_size(4 * table->size, 1024);
+    memory_free(table->places);
+    *table = (value_table){memory_allocate_zeroed(size, sizeof *table->places), size};
+    TRY(table->places ? STATUS_OK : fail_memory(t));
     for (size_t i = 0; i < count; i++) {
         *place_of(table, found, found[i].value) = (uint32_t)i + 1;
     }
@@ -64,8 +75,27 @@ static status find_class(task *t, gathering *g, value_table *table, cell value, 
     return STATUS_OK;
 }
 
-static status gather_slot(task *t, gathering *g, value_table *table, const column *c, size_t slot) {
-    for (size_t i = column_start(c, slot); i < column_start(c, slot + 1); i++) {
+/* A column's values, and for each of its texts the class plus one, once that is known. */
+typedef struct {
+    const column *column;
+    uint32_t *text_classes;
+} range_values;
+
+static status find_text_class(task *t, gathering *g, value_table *table, range_values from,
+                              size_t code, uint32_t *out) {
+    if (from.text_classes[code] == 0) {
+        uint32_t own = lexicon_add(&g->texts, text_at(&from.column->texts, code));
+        TRY(own == NO_CODE ? fail_memory(t) : find_class(t, g, table, (cell){CELL_TEXT, own}, out));
+        from.text_classes[code] = *out + 1;
+    }
+    *out = from.text_classes[code] - 1;
+    return STATUS_OK;
+}
+
+static status gather_item(task *t, gathering *g, value_table *table, range_values from,
+                          size_t item) {
+    const column *c = from.column;
+    for (size_t i = column_start(c, item); i < column_start(c, item + 1); i++) {
         cell value = {c->types[i], column_cell_key(c, i)};
         if (value.type == CELL_OTHER) {
             return fail(t, STATUS_INVALID,
@@ -74,11 +104,12 @@ static status gather_slot(task *t, gathering *g, value_table *table, const colum
         }
         if (value.type != CELL_ABSENT && value.type != CELL_NULL) {
             uint32_t place = 0;
-            TRY(find_class(t, g, table, value, &place));
-            buffer_append(g->classes, &place, sizeof place);
+            TRY(value.type == CELL_TEXT ? find_text_class(t, g, table, from, value.key, &place)
+                                        : find_class(t, g, table, value, &place));
+            buffer_append(g->listed, &place, sizeof place);
         }
     }
-    return STATUS_OK;
+    return buffer_status(t, g->listed);
 }
 
 static int rank_of(cell value) {
@@ -136,9 +167,7 @@ static status put_in_order(task *t, gathering *g, const lexicon *texts, size_t r
     }
     for (found_class *f = found; f < found + count; f++) {
         if (f->value.type == CELL_TEXT) {
-            const size_t *start = &texts->starts[f->value.key];
-            f->text = start[1] > start[0] ? (span){texts->bytes + start[0], start[1] - start[0]}
-                                          : span_of("");
+            f->text = text_at(texts, f->value.key);
         }
     }
     qsort(found, count, sizeof *found, compare_found);
@@ -168,36 +197,74 @@ static status put_in_order(task *t, gathering *g, const lexicon *texts, size_t r
     return buffer_status(t, g->names);
 }
 
-static status gather(task *t, const snapshot *s, const vector_field *field, row_mask mask,
-                     const char *key, gathering *g) {
-    const column *c = NULL;
-    TRY(column_open(t, s, &(column_key){.path = span_of(key), .reading = READ_VALUES}, &c));
-    value_table table = {0};
-    for (uint32_t row = 0; row < field->view->rows; row++) {
-        if (!mask.bits || bitmap_get(mask.bits, row)) {
-            uint32_t slot = snapshot_slot_of_row(s, field, row);
-            status outcome = gather_slot(t, g, &table, c, slot);
-            if (outcome != STATUS_OK) {
-                char id[POINT_ID_TEXT_BYTES];
-                return fail_within(t, outcome, "point %s",
-                                   point_id_format(snapshot_point(s, slot).id, id));
-            }
+typedef struct {
+    const vector_field *field;
+    row_mask mask;
+    const char *key;
+    value_table table;
+} class_request;
+
+/* Lists the classes of the range's points whose rows pass, and says where for each row. */
+static status gather_range(task *t, gathering *g, class_request *asked, slot_range range) {
+    const snapshot *s = asked->field->snapshot;
+    const uint64_t *live = NULL;
+    range_values from;
+    TRY(snapshot_live_slots(t, s, &live));
+    TRY(column_open(t, s, range, &(column_key){.path = span_of(asked->key), .reading = READ_VALUES},
+                    &from.column));
+    TRY(TASK_NEW(t, from.text_classes, from.column->texts.count));
+    size_t end = from.column->has_values ? range.first + range.count : 0;
+    for (size_t slot = range.first; (slot = bitmap_next(live, end, slot)) < end; slot++) {
+        uint32_t row = snapshot_row_of_slot(s, asked->field, (uint32_t)slot);
+        if (row == NO_ROW || (asked->mask.bits && !bitmap_get(asked->mask.bits, row))) {
+            continue;
         }
-        g->starts[row + 1] = (uint32_t)(g->classes->size / sizeof(uint32_t));
+        g->firsts[row] = (uint32_t)(g->listed->size / sizeof(uint32_t));
+        status outcome = gather_item(t, g, &asked->table, from, slot - range.first);
+        if (outcome != STATUS_OK) {
+            char id[POINT_ID_TEXT_BYTES];
+            return fail_within(t, outcome, "point %s",
+                               point_id_format(snapshot_point(s, (uint32_t)slot).id, id));
+        }
+        g->starts[row + 1] = (uint32_t)(g->listed->size / sizeof(uint32_t)) - g->firsts[row];
     }
-    TRY(buffer_status(t, g->classes));
-    return put_in_order(t, g, &c->texts, field->view->rows);
+    return STATUS_OK;
 }
 
-status class_map_read(task *t, const snapshot *s, const vector_field *field, row_mask mask,
-                      const char *key, class_map *out) {
+static status gather(task *t, class_request *asked, gathering *g) {
+    const snapshot *s = asked->field->snapshot;
+    size_t rows = asked->field->view->rows;
+    TRY(buffer_create(t, &g->listed));
+    TRY(TASK_RESERVE(t, g->firsts, rows));
+    task_mark mark = task_take_mark(t);
+    for (size_t i = 0; i < snapshot_range_count(s); i++) {
+        TRY(gather_range(t, g, asked, snapshot_range(s, i)));
+        task_rewind(t, mark);
+    }
+    uint32_t *classes = (uint32_t *)buffer_room(g->classes, g->listed->size);
+    TRY(buffer_status(t, g->classes));
+    for (size_t row = 0; row < rows; row++) {
+        size_t count = g->starts[row + 1];
+        for (size_t i = 0; i < count; i++) {
+            classes[g->starts[row] + i] = ((const uint32_t *)g->listed->data)[g->firsts[row] + i];
+        }
+        g->starts[row + 1] += g->starts[row];
+    }
+    return put_in_order(t, g, &g->texts, rows);
+}
+
+status class_map_read(task *t, const vector_field *field, row_mask mask, const char *key,
+                      class_map *out) {
     gathering g = {0};
     TRY(buffer_create(t, &g.found));
     TRY(buffer_create(t, &g.classes));
     TRY(buffer_create(t, &g.names));
     TRY(TASK_NEW(t, g.starts, field->view->rows + 1));
     task_mark mark = task_take_mark(t);
-    status outcome = gather(t, s, field, mask, key, &g);
+    class_request asked = {field, mask, key, {0}};
+    status outcome = gather(t, &asked, &g);
+    memory_free(asked.table.places);
+    lexicon_free(&g.texts);
     task_rewind(t, mark);
     if (outcome != STATUS_OK) {
         return fail_within(t, outcome, "key \"%s\"", excerpt_of(span_of(key)).text);

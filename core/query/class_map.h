@@ -12,5 +12,5 @@ typedef struct {
     const uint32_t *starts, *classes;
 } class_map;
 
-status class_map_read(task *t, const snapshot *s, const vector_field *field, row_mask mask,
-                      const char *key, class_map *out);
+status class_map_read(task *t, const vector_field *field, row_mask mask, const char *key,
+                      class_map *out);

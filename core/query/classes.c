@@ -7,8 +7,6 @@
 #include "core/base/clock.h"
 #include "core/base/limit.h"
 #include "core/compute/compute.h"
-#include "core/vectors/dense/search.h"
-#include "core/vectors/leaf/view.h"
 
 enum {
     ROWS_A_BAND = 1 << 20,
@@ -145,9 +143,9 @@ static status sort_members(task *t, const vector_view *view, const class_map *ma
 /* Wraps the call that would give the request's scores. */
 static status total_runs(task *t, const vector_view *view, const band *b,
                          const score_request *request, class_total **totals) {
-    bool of_leaves = view->distance == DISTANCE_LEAF;
+    bool of_leaves = view->kind == &leaf_vectors;
     kernel_call call;
-    TRY((of_leaves ? leaf_scores_call : dense_scores_call)(t, view, request, &call));
+    TRY(view->kind->scores_call(t, view, request, &call));
     class_totals_arguments arguments = {of_leaves,    call.arguments, request->query_count,
                                         b->row_count, b->runs,        b->run_count};
     block *blocks = NULL;
@@ -221,7 +219,7 @@ status classes_run(task *t, const snapshot *s, const matrix_query *q, const char
     const vector_field *field = snapshot_field_at(s, q->field);
     row_mask mask;
     TRY(filter_rows(t, s, field, q->filter, &mask));
-    TRY(class_map_read(t, s, field, mask, key, map));
+    TRY(class_map_read(t, field, mask, key, map));
     return q->limit > 0 ? classes_of_top(t, s, *q, map, out)
                         : classes_of_all(t, field->view, map, &q->queries, out);
 }

@@ -4,7 +4,6 @@
 #include "core/base/limit.h"
 #include "core/compute/batcher.h"
 #include "core/compute/compute.h"
-#include "core/query/indexed.h"
 
 /* A request with more is a batch by itself, and would hold up the short ones that joined it. */
 enum { MOST_QUERIES_TO_JOIN = 8, MOST_HITS_TO_JOIN = 4096 };

@@ -1,13 +1,7 @@
 /* The way in for every top-k search: it batches, and chooses between the index and a full scan. */
 #pragma once
 
-#include "core/segment/snapshot.h"
-
-/* A zeroed one asks for the defaults. Without an index, every search is exact. */
-typedef struct {
-    bool exact;
-    size_t probes, rescore;
-} search_params;
+#include "core/index/index.h"
 
 typedef struct {
     const void *cells; /* prepared */

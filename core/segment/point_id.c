@@ -6,16 +6,6 @@
 
 enum { UUID_DIGITS = 32, UUID_WITH_HYPHENS = 36, QUOTED_BYTES = 64 };
 
-int point_id_compare(point_id a, point_id b) {
-    if (a.is_uuid != b.is_uuid) {
-        return a.is_uuid ? 1 : -1;
-    }
-    if (a.high != b.high) {
-        return a.high < b.high ? -1 : 1;
-    }
-    return (a.low > b.low) - (a.low < b.low);
-}
-
 static int hex_digit(char c) {
     if (c >= '0' && c <= '9') {
         return c - '0';

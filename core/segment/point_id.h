@@ -1,6 +1,7 @@
 /* An unsigned 64-bit integer or a UUID. Integers sort before UUIDs. */
 #pragma once
 
+#include "core/base/random.h"
 #include "core/json/json.h"
 #include "core/json/writer.h"
 
@@ -15,7 +16,21 @@ static inline point_id point_id_of(uint64_t number) {
     return (point_id){.low = number};
 }
 
-int point_id_compare(point_id a, point_id b);
+static inline int point_id_compare(point_id a, point_id b) {
+    if (a.is_uuid != b.is_uuid) {
+        return a.is_uuid ? 1 : -1;
+    }
+    if (a.high != b.high) {
+        return a.high < b.high ? -1 : 1;
+    }
+    return (a.low > b.low) - (a.low < b.low);
+}
+
+/* Clients choose the ids, so the seed is one that they cannot guess. Segments store this hash. */
+static inline uint64_t point_id_hash(point_id id, uint64_t seed) {
+    return mix_bits(id.low + mix_bits(id.high + seed));
+}
+
 /* Digits, or a UUID with or without its hyphens. */
 status point_id_parse(task *t, span text, point_id *out);
 status point_id_from_json(task *t, const json *node, point_id *out);

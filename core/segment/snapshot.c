@@ -1,14 +1,14 @@
 /* Making and reading snapshots. Making one costs the same whatever the collection's size. */
-#include "core/base/bitmap.h"
-#include "core/collection/snapshot_state.h"
 #include "core/compute/compute.h"
+#include "core/segment/snapshot_state.h"
 
-static status view_vector(task *t, generation *g, size_t index, shared *const *attachments,
-                          snapshot_vector *out) {
+static status view_vector(task *t, snapshot *s, size_t index, shared *const *attachments) {
+    const generation *g = s->generation;
+    snapshot_vector *out = &s->vectors[index];
     vector_table *table = g->fields[index].table;
     vector_view *view = NULL;
     TRY(table->kind->view(t, table, &view));
-    out->field = (vector_field){.index = index, .spec = g->layout->specs[index], .view = view};
+    out->field = (vector_field){s, index, .spec = g->layout->specs[index], .view = view};
     out->rows = g->fields[index].rows;
     out->field.live_rows = out->mask.count = out->rows.live;
     for (size_t slot = 0; slot < ATTACHMENT_COUNT; slot++) {
@@ -19,10 +19,11 @@ static status view_vector(task *t, generation *g, size_t index, shared *const *a
 }
 
 static size_t point_bytes(const generation *g) {
-    size_t bytes = stable_array_bytes(&g->slots) + stable_array_bytes(&g->flips) +
-                   g->ids.capacity * sizeof *g->ids.buckets;
+    size_t bytes = stable_array_bytes(&g->slots) + stable_array_bytes(&g->retired) +
+                   g->ids.capacity * sizeof *g->ids.buckets + g->first_slot / 8;
     for (size_t i = 0; i < g->layout->count; i++) {
-        bytes += stable_array_bytes(&g->fields[i].owners) + stable_array_bytes(&g->fields[i].flips);
+        bytes += g->fields[i].first_row / 8 + stable_array_bytes(&g->fields[i].owners) +
+                 stable_array_bytes(&g->fields[i].retired);
     }
     return bytes;
 }
@@ -37,11 +38,13 @@ status snapshot_create(task *t, generation *g, const collection_parts *parts, sn
     s->generation = generation_retain(g);
     s->counts = g->counts;
     s->point_bytes = point_bytes(g);
+    s->folder = parts->folder;
+    s->directory = shared_retain(parts->directory);
     s->payload_schema = shared_retain(parts->payload_schema);
     pthread_mutex_init(&s->lock, NULL);
     atomic_fetch_add(&g->layout->snapshots, 1);
     for (size_t i = 0; i < g->layout->count; i++) {
-        status result = view_vector(t, g, i, parts->attachments[i], &s->vectors[i]);
+        status result = view_vector(t, s, i, parts->attachments[i]);
         if (result != STATUS_OK) {
             snapshot_release(s);
             return result;
@@ -81,6 +84,7 @@ void snapshot_release(const snapshot *s) {
     for (size_t i = 0; i < g->layout->count; i++) {
         release_vector(g, &s->vectors[i]);
     }
+    shared_release(s->directory);
     shared_release(s->payload_schema);
     memory_free(s->live_slots);
     pthread_mutex_destroy(&unconst(s)->lock);
@@ -93,12 +97,24 @@ static void release_deferred(void *s) {
     snapshot_release(s);
 }
 
+static const char *find_damage(const void *s) {
+    return sealed_damage(&((const snapshot *)s)->generation->sealed);
+}
+
 status snapshot_defer_release(task *t, const snapshot *s) {
-    return task_defer(t, release_deferred, unconst(s));
+    TRY(task_defer(t, release_deferred, unconst(s)));
+    return task_watch(t, find_damage, s);
+}
+
+status snapshot_check(task *t, const snapshot *s) {
+    const char *damage = find_damage(s);
+    return damage ? fail(t, STATUS_DAMAGED, "a file is damaged: %s", damage) : STATUS_OK;
 }
 
 void snapshot_warm(task *t, const snapshot *s) {
-    for (size_t i = 0; i < snapshot_field_count(s); i++) {
+    compute_health health;
+    compute_read_health(s->generation->compute, &health);
+    for (size_t i = 0; health.on_gpu && i < snapshot_field_count(s); i++) {
         const vector_view *view = s->vectors[i].field.view;
         view->kind->warm(t, view);
     }
@@ -142,74 +158,57 @@ size_t snapshot_slot_count(const snapshot *s) {
 }
 
 point snapshot_point(const snapshot *s, uint32_t slot) {
-    const point_slot *stored = slot_at(&s->generation->slots, slot);
-    span payload = {stored->payload_size ? stored->payload : "", stored->payload_size};
-    return (point){slot_id(stored), stored->version, payload};
+    return generation_point(s->generation, slot);
 }
 
 uint32_t snapshot_find(const snapshot *s, point_id id) {
-    return generation_find(s->generation, snapshot_slot_count(s), id);
+    return generation_find(s->generation, &s->counts, id);
 }
 
 uint32_t snapshot_row_of_slot(const snapshot *s, const vector_field *field, uint32_t slot) {
-    return slot_at(&s->generation->slots, slot)->rows[field->index];
+    return generation_row(s->generation, field->index, slot);
 }
 
 uint32_t snapshot_slot_of_row(const snapshot *s, const vector_field *field, uint32_t row) {
-    return generation_owner(s->generation, snapshot_slot_count(s), field->index, row);
+    return generation_owner(s->generation, &s->counts, field->index, row);
 }
 
-void snapshot_rows_of_slots(const snapshot *s, const vector_field *field, const uint64_t *slots,
-                            uint64_t *rows) {
-    const stable_array *runs = &s->generation->fields[field->index].runs;
-    size_t total = snapshot_slot_count(s);
-    for (size_t word = 0; word < bitmap_words(total); word++) {
-        uint64_t bits = slots[word];
-        uint32_t first =
-            bits && word < total / 64 ? *(uint32_t *)stable_array_at(runs, word) : NO_ROW;
-        if (first != NO_ROW) {
-            rows[first / 64] |= bits << (first % 64);
-            rows[(first + 63) / 64] |= bits >> ((64 - first % 64) % 64);
-            continue;
-        }
-        for (; bits != 0; bits &= bits - 1) {
-            uint32_t row = snapshot_row_of_slot(s, field, word * 64 + __builtin_ctzll(bits));
-            if (row != NO_ROW) {
-                bitmap_set(rows, row);
-            }
-        }
-    }
+size_t snapshot_range_count(const snapshot *s) {
+    return s->generation->sealed.manifest->count + 1;
 }
 
-status snapshot_live_slots(task *t, const snapshot *s, const uint64_t **out) {
-    pthread_mutex_lock(&unconst(s)->lock);
-    if (!s->live_slots) {
-        unconst(s)->live_slots = liveness_bitmap(&s->generation->flips, s->counts.slots);
+slot_range snapshot_range(const snapshot *s, size_t index) {
+    generation *g = s->generation;
+    const manifest *m = g->sealed.manifest;
+    if (index == m->count) {
+        return (slot_range){index, g->first_slot, snapshot_slot_count(s) - g->first_slot,
+                            &g->columns};
     }
-    *out = s->live_slots;
-    pthread_mutex_unlock(&unconst(s)->lock);
-    return *out ? STATUS_OK : fail_memory(t);
+    segment *holder = m->entries[index]->segment;
+    return (slot_range){index, g->sealed.first_slots[index], holder->slot_count, &holder->columns};
 }
 
-status snapshot_live_rows(task *t, const snapshot *s, const vector_field *field, row_mask *out) {
-    snapshot_vector *vector = &unconst(s)->vectors[field->index];
-    if (vector->rows.live == vector->rows.total) {
-        *out = vector->mask;
-        return STATUS_OK;
+uint32_t snapshot_find_in(const snapshot *s, slot_range range, point_id id) {
+    const manifest *m = s->generation->sealed.manifest;
+    if (range.index == m->count) {
+        uint32_t slot = snapshot_find(s, id);
+        return slot >= range.first ? slot : NO_SLOT;
     }
-    pthread_mutex_lock(&unconst(s)->lock);
-    if (!vector->mask.bits) {
-        const stable_array *flips = &s->generation->fields[field->index].flips;
-        vector->mask.bits = liveness_bitmap(flips, vector->rows);
-        vector->mask.id = compute_new_id();
-    }
-    *out = vector->mask;
-    pthread_mutex_unlock(&unconst(s)->lock);
-    return out->bits ? STATUS_OK : fail_memory(t);
+    uint32_t slot = segment_find(m->entries[range.index]->segment, id);
+    return slot == NO_SLOT ? NO_SLOT : (uint32_t)range.first + slot;
 }
 
-struct column_set *snapshot_columns(const snapshot *s) {
-    return s->generation->columns;
+struct cache *snapshot_masks(const snapshot *s) {
+    return &s->generation->masks;
+}
+
+uint64_t snapshot_generation(const snapshot *s) {
+    return s->generation->id;
+}
+
+collection_home snapshot_home(const snapshot *s) {
+    return (collection_home){s->folder, shared_object(s->directory),
+                             s->generation->sealed.manifest->identity};
 }
 
 uint64_t snapshot_id(const snapshot *s) {

@@ -1,32 +1,26 @@
-/* A collection at one moment. It never changes, and any thread reads it without locks.
+/* A collection at one moment. It never changes, and any thread may read it. Only looking up an id
+ * that the tail may hold, or scrolling, takes a lock.
  *
  * Each version of a point takes a slot. Slots only append and never change: editing a payload
- * retires one slot and adds another, which names the same vector rows. Compaction renumbers slots
- * and rows, keeping their order, and so begins a new generation. */
+ * retires one slot and adds another, which names the same vector rows. Sealing and merging renumber
+ * slots and rows, keeping the rows' order, and so begin a new generation. Some numbers belong to
+ * nothing, and are never live. */
 #pragma once
 
-#include "core/collection/attachment.h"
-#include "core/segment/point_id.h"
+#include "core/segment/attachment.h"
+#include "core/segment/point.h"
 
 typedef struct snapshot snapshot;
 
-#define NO_SLOT UINT32_MAX
-#define NO_ROW UINT32_MAX
-
 /* One named vector, as the snapshot sees it. */
 typedef struct {
+    const snapshot *snapshot;
     size_t index; /* among the collection's vectors */
     vector_spec spec;
     const vector_view *view;
-    size_t live_rows; /* the rest are retired, or belong to an import that is not yet shown */
+    size_t live_rows;
     void *attachments[ATTACHMENT_COUNT]; /* NULL where there is none */
 } vector_field;
-
-typedef struct {
-    point_id id;
-    uint64_t version; /* the write that made it */
-    span payload;     /* a JSON object, as it arrived; empty if there is none */
-} point;
 
 /* For work that outlives the task that took the snapshot. Any thread. */
 void snapshot_retain(const snapshot *s);
@@ -64,8 +58,36 @@ typedef struct {
 status snapshot_slots_by_id(task *t, const snapshot *s, const id_range *range, uint32_t **slots,
                             size_t *count);
 
-/* The filter columns of this snapshot's generation. */
-struct column_set *snapshot_columns(const snapshot *s);
+/* The highest integer id of a live point, if there is one. */
+status snapshot_highest_id(task *t, const snapshot *s, bool *found, uint64_t *highest);
+
+/* A segment's slots, or the tail's. Each range starts at a multiple of 64, and has a cache for the
+ * filter columns over it, which lasts as long as its slots keep their order. */
+typedef struct {
+    size_t index, first, count;
+    struct cache *columns;
+} slot_range;
+
+size_t snapshot_range_count(const snapshot *s);
+slot_range snapshot_range(const snapshot *s, size_t index);
+/* The only slot of the range that can be the id's live one, or NO_SLOT. */
+uint32_t snapshot_find_in(const snapshot *s, slot_range range, point_id id);
+/* For answers of filters, shared by the snapshots of a generation. */
+struct cache *snapshot_masks(const snapshot *s);
+/* Higher for a later generation. */
+uint64_t snapshot_generation(const snapshot *s);
+
+/* Where what is derived from a collection is kept. */
+typedef struct {
+    const char *folder;    /* the data folder */
+    const char *directory; /* the collection's own */
+    uint64_t identity;     /* a collection that is made anew under a name has another */
+} collection_home;
+
+collection_home snapshot_home(const snapshot *s);
+/* Fails if any reader has met damage in its segments. A task that holds the snapshot learns the
+ * same from task_check_reads(). */
+status snapshot_check(task *t, const snapshot *s);
 /* Never the same for two snapshots, so it can key a cache. */
 uint64_t snapshot_id(const snapshot *s);
 /* Payload keys declared ahead of time, as a JSON object from key to schema. */

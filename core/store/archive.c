@@ -22,29 +22,6 @@ typedef struct {
     uint8_t digest[SHA256_DIGEST_SIZE]; /* of the database */
 } trailer;
 
-status file_range_read(task *t, file_range range, void *out) {
-    for (size_t done = 0; done < range.size;) {
-        ssize_t got =
-            pread(range.file, (char *)out + done, range.size - done, (off_t)(range.offset + done));
-        if (got <= 0) {
-            return fail_with_errno(t, got < 0 ? errno : EIO, "read the snapshot");
-        }
-        done += (size_t)got;
-    }
-    return STATUS_OK;
-}
-
-static status write_all(task *t, int file, const void *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(file, (const char *)bytes + done, size - done);
-        if (written <= 0) {
-            return fail_with_errno(t, written < 0 ? errno : EIO, "write the snapshot");
-        }
-        done += (size_t)written;
-    }
-    return STATUS_OK;
-}
-
 static void close_deferred(void *file) {
     close(*(int *)file);
 }
@@ -62,11 +39,11 @@ static void unlink_deferred(void *path) {
     unlink(path);
 }
 
-static status temporary_path(task *t, const archive_owner *owner, const char **out) {
-    TRY(folder_temporary_path(t, owner->folder, out));
-    const char *wal = task_format(t, "%s-wal", *out);
+status archive_draft(task *t, const archive_owner *owner, const char **path) {
+    TRY(folder_temporary_path(t, owner->folder, path));
+    const char *wal = task_format(t, "%s-wal", *path);
     TRY(wal ? task_defer(t, unlink_deferred, (void *)wal) : STATUS_NO_MEMORY);
-    return task_defer(t, unlink_deferred, (void *)*out);
+    return task_defer(t, unlink_deferred, (void *)*path);
 }
 
 /* Reads a database once: for its trailer, the checksum of both together, and a copy if `copy` is
@@ -82,7 +59,7 @@ static status digest(task *t, file_range database_bytes, int copy, trailer *end,
         TRY(file_range_read(
             t, (file_range){database_bytes.file, database_bytes.offset + done, size}, chunk));
         sha256_update(&hash, size, chunk);
-        TRY(copy >= 0 ? write_all(t, copy, chunk, size) : STATUS_OK);
+        TRY(copy >= 0 ? file_write(t, copy, (span){(const char *)chunk, size}) : STATUS_OK);
     }
     struct sha256_ctx whole = hash;
     *end = (trailer){.mark = TRAILER_MARK};
@@ -137,7 +114,7 @@ static status seal(task *t, const char *path, archive_entry *out) {
         return fail_with_errno(t, errno, "read the snapshot");
     }
     TRY(digest(t, (file_range){file, 0, (size_t)info.st_size}, -1, &end, out->checksum));
-    TRY(write_all(t, file, &end, sizeof end));
+    TRY(file_write(t, file, (span){(const char *)&end, sizeof end}));
     if (fsync(file) != 0 || fstat(file, &info) != 0) {
         return fail_with_errno(t, errno, "write the snapshot");
     }
@@ -150,7 +127,7 @@ static status move_in(task *t, const char *draft, const char *path, const char *
                       const char *checksum) {
     int file = -1;
     TRY(open_to_append(t, note, &file));
-    TRY(write_all(t, file, checksum, strlen(checksum)));
+    TRY(file_write(t, file, span_of(checksum)));
     TRY(file_sync(t, note));
     if (rename(draft, path) != 0) {
         return fail_with_errno(t, errno, "move the snapshot into place");
@@ -158,13 +135,10 @@ static status move_in(task *t, const char *draft, const char *path, const char *
     return file_sync_parent(t, path);
 }
 
-status archive_create(task *t, const archive_owner *owner, database *reader, archive_entry *out) {
-    const char *draft = NULL;
+status archive_keep(task *t, const archive_owner *owner, const char *draft, archive_entry *out) {
     const char *directory = NULL;
     const char *path = NULL;
     const char *note = NULL;
-    TRY(temporary_path(t, owner, &draft));
-    TRY(database_copy(t, reader, draft));
     TRY(seal(t, draft, out));
     TRY(choose_name(t, owner, out));
     TRY(path_of(t, owner, "", "", &directory));
@@ -268,7 +242,7 @@ static status copy_and_verify(task *t, file_range archive, const char *checksum,
 
 status archive_unpack(task *t, const archive_owner *owner, file_range archive, const char *checksum,
                       const char **path) {
-    TRY(temporary_path(t, owner, path));
+    TRY(archive_draft(t, owner, path));
     task_mark mark = task_take_mark(t);
     status result = copy_and_verify(t, archive, checksum, *path);
     task_rewind(t, mark);

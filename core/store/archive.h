@@ -1,11 +1,11 @@
 /* Snapshot files, called archives here to tell them from a collection's snapshots in memory.
- * An archive is a copy of a database, and a trailer with its SHA-256. They are kept in
- * snapshots/KIND/NAME/ of the data folder, and outlast a drop. Any thread may call. */
+ * An archive is a copy of a database, any segments, and a trailer with its SHA-256. They are kept
+ * in snapshots/KIND/NAME/ of the data folder, and outlast a drop. Any thread may call. */
 #pragma once
 
 #include <time.h>
 
-#include "core/store/database.h"
+#include "core/store/folder.h"
 
 enum { ARCHIVE_CHECKSUM_BYTES = 65 };
 
@@ -23,19 +23,15 @@ typedef struct {
     char checksum[ARCHIVE_CHECKSUM_BYTES]; /* of the whole file, in hex; empty if unknown */
 } archive_entry;
 
-status archive_create(task *t, const archive_owner *owner, database *reader, archive_entry *out);
+/* A path in tmp/ to write an archive's contents to. What is still there when the task ends is
+ * deleted. */
+status archive_draft(task *t, const archive_owner *owner, const char **path);
+status archive_keep(task *t, const archive_owner *owner, const char *draft, archive_entry *out);
 /* By name, and so by age. */
 status archive_list(task *t, const archive_owner *owner, archive_entry **entries, size_t *count);
 /* The caller closes the file. */
 status archive_open(task *t, const archive_owner *owner, const char *name, int *file);
 status archive_delete(task *t, const archive_owner *owner, const char *name);
-
-typedef struct {
-    int file;
-    size_t offset, size;
-} file_range;
-
-status file_range_read(task *t, file_range range, void *out);
 
 /* Verifies an archive, against `checksum` too unless that is NULL, and copies its database to a
  * path in tmp/. Whatever is still at that path when the task ends is deleted. */

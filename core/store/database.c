@@ -11,32 +11,30 @@
 #include "core/store/connection.h"
 #include "core/store/folder.h"
 
-enum { READER_PATIENCE_MILLISECONDS = 10000, COPY_STEP_PAGES = 1024, USUAL_WAL_BYTES = 5000000 };
+enum { READER_PATIENCE_MILLISECONDS = 10000, COPY_STEP_PAGES = 1024 };
 
 /* SQLite's application_id: "akiC" and "akiD". */
 static const int64_t kind_marks[] = {
     [STORED_COLLECTION] = 0x616b6943, [STORED_DECODER] = 0x616b6944};
 
-#define COMMON_SETTINGS "PRAGMA secure_delete = OFF; PRAGMA trusted_schema = OFF;"
+/* Reads go to memory and segments, so the cache need only hold what one commit touches. */
+#define COMMON_SETTINGS                                                                            \
+    "PRAGMA secure_delete = OFF; PRAGMA trusted_schema = OFF; PRAGMA cache_size = 16;"
 #define DRAFT_SETTINGS                                                                             \
     "PRAGMA page_size = 16384; PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;"            \
     "PRAGMA auto_vacuum = FULL;"
-/* A checkpoint costs three syncs: one every 4 MiB of WAL, or every 32 MiB in bulk. */
+/* A checkpoint costs three syncs, and comes every 4 MiB of WAL. */
 #define DURABLE_SETTINGS                                                                           \
     "PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 256;"                                  \
     "PRAGMA journal_size_limit = 5000000;"
-#define BULK_SETTINGS                                                                              \
-    "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 2048;"                               \
-    "PRAGMA journal_size_limit = -1;"
 
-static void disconnect(database *db) {
+void database_disconnect(database *db) {
     for (size_t i = 0; i < PREPARED_STATEMENTS; i++) {
         sqlite3_finalize(db->prepared[i].statement);
     }
     memset(db->prepared, 0, sizeof db->prepared);
     sqlite3_close(db->connection);
     db->connection = NULL;
-    db->is_in_bulk = false;
 }
 
 static void leave_untouched(database *db) {
@@ -52,7 +50,7 @@ static status open_connection(task *t, database *db, int flags) {
                                flags | SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-excl");
     if (code != SQLITE_OK) {
         status failure = database_failure(t, db->connection, code);
-        disconnect(db);
+        database_disconnect(db);
         return failure;
     }
     sqlite3_busy_timeout(db->connection, READER_PATIENCE_MILLISECONDS);
@@ -66,11 +64,14 @@ status database_connect(task *t, database *db) {
     if (db->connection) {
         return STATUS_OK;
     }
-    TRY(file_sync_parent(t, db->path));
+    if (db->is_unsynced) {
+        TRY(file_sync_parent(t, db->path));
+        db->is_unsynced = false;
+    }
     TRY(open_connection(t, db, 0));
     status result = database_script(t, db, COMMON_SETTINGS DURABLE_SETTINGS);
     if (result != STATUS_OK) {
-        disconnect(db);
+        database_disconnect(db);
     }
     return result;
 }
@@ -107,7 +108,8 @@ void database_close(database *db) {
     if (!db) {
         return;
     }
-    disconnect(db);
+    database_leave_pool(db);
+    database_disconnect(db);
     if (db->is_draft) {
         char wal[PATH_MAX];
         unlink(db->path);
@@ -119,6 +121,7 @@ void database_close(database *db) {
 
 void database_abandon(database *db) {
     if (db) {
+        database_leave_pool(db);
         leave_untouched(db);
         database_close(db);
     }
@@ -177,6 +180,7 @@ static status open_and_check(task *t, database *db, int newest_format) {
     }
     TRY(database_script(t, db, COMMON_SETTINGS DURABLE_SETTINGS));
     db->format = (int)version;
+    db->is_pooled = true;
     return database_query(t, db, PLAIN_SQL("PRAGMA quick_check(1)"), read_verdict, NULL);
 }
 
@@ -221,31 +225,6 @@ status database_delete(task *t, database *db) {
     return STATUS_OK;
 }
 
-status database_set_bulk(task *t, database *db, bool is_in_bulk) {
-    if (db->is_draft || (!is_in_bulk && !db->is_in_bulk)) {
-        return STATUS_OK;
-    }
-    TRY(database_connect(t, db));
-    /* Until every durable setting is back, it counts as in bulk. */
-    db->is_in_bulk = true;
-    TRY(database_script(t, db, is_in_bulk ? BULK_SETTINGS : DURABLE_SETTINGS));
-    db->is_in_bulk = is_in_bulk;
-    return STATUS_OK;
-}
-
-void database_start_writeback(const database *db) {
-    char wal[PATH_MAX];
-    int file = open(db->is_draft ? db->path : wal_path(db->path, wal), O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
-        close(file);
-    }
-}
-
-status database_sync(task *t, database *draft) {
-    return file_sync(t, draft->path);
-}
-
 static status read_checkpoint(task *t, void *context, const sql_value *columns) {
     (void)context;
     if (columns[0].integer != 0) {
@@ -257,7 +236,9 @@ static status read_checkpoint(task *t, void *context, const sql_value *columns) 
 /* Leaves everything in the file itself, and the connection closed. */
 static status settle(task *t, database *db) {
     TRY(database_query(t, db, PLAIN_SQL("PRAGMA wal_checkpoint(TRUNCATE)"), read_checkpoint, NULL));
-    disconnect(db);
+    database_leave_pool(db);
+    database_disconnect(db);
+    db->is_in_doubt = false;
     return STATUS_OK;
 }
 
@@ -284,6 +265,7 @@ static status move_into_place(task *t, database *db, const char *path, database 
         unlink(path);
         return synced;
     }
+    db->is_unsynced = synced != STATUS_OK;
     return STATUS_OK;
 }
 
@@ -301,6 +283,7 @@ status database_install(task *t, database *db, const char *path, database *repla
     memory_free(db->path);
     db->path = copy;
     db->is_draft = false;
+    db->is_pooled = true;
     return STATUS_OK;
 }
 
@@ -326,7 +309,11 @@ static status copy_pages(task *t, database *reader, database *copy) {
 status database_copy(task *t, database *reader, const char *path) {
     database *copy = NULL;
     TRY(allocate(t, path, reader->kind, &copy));
-    status result = copy_pages(t, reader, copy);
+    status result = database_begin_use(t, reader);
+    if (result == STATUS_OK) {
+        result = copy_pages(t, reader, copy);
+        database_end_use(reader);
+    }
     copy->is_draft = result != STATUS_OK;
     database_close(copy);
     return result;
@@ -337,16 +324,36 @@ static size_t file_bytes(const char *path) {
     return stat(path, &info) == 0 ? (size_t)info.st_size : 0;
 }
 
-size_t database_disk_bytes(const database *db) {
+size_t database_file_bytes(const char *path) {
     char wal[PATH_MAX];
-    return file_bytes(db->path) + file_bytes(wal_path(db->path, wal));
+    return file_bytes(path) + file_bytes(wal_path(path, wal));
 }
 
-void database_trim(database *db) {
-    char wal[PATH_MAX];
-    if (db->connection && file_bytes(wal_path(db->path, wal)) > USUAL_WAL_BYTES) {
-        sqlite3_busy_timeout(db->connection, 0);
-        sqlite3_wal_checkpoint_v2(db->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-        sqlite3_busy_timeout(db->connection, READER_PATIENCE_MILLISECONDS);
-    }
+size_t database_disk_bytes(const database *db) {
+    return database_file_bytes(db->path);
+}
+
+bool database_is_in_doubt(const database *db) {
+    return db->is_in_doubt;
+}
+
+/* Any commit will do, and this one changes nothing. */
+static status rewrite_format(task *t, database *db, void *unused) {
+    (void)unused;
+    char mark[64];
+    snprintf(mark, sizeof mark, "PRAGMA user_version = %d;", db->format);
+    return database_script(t, db, mark);
+}
+
+status database_settle_doubt(task *t, database *db) {
+    return database_transact(t, db, rewrite_format, NULL);
+}
+
+status database_content_bytes(task *t, database *db, size_t *out) {
+    int64_t pages = 0;
+    int64_t page_bytes = 0;
+    TRY(database_query(t, db, PLAIN_SQL("PRAGMA page_count"), sql_read_integer, &pages));
+    TRY(database_query(t, db, PLAIN_SQL("PRAGMA page_size"), sql_read_integer, &page_bytes));
+    *out = (size_t)(pages * page_bytes);
+    return STATUS_OK;
 }

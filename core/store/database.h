@@ -32,8 +32,6 @@ status database_delete(task *t, database *db);
 /* Deletes a file that is not open. */
 status database_delete_file(task *t, const char *path);
 
-/* Syncs what a draft holds so far, so that installing it is quick. */
-status database_sync(task *t, database *draft);
 /* Gives a draft, or a file opened in tmp/, its lasting path, in one step that a crash cannot split.
  * `replaced` is the database open at that path, or NULL; success closes it, failure keeps it. */
 status database_install(task *t, database *db, const char *path, database *replaced);
@@ -41,8 +39,18 @@ status database_install(task *t, database *db, const char *path, database *repla
 /* Copies a reader's contents to a new file, synced only if the caller syncs it. */
 status database_copy(task *t, database *reader, const char *path);
 size_t database_disk_bytes(const database *db);
-/* Gives back the space of a WAL that has grown large, if that can be done without waiting. */
-void database_trim(database *db);
+size_t database_file_bytes(const char *path);
+/* Of its pages. A snapshot file goes on after them. */
+status database_content_bytes(task *t, database *db, size_t *out);
+/* Whether a commit that failed may still be found after a crash. The next that works ends that. */
+bool database_is_in_doubt(const database *db);
+status database_settle_doubt(task *t, database *db);
+
+/* Any thread. Closes the connections that have not been used for so long. */
+void database_close_idle(double seconds);
+/* Once, before any file is opened: counts SQLite's heap as memory in use. */
+void database_count_memory(void);
+size_t database_memory_bytes(void);
 
 typedef struct {
     enum { SQL_INTEGER, SQL_BYTES } type;
@@ -83,8 +91,6 @@ typedef status database_writer(task *t, database *db, void *context);
 
 /* Commits what `write` did if it succeeds, and otherwise none of it. */
 status database_transact(task *t, database *db, database_writer *write, void *context);
-/* The same, but a power cut may undo it until the next synced commit. */
-status database_transact_unsynced(task *t, database *db, database_writer *write, void *context);
 
 /* For every stored blob. The seed binds it to its place, such as its key. */
 uint64_t stored_checksum(span bytes, uint64_t seed);

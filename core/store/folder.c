@@ -17,6 +17,7 @@
 #include "core/base/buffer.h"
 
 #define STORED_SUFFIX ".akin"
+#define SEGMENTS_SUFFIX ".segments"
 
 status fail_with_errno(task *t, int error, const char *action) {
     char text[128];
@@ -26,6 +27,29 @@ status fail_with_errno(task *t, int error, const char *action) {
     }
     return fail(t, error == ENOMEM ? STATUS_NO_MEMORY : STATUS_IO, "could not %s: %s", action,
                 reason);
+}
+
+status file_range_read(task *t, file_range range, void *out) {
+    for (size_t done = 0; done < range.size;) {
+        ssize_t got =
+            pread(range.file, (char *)out + done, range.size - done, (off_t)(range.offset + done));
+        if (got <= 0) {
+            return fail_with_errno(t, got < 0 ? errno : EIO, "read a file");
+        }
+        done += (size_t)got;
+    }
+    return STATUS_OK;
+}
+
+status file_write(task *t, int file, span bytes) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t written = write(file, bytes.data + done, bytes.size - done);
+        if (written <= 0) {
+            return fail_with_errno(t, written < 0 ? errno : EIO, "write a file");
+        }
+        done += (size_t)written;
+    }
+    return STATUS_OK;
 }
 
 status file_sync(task *t, const char *path) {
@@ -128,6 +152,27 @@ status folder_path_of(task *t, const char *folder, stored_kind kind, const char 
     return *out ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
+status folder_segments_of(task *t, const char *folder, const char *name, const char **out) {
+    *out = task_format(t, "%s/collections/%s" SEGMENTS_SUFFIX, folder, name);
+    return *out ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+status folder_remove_orphans(task *t, const char *folder) {
+    const char **names = NULL;
+    size_t count = 0;
+    const char *path = task_format(t, "%s/collections", folder);
+    TRY(path ? directory_list(t, path, SEGMENTS_SUFFIX, &names, &count) : STATUS_NO_MEMORY);
+    for (size_t i = 0; i < count; i++) {
+        ((char *)names[i])[strlen(names[i]) - strlen(SEGMENTS_SUFFIX)] = '\0';
+        TRY(folder_path_of(t, folder, STORED_COLLECTION, names[i], &path));
+        if (access(path, F_OK) != 0 && errno == ENOENT) {
+            TRY(folder_segments_of(t, folder, names[i], &path));
+            directory_remove(path);
+        }
+    }
+    return STATUS_OK;
+}
+
 status folder_list(task *t, const char *folder, stored_kind kind, const char ***names,
                    size_t *count) {
     const char *path = task_format(t, "%s/%s", folder, stored_kind_folder(kind));
@@ -154,6 +199,11 @@ status folder_temporary_path(task *t, const char *folder, const char **out) {
 static int remove_below_top(const char *path, const struct stat *info, int type, struct FTW *walk) {
     (void)info, (void)type;
     return walk->level == 0 ? 0 : remove(path);
+}
+
+void directory_remove(const char *path) {
+    nftw(path, remove_below_top, 8, FTW_DEPTH | FTW_PHYS);
+    rmdir(path);
 }
 
 static status lay_out(task *t, const char *folder) {

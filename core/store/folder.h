@@ -10,6 +10,10 @@ status folder_claim(task *t, const char *folder, int *lock);
 const char *stored_kind_folder(stored_kind kind);
 status folder_path_of(task *t, const char *folder, stored_kind kind, const char *name,
                       const char **out);
+/* The directory of a collection's segments and index files. */
+status folder_segments_of(task *t, const char *folder, const char *name, const char **out);
+/* Deletes each such directory whose collection has no file: a crash in a drop leaves those. */
+status folder_remove_orphans(task *t, const char *folder);
 /* The names that are stored, sorted. */
 status folder_list(task *t, const char *folder, stored_kind kind, const char ***names,
                    size_t *count);
@@ -21,6 +25,16 @@ status directory_list(task *t, const char *path, const char *suffix, const char 
                       size_t *count);
 /* Creates what is missing of the path, durably. */
 status directory_create(task *t, const char *path);
+/* Deletes a directory's files, and then the directory. What cannot be deleted stays. */
+void directory_remove(const char *path);
+
+typedef struct {
+    int file;
+    size_t offset, size;
+} file_range;
+
+status file_range_read(task *t, file_range range, void *out);
+status file_write(task *t, int file, span bytes);
 status file_sync(task *t, const char *path);
 /* Makes a creation, renaming or removal of `path` durable. */
 status file_sync_parent(task *t, const char *path);

@@ -94,6 +94,16 @@ void registry_destroy(registry *r) {
     memory_free(r);
 }
 
+void registry_visit(registry *r, void (*visit)(void *object)) {
+    for (size_t i = 0; r && i < r->bucket_count; i++) {
+        for (const entry *e = r->buckets[i]; e; e = e->next) {
+            if (e->object) {
+                visit(e->object);
+            }
+        }
+    }
+}
+
 static entry *add_entry(registry *r, const char *name) {
     entry *e = memory_allocate_zeroed(1, sizeof *e + strlen(name) + 1);
     if (e) {
@@ -174,7 +184,7 @@ static status load_one(task *t, registry *r, const char *folder, const char *nam
         fill(r, name, object, NULL);
         return STATUS_OK;
     }
-    if (result == STATUS_INVALID || result == STATUS_NO_MEMORY || result == STATUS_CANCELLED) {
+    if (result != STATUS_DAMAGED && result != STATUS_IO) {
         return fail_within(t, result, "%s", path);
     }
     const char *noun = r->type->noun;

@@ -22,9 +22,12 @@ void registry_destroy(registry *r);
 typedef status registry_loader(task *t, void *context, const char *name, const char *path,
                                void **out);
 /* Loads each stored file. A damaged one is logged, left untouched and listed with the reason. A
- * newer format or a lack of memory is not damage, and fails the call. */
+ * newer format, or a lack of memory or disk, is not damage, and fails the call. */
 status registry_load(task *t, registry *r, const char *folder, registry_loader *load,
                      void *context);
+
+/* When no other thread uses the registry, which may be NULL. */
+void registry_visit(registry *r, void (*visit)(void *object));
 
 /* The object lasts as long as the task. STATUS_DAMAGED if it did not load. */
 status registry_find(task *t, registry *r, const char *name, void **out);

@@ -33,14 +33,15 @@ status database_failure(task *t, sqlite3 *connection, int code) {
 }
 
 status database_script(task *t, database *db, const char *script) {
-    TRY(database_connect(t, db));
+    TRY(database_begin_use(t, db));
     errno = 0;
     int code = sqlite3_exec(db->connection, script, NULL, NULL, NULL);
-    return code == SQLITE_OK ? STATUS_OK : database_failure(t, db->connection, code);
+    status result = code == SQLITE_OK ? STATUS_OK : database_failure(t, db->connection, code);
+    database_end_use(db);
+    return result;
 }
 
 static status prepare(task *t, database *db, const char *text, sqlite3_stmt **out) {
-    TRY(database_connect(t, db));
     size_t at = 0;
     while (at + 1 < PREPARED_STATEMENTS && db->prepared[at].text && db->prepared[at].text != text) {
         at++;
@@ -100,7 +101,7 @@ static status step(task *t, sqlite3_stmt *statement, sql_row_reader *read, void 
     }
 }
 
-status database_query(task *t, database *db, sql statement, sql_row_reader *read, void *context) {
+static status query(task *t, database *db, sql statement, sql_row_reader *read, void *context) {
     sqlite3_stmt *prepared = NULL;
     TRY(prepare(t, db, statement.text, &prepared));
     int code = SQLITE_OK;
@@ -114,6 +115,13 @@ status database_query(task *t, database *db, sql statement, sql_row_reader *read
     return result;
 }
 
+status database_query(task *t, database *db, sql statement, sql_row_reader *read, void *context) {
+    TRY(database_begin_use(t, db));
+    status result = query(t, db, statement, read, context);
+    database_end_use(db);
+    return result;
+}
+
 status sql_read_integer(task *t, void *out, const sql_value *columns) {
     (void)t;
     *(int64_t *)out = columns[0].integer;
@@ -121,10 +129,6 @@ status sql_read_integer(task *t, void *out, const sql_value *columns) {
 }
 
 status database_execute(task *t, database *db, sql statement) {
-    TRY(database_connect(t, db));
-    if (sqlite3_get_autocommit(db->connection)) {
-        TRY(database_set_bulk(t, db, false));
-    }
     return database_query(t, db, statement, NULL, NULL);
 }
 
@@ -132,10 +136,13 @@ static status transact(task *t, database *db, database_writer *write, void *cont
     /* Prepared first, so that rolling back needs no memory. */
     sqlite3_stmt *rollback = NULL;
     TRY(prepare(t, db, "ROLLBACK", &rollback));
-    TRY(database_query(t, db, PLAIN_SQL("BEGIN IMMEDIATE"), NULL, NULL));
+    TRY(database_execute(t, db, PLAIN_SQL("BEGIN IMMEDIATE")));
     status result = write(t, db, context);
     if (result == STATUS_OK) {
         result = database_execute(t, db, PLAIN_SQL("COMMIT"));
+        /* The next commit overwrites the frames that a failed sync left in the WAL. */
+        bool failed_to_sync = sqlite3_extended_errcode(db->connection) == SQLITE_IOERR_FSYNC;
+        db->is_in_doubt = result != STATUS_OK && (db->is_in_doubt || failed_to_sync);
     }
     if (!sqlite3_get_autocommit(db->connection)) {
         sqlite3_step(rollback);
@@ -145,13 +152,8 @@ static status transact(task *t, database *db, database_writer *write, void *cont
 }
 
 status database_transact(task *t, database *db, database_writer *write, void *context) {
-    TRY(database_set_bulk(t, db, false));
-    return transact(t, db, write, context);
-}
-
-status database_transact_unsynced(task *t, database *db, database_writer *write, void *context) {
-    TRY(database_set_bulk(t, db, true));
-    TRY(transact(t, db, write, context));
-    database_start_writeback(db);
-    return STATUS_OK;
+    TRY(database_begin_use(t, db));
+    status result = transact(t, db, write, context);
+    database_end_use(db);
+    return result;
 }

@@ -7,6 +7,8 @@ static const metric metrics[DISTANCE_COUNT] = {
     [DISTANCE_EUCLID] = {"Euclid", &dense_vectors, .prefers_low = true, .formula = DENSE_EUCLID,
                          .is_quantisable = true},
     [DISTANCE_LEAF] = {"Leaf", .kind = &leaf_vectors},
+    [DISTANCE_MANHATTAN] = {"Manhattan", &dense_vectors, .prefers_low = true,
+                            .formula = DENSE_MANHATTAN},
 };
 
 const metric *metric_of(distance d) {

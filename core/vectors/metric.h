@@ -9,11 +9,12 @@ typedef enum {
     DISTANCE_DOT,
     DISTANCE_EUCLID,
     DISTANCE_LEAF,
+    DISTANCE_MANHATTAN,
     DISTANCE_COUNT
 } distance;
 
 /* In the order of the enum, as json_option_choice() takes them. */
-#define DISTANCE_NAMES "Cosine Dot Euclid Leaf"
+#define DISTANCE_NAMES "Cosine Dot Euclid Leaf Manhattan"
 
 typedef struct {
     const char *name;

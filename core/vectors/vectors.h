@@ -5,6 +5,8 @@
 
 #include "core/base/matrix.h"
 #include "core/base/task.h"
+#include "core/compute/backend.h"
+#include "core/store/section_writer.h"
 #include "core/vectors/metric.h"
 
 typedef struct {
@@ -58,6 +60,38 @@ typedef struct {
     size_t size, rows;
 } vector_view;
 
+/* A segment gives each vector this many sections of its file, from `first`. */
+enum { VECTOR_SECTIONS = 3 };
+
+typedef struct {
+    section_writer *file;
+    size_t first;
+} vector_sink;
+
+typedef struct {
+    const mapped_file *file;
+    size_t first;
+} vector_source;
+
+/* Writes rows into one segment after another. Each kind's own struct begins with this. */
+typedef struct {
+    const vector_kind *kind;
+} vector_writer;
+
+/* One segment's rows, read in place. Each kind's own struct begins with this. */
+typedef struct {
+    const vector_kind *kind;
+    size_t rows;
+    size_t first_row; /* where the newest table that was made over it has put it */
+} vector_part;
+
+/* What a table begins with. One thread at a time makes tables over the same parts. */
+typedef struct {
+    vector_part *const *parts;
+    size_t count;
+    uint64_t owner; /* the table_id of its views */
+} sealed_rows;
+
 struct vector_kind {
     number_kind cells;
     /* Checks and normalises in place, once, before rows are stored or used as queries. Rows read
@@ -66,6 +100,9 @@ struct vector_kind {
 
     /* The caller owns the table. */
     status (*create)(task *t, const vector_spec *spec, vector_table **out);
+    /* The same, but it begins with the parts, which must outlast it and its views. Each starts at a
+     * multiple of 64 rows. The rows in the gaps can be read, mean nothing, and must be masked. */
+    status (*create_over)(task *t, const vector_spec *spec, sealed_rows sealed, vector_table **out);
     void (*destroy)(vector_table *table);
     /* All or nothing, at a cost that does not grow with the table. */
     status (*append)(task *t, vector_table *table, const void *cells, size_t rows);
@@ -83,6 +120,26 @@ struct vector_kind {
     /* Exact. Any number of queries, each with its own mask and limit, in bounded scratch. */
     status (*top)(task *t, const vector_view *view, const top_query *queries, size_t count);
     status (*scores)(task *t, const vector_view *view, const score_request *request);
+    /* The call that `scores` would run, built in the task, for an operation that wraps it. */
+    status (*scores_call)(task *t, const vector_view *view, const score_request *request,
+                          kernel_call *out);
+
+    /* A part of a multiple of this many rows leaves no gap. */
+    size_t (*part_step)(const vector_spec *spec);
+    bool pads_parts; /* to that step, so a smaller part is not worth making */
+    /* The new parts are made to be searched together with `neighbour`, which may be NULL. The
+     * caller owns the writer. */
+    status (*create_writer)(task *t, const vector_spec *spec, const vector_part *neighbour,
+                            vector_writer **out);
+    void (*destroy_writer)(vector_writer *writer);
+    status (*write_rows)(task *t, vector_writer *writer, vector_sink to, const void *cells,
+                         size_t rows);
+    /* Ends a part, of at least one row. The writer can then begin another. */
+    status (*end_part)(task *t, vector_writer *writer, vector_sink to);
+    /* The file outlasts the part, and its bytes are not trusted. The caller owns the part. */
+    status (*open_part)(task *t, const vector_spec *spec, vector_source from, size_t rows,
+                        vector_part **out);
+    void (*close_part)(vector_part *part);
 };
 
 extern const vector_kind dense_vectors;

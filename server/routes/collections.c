@@ -36,7 +36,8 @@ static status list_collections(task *t, request *r) {
     json_begin_object(w);
     json_begin_array(json_name(w, "collections"));
     for (size_t i = 0; i < count; i++) {
-        put_listed(w, entries[i].name, entries[i].damage);
+        collection *c = entries[i].collection;
+        put_listed(w, entries[i].name, c ? collection_damage(c) : entries[i].damage);
     }
     json_end_array(w);
     json_end_object(w);
@@ -76,10 +77,6 @@ static status read_vector_spec(task *t, const json *node, vector_spec *out) {
     TRY(limit_check(t, LIMIT_DIMENSIONS, out->size));
     const char *name = NULL;
     TRY(json_as_string(t, json_get(node, "distance"), "distance", &name));
-    if (strcmp(name, "Manhattan") == 0) {
-        return fail(t, STATUS_INVALID, "distance: Manhattan is not supported; use one of: %s",
-                    DISTANCE_NAMES);
-    }
     int choice = 0;
     TRY(json_option_choice(t, node, "distance", DISTANCE_NAMES, &choice));
     out->distance = (distance)choice;
@@ -227,7 +224,7 @@ static status describe_collection(task *t, request *r) {
     json_put_string(json_name(w, "optimizer_status"), "ok");
     json_put_u64(json_name(w, "points_count"), snapshot_point_count(aim.snapshot));
     json_put_u64(json_name(w, "indexed_vectors_count"), 0);
-    json_put_u64(json_name(w, "segments_count"), 1);
+    json_put_u64(json_name(w, "segments_count"), snapshot_range_count(aim.snapshot));
     put_config(json_name(w, "config"), aim.snapshot);
     TRY(put_payload_schema(t, json_name(w, "payload_schema"), aim.snapshot));
     json_end_object(w);

@@ -13,14 +13,15 @@ static status read_owner(task *t, request *r, stored_kind kind, archive_owner *o
     return check_stored_name(t, out->name);
 }
 
-/* The caller closes the reader. */
-static status open_reader(task *t, request *r, const archive_owner *owner, database **out) {
-    if (owner->kind == STORED_DECODER) {
-        return decoder_catalog_open_reader(t, request_services(r)->decoders, owner->name, out);
+static status write_contents(task *t, request *r, const archive_owner *owner, const char *path) {
+    if (owner->kind == STORED_COLLECTION) {
+        return catalog_back_up(t, request_services(r)->collections, owner->name, path);
     }
-    collection *c = NULL;
-    TRY(catalog_find(t, request_services(r)->collections, owner->name, &c));
-    return collection_open_reader(t, c, out);
+    database *reader = NULL;
+    TRY(decoder_catalog_open_reader(t, request_services(r)->decoders, owner->name, &reader));
+    status result = database_copy(t, reader, path);
+    database_close(reader);
+    return result;
 }
 
 static void put_entry(json_writer *w, const archive_entry *entry) {
@@ -36,12 +37,11 @@ static void put_entry(json_writer *w, const archive_entry *entry) {
 }
 
 static status create_snapshot(task *t, request *r, const archive_owner *owner) {
-    database *reader = NULL;
+    const char *draft = NULL;
     archive_entry entry;
-    TRY(open_reader(t, r, owner, &reader));
-    status result = archive_create(t, owner, reader, &entry);
-    database_close(reader);
-    TRY(result);
+    TRY(archive_draft(t, owner, &draft));
+    TRY(write_contents(t, r, owner, draft));
+    TRY(archive_keep(t, owner, draft, &entry));
     put_entry(reply_result(r), &entry);
     return STATUS_OK;
 }

@@ -1,23 +1,12 @@
 /* k-means, and training, describing and removing a collection's vector index. */
-#include "core/index/ivf/index.h"
+#include "core/collection/trainer.h"
 #include "core/index/kmeans/clustering.h"
-#include "core/index/trainer.h"
 #include "server/formats/array_reply.h"
 #include "server/routes/fields.h"
 #include "server/routes/target.h"
 
 enum { DEFAULT_ITERATIONS = 25 };
 
-static status check_dense(task *t, const vector_field *field) {
-    if (field->spec.distance == DISTANCE_LEAF) {
-        return fail(t, STATUS_INVALID,
-                    "expected Cosine, Dot or Euclid vectors, got Leaf: leaves have no means to "
-                    "cluster, and their search needs no index");
-    }
-    return STATUS_OK;
-}
-
-/* Absent leaves the default; zero is refused. */
 static status read_seed(task *t, const json *options, uint64_t *out) {
     const json *seed = json_get(options, "seed");
     return seed ? json_as_u64(t, seed, "seed", out) : STATUS_OK;
@@ -36,7 +25,7 @@ static status post_kmeans(task *t, request *r) {
     TRY(read_positive(t, body, "batch_size", &options.batch_size));
     TRY(read_seed(t, body, &options.seed));
     TRY(target_select(t, &aim, body));
-    TRY(check_dense(t, aim.field));
+    TRY(index_check_vector(t, &aim.field->spec));
 
     clustering found;
     TRY(cluster_rows(t, aim.field->view, &aim.mask, &options, &found));
@@ -70,33 +59,25 @@ static status find_index(task *t, index_place place, const vector_index **out) {
                        collection_name(place.collection));
 }
 
-static void put_shape(json_writer *w, const index_facts *facts) {
-    json_put_string(json_name(w, "type"), index_type_name(facts->type));
-    json_put_u64(json_name(w, "lists"), facts->lists);
-    if (facts->type != INDEX_IVF_FLAT) {
-        json_put_u64(json_name(w, "subvectors"), facts->subvectors);
-        json_put_u64(json_name(w, "bits"), facts->bits);
-    }
-    json_put_u64(json_name(w, "seed"), facts->seed);
-    json_put_u64(json_name(w, "trained_points"), facts->trained_points);
-}
-
 static status reply_state(request *r, const training_report *training) {
     static const char *const states[] = {
         [TRAINING_NONE] = "ready", [TRAINING_RUNNING] = "training", [TRAINING_FAILED] = "failed"};
-    const index_facts *facts = &training->facts;
+    const index_description *described = &training->description;
     bool is_ready = training->state == TRAINING_NONE;
     json_writer *w = reply_result(r);
     json_begin_object(w);
     json_put_string(json_name(w, "state"), states[training->state]);
     json_put_float(json_name(w, "progress"), is_ready ? 1 : (float)training->share_done);
-    put_shape(w, facts);
-    if (is_ready) {
-        json_put_u64(json_name(w, "probes"), facts->probes);
-        json_put_u64(json_name(w, "rescore"), facts->rescore);
-        json_put_float(json_name(w, "recall"), (float)facts->recall);
-        json_put_float(json_name(w, "training_seconds"), (float)facts->training_seconds);
-    } else if (training->state == TRAINING_FAILED) {
+    json_put_string(json_name(w, "type"), described->type);
+    for (const struct index_fact *f = described->facts; f < described->facts + described->count;
+         f++) {
+        if (f->is_real) {
+            json_put_float(json_name(w, f->name), (float)f->real);
+        } else {
+            json_put_u64(json_name(w, f->name), f->whole);
+        }
+    }
+    if (training->state == TRAINING_FAILED) {
         json_put_string(json_name(w, "error"), training->failure);
     }
     json_end_object(w);
@@ -107,18 +88,16 @@ static status put_index(task *t, request *r) {
     target aim;
     index_place place;
     const json *body = NULL;
-    int type = INDEX_IVF_PQ;
     index_settings settings = {0};
     TRY(request_json(t, r, &body));
     TRY(json_only_keys(t, body, "the body", "type lists subvectors bits seed using"));
     TRY(open_place(t, r, body, &aim, &place));
-    TRY(check_dense(t, aim.field));
-    TRY(json_option_choice(t, body, "type", INDEX_TYPE_NAMES, &type));
+    TRY(index_check_vector(t, &aim.field->spec));
+    TRY(index_read_type(t, body, &settings.type));
     TRY(read_positive(t, body, "lists", &settings.lists));
     TRY(read_positive(t, body, "subvectors", &settings.subvectors));
     TRY(read_positive(t, body, "bits", &settings.bits));
     TRY(read_seed(t, body, &settings.seed));
-    settings.type = (index_type)type;
     const char *wait = request_parameter(r, "wait");
     training_report training;
     TRY(trainer_start(t, request_services(r)->trainer, place, &settings,
@@ -135,7 +114,7 @@ static status get_index(task *t, request *r) {
     if (training.state == TRAINING_NONE) {
         const vector_index *index = NULL;
         TRY(find_index(t, place, &index));
-        training.facts = index->model.facts;
+        index->kind->describe(index, &training.description);
     }
     return reply_state(r, &training);
 }
@@ -156,15 +135,15 @@ static status get_codebooks(task *t, request *r) {
     const vector_index *index = NULL;
     TRY(open_place(t, r, NULL, &aim, &place));
     TRY(find_index(t, place, &index));
-    const index_model *model = &index->model;
-    const centroid_set *words = &model->codebooks;
-    reply_array arrays[] = {
-        {"centroids", ARRAY_FLOAT, 2, model->facts.lists, model->facts.size,
-         model->centroids.values, .is_main = true},
-        {"codebooks", ARRAY_FLOAT, 2, words->parts * words->room, words->size,
-         .data = words->values},
-    };
-    return reply_arrays(t, r, arrays, words->parts ? 2 : 1);
+    index_array learnt[INDEX_MOST_ARRAYS];
+    reply_array arrays[INDEX_MOST_ARRAYS];
+    size_t count = index->kind->arrays(index, learnt);
+    for (size_t i = 0; i < count; i++) {
+        arrays[i] =
+            (reply_array){learnt[i].name,   ARRAY_FLOAT,      2, learnt[i].rows, learnt[i].columns,
+                          learnt[i].values, .is_main = i == 0};
+    }
+    return reply_arrays(t, r, arrays, count);
 }
 
 const route vector_index_routes[] = {

@@ -1,44 +1,41 @@
-/* Walks the catalogs. Whatever is dropped during the walk is left out. */
+/* Walks the catalogs, and loads nothing. */
 #include "server/status/inventory.h"
 
-#include "core/collection/catalog.h"
-#include "core/index/ivf/index.h"
-#include "core/index/trainer.h"
+#include "core/collection/trainer.h"
 
+/* A training hides the index that it will replace. */
 static status list_indexes(task *t, const services *served, collection *c,
                            collection_stock *stock) {
-    const snapshot *now = NULL;
-    TRY(collection_snapshot(t, c, &now));
-    TRY(TASK_NEW(t, stock->indexes, snapshot_field_count(now)));
-    for (size_t i = 0; i < snapshot_field_count(now); i++) {
-        const vector_field *field = snapshot_field_at(now, i);
-        const vector_index *index = field->attachments[ATTACHMENT_INDEX];
-        training_report training;
-        trainer_report(served->trainer, (index_place){c, i}, &training);
-        index_stock found = {.vector = field->spec.name, .state = "ready", .progress = 1};
-        if (training.state != TRAINING_NONE) {
-            found.type = index_type_name(training.facts.type);
-            found.state = training.state == TRAINING_FAILED ? "failed" : "training";
-            found.progress = training.share_done;
-        } else if (index) {
-            found.type = index_type_name(index->model.facts.type);
-        } else {
-            continue;
+    const collection_usage *usage = &stock->usage;
+    listed_training *trainings = NULL;
+    size_t count = 0;
+    TRY(trainer_list(t, served->trainer, c, &trainings, &count));
+    TRY(TASK_NEW(t, stock->indexes, usage->index_count + count));
+    for (const listed_training *one = trainings; one < trainings + count; one++) {
+        bool has_failed = one->report.state == TRAINING_FAILED;
+        stock->indexes[stock->index_count++] = (index_stock){
+            one->vector, one->report.description.type, has_failed ? "failed" : "training",
+            has_failed ? one->report.failure : NULL, one->report.share_done};
+    }
+    for (const index_summary *index = usage->indexes; index < usage->indexes + usage->index_count;
+         index++) {
+        size_t at = 0;
+        while (at < count && strcmp(trainings[at].vector, index->vector) != 0) {
+            at++;
         }
-        if (training.state == TRAINING_FAILED) {
-            found.error = task_copy_text(t, span_of(training.failure));
-            TRY(found.error ? STATUS_OK : STATUS_NO_MEMORY);
+        if (at == count) {
+            stock->indexes[stock->index_count++] =
+                (index_stock){index->vector, index->type, "ready", NULL, 1};
         }
-        stock->indexes[stock->index_count++] = found;
     }
     return STATUS_OK;
 }
 
-static status measure_collection(task *t, const services *served, collection_stock *stock) {
-    collection *c = NULL;
+static status measure_collection(task *t, const services *served, collection *c,
+                                 collection_stock *stock) {
     const collection_usage *usage = &stock->usage;
-    TRY(catalog_find(t, served->collections, stock->name, &c));
     TRY(collection_read_usage(t, c, &stock->usage));
+    stock->damage = usage->damage;
     stock->host_bytes = usage->vector_bytes + usage->point_bytes + usage->payload_bytes +
                         usage->column_bytes + usage->attachment_bytes;
     return list_indexes(t, served, c, stock);
@@ -46,17 +43,15 @@ static status measure_collection(task *t, const services *served, collection_sto
 
 static status take_collections(task *t, const services *served, inventory *out) {
     catalog_entry *entries = NULL;
-    size_t count = 0;
-    TRY(catalog_list(t, served->collections, &entries, &count));
-    TRY(TASK_NEW(t, out->collections, count));
-    for (size_t i = 0; i < count; i++) {
-        collection_stock stock = {.name = entries[i].name, .damage = entries[i].damage};
-        status outcome = stock.damage ? STATUS_OK : measure_collection(t, served, &stock);
-        if (outcome != STATUS_NOT_FOUND) {
-            TRY(outcome);
-            out->collections[out->collection_count++] = stock;
-            out->damaged += stock.damage != NULL;
-        }
+    TRY(catalog_list(t, served->collections, &entries, &out->collection_count));
+    TRY(TASK_NEW(t, out->collections, out->collection_count));
+    for (size_t i = 0; i < out->collection_count; i++) {
+        collection_stock *stock = &out->collections[i];
+        *stock = (collection_stock){.name = entries[i].name, .damage = entries[i].damage};
+        TRY(stock->damage ? STATUS_OK
+                          : measure_collection(t, served, entries[i].collection, stock));
+        out->damaged += stock->damage != NULL;
+        out->mapped_bytes += stock->usage.mapped_bytes;
     }
     return STATUS_OK;
 }

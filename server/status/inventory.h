@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *damage; /* why it did not load; else NULL */
+    const char *damage; /* NULL if none has been met */
     collection_usage usage;
     size_t host_bytes;
     index_stock *indexes;
@@ -26,7 +26,7 @@ typedef struct {
     size_t collection_count;
     decoder_entry *decoders;
     size_t decoder_count;
-    size_t damaged;
+    size_t damaged, mapped_bytes;
 } inventory;
 
 status inventory_take(task *t, const services *served, inventory *out);

@@ -102,12 +102,14 @@ static void put_traffic(json_writer *w, const traffic *load) {
     json_end_object(w);
 }
 
-static void put_memory(json_writer *w, compute *c, const services *served) {
+static void put_memory(json_writer *w, compute *c, const services *served, const inventory *held) {
     compute_health health;
     compute_read_health(c, &health);
     json_begin_object(w);
     json_put_u64(json_name(w, "host_bytes"), memory_in_use());
     json_put_u64(json_name(w, "host_limit"), memory_limit());
+    json_put_u64(json_name(w, "sqlite_bytes"), database_memory_bytes());
+    json_put_u64(json_name(w, "mapped_bytes"), held->mapped_bytes);
     json_put_u64(json_name(w, "resident_bytes"), served->resident_bytes());
     json_put_u64(json_name(w, "gpu_bytes"), health.gpu_bytes);
     json_put_u64(json_name(w, "gpu_budget"), health.gpu_budget);
@@ -135,6 +137,9 @@ static void put_collection(json_writer *w, const collection_stock *stock) {
     json_put_u64(json_name(w, "host_bytes"), stock->host_bytes);
     json_put_u64(json_name(w, "gpu_bytes"), usage->gpu_bytes);
     json_put_u64(json_name(w, "disk_bytes"), usage->disk_bytes);
+    json_put_u64(json_name(w, "mapped_bytes"), usage->mapped_bytes);
+    json_put_u64(json_name(w, "written_bytes"), usage->written_bytes);
+    json_put_u64(json_name(w, "segments"), usage->segments);
     json_put_u64(json_name(w, "vector_bytes"), usage->vector_bytes);
     json_put_u64(json_name(w, "point_bytes"), usage->point_bytes);
     json_put_u64(json_name(w, "payload_bytes"), usage->payload_bytes);
@@ -170,7 +175,7 @@ status report_stats(task *t, request *r) {
     put_compute(w, compute_read_counters(t->runtime->compute));
     put_gpu_choices(json_name(w, "gpu_choices"), t->runtime->compute);
     put_traffic(w, request_traffic(r));
-    put_memory(json_name(w, "memory"), t->runtime->compute, request_services(r));
+    put_memory(json_name(w, "memory"), t->runtime->compute, request_services(r), &held);
     job_list_put(request_services(r)->jobs, json_name(w, "jobs"));
     json_begin_object(json_name(w, "collections"));
     for (size_t i = 0; i < held.collection_count; i++) {

@@ -2,6 +2,7 @@
 
 #include "core/base/pool.h"
 #include "core/compute/crossovers.h"
+#include "core/index/kmeans/sample.h"
 
 /* Small enough that a slice is still in the cache for its second pass. */
 enum { SLICE_CELLS = 1 << 19, STEP_ROWS = 256 };
@@ -66,13 +67,12 @@ static status encode_slice(task *t, const encoder *e, const vector_view *view,
     row_batch batch;
     row_batch residuals;
     uint32_t *words = NULL;
-    TRY(row_batch_create(t, out->rows, view->size, &batch));
-    view->kind->read(view, out->first_row, out->rows, batch.cells);
+    TRY(gather_rows(t, view, out->rows, out->count, &batch));
     TRY(encoder_residuals(t, e, &batch, out->lists, &residuals));
     if (e->model->shape.parts > 0) {
-        TRY(TASK_RESERVE(t, words, e->model->shape.parts * out->rows));
-        TRY(find_nearest_centroids(t, &e->words, &residuals, 0, out->rows, words));
-        parallel_for(t, divide_up(out->rows, STEP_ROWS), pack_step,
+        TRY(TASK_RESERVE(t, words, e->model->shape.parts * out->count));
+        TRY(find_nearest_centroids(t, &e->words, &residuals, 0, out->count, words));
+        parallel_for(t, divide_up(out->count, STEP_ROWS), pack_step,
                      &(slice){e->model, &batch, NULL, words, out->codes});
     }
     return STATUS_OK;
@@ -82,13 +82,13 @@ status encode_rows(task *t, const encoder *e, const vector_view *view, const enc
                    progress stage) {
     task_mark mark = task_take_mark(t);
     size_t step = divide_up(SLICE_CELLS, view->size);
-    for (size_t done = 0; done < out->rows; done += step) {
+    for (size_t done = 0; done < out->count; done += step) {
         TRY(encode_slice(t, e, view,
-                         &(encoded_rows){out->first_row + done, min_size(step, out->rows - done),
+                         &(encoded_rows){out->rows + done, min_size(step, out->count - done),
                                          out->lists + done,
                                          out->codes + done * code_bytes(e->model->shape)}));
         task_rewind(t, mark);
-        progress_report(stage, done, out->rows);
+        progress_report(stage, done, out->count);
     }
     return STATUS_OK;
 }

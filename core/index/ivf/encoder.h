@@ -17,12 +17,13 @@ status encoder_residuals(task *t, const encoder *e, const row_batch *batch, uint
                          row_batch *out);
 
 typedef struct {
-    size_t first_row, rows;
+    const uint32_t *rows;
+    size_t count;
     uint32_t *lists;
-    uint8_t *codes; /* rows x code_bytes */
+    uint8_t *codes; /* count x code_bytes */
 } encoded_rows;
 
-/* The caller sets the range and provides the arrays. */
+/* The caller lists the rows and provides the arrays. */
 status encode_rows(task *t, const encoder *e, const vector_view *view, const encoded_rows *out,
                    progress stage);
 

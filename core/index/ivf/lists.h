@@ -1,35 +1,44 @@
-/* Inverted lists over a table's first rows. They never change: new rows make a new set, which
- * shares the old one's large segments. Small segments are merged, so a row is rewritten only a
- * logarithmic number of times. Any thread may read, retain or release. */
+/* Inverted lists: runs that cover the ordinals from zero on, each with the rows that its places
+ * stand for in one generation. A set is changed only while it is being made, and shares its large
+ * runs with the set before it. Any thread may read, retain or release. */
 #pragma once
 
-#include "core/index/ivf/encoder.h"
+#include "core/index/ivf/run.h"
 
-/* A run of rows, sorted into lists in the layout of list_scan. */
 typedef struct {
     atomic_size_t references;
     compute *compute;
-    size_t first_row, row_count;
-    uint32_t *starts; /* each list's first group, and the end */
-    block rows, codes;
-} list_segment;
-
-/* Each segment is over 4 times the next, and rows are numbered in 32 bits. */
-enum { SEGMENT_RATIO = 4, MOST_SEGMENTS = 17 };
+    uint64_t numbering; /* see ordinals_numbering() */
+    block block;
+} run_rows;
 
 typedef struct {
     atomic_size_t references;
-    uint64_t table_id;
-    size_t rows, bytes;
-    size_t segment_count;
-    list_segment *segments[MOST_SEGMENTS];
+    uint64_t generation; /* the latest that it was used for; earlier ones may have rows it lacks */
+    bool has_rows;       /* every run's are that generation's */
+    size_t count;
+    list_run **runs;
+    run_rows **rows; /* for each run; NULL until they are found */
 } inverted_lists;
 
-/* Covers all the view's rows, encoding those that `before` lacks. It may be NULL. The caller owns
- * the result. */
-status lists_extend(task *t, const encoder *e, const vector_view *view,
-                    const inverted_lists *before, progress stage, inverted_lists **out);
-
+/* `from` may be NULL. The caller holds the one reference. */
+status lists_copy(task *t, const inverted_lists *from, inverted_lists **out);
 inverted_lists *lists_retain(inverted_lists *lists);
 /* Takes an inverted_lists or NULL, and suits task_defer(). */
 void lists_release(void *lists);
+
+/* Puts a run in the place of those from `first` to `end`, and takes it even on failure. NULL just
+ * removes them. */
+status lists_replace(task *t, inverted_lists *lists, size_t first, size_t end, list_run *run);
+/* Makes the rows those of the field's generation. Only runs whose rows have moved cost anything. */
+status lists_find_rows(task *t, inverted_lists *lists, const index_model *model,
+                       const vector_field *field);
+
+static inline uint64_t lists_end(const inverted_lists *lists) {
+    return lists && lists->count > 0 ? lists->runs[lists->count - 1]->end_ordinal : 0;
+}
+
+/* How many runs come before the first that is damaged. */
+size_t lists_sound_runs(const inverted_lists *lists);
+/* A damage_finder. */
+const char *lists_damage(const void *lists);

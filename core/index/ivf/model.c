@@ -1,7 +1,5 @@
 #include "core/index/ivf/model.h"
 
-enum { LAYOUT = 1 };
-
 const char *index_type_name(index_type type) {
     static const char *const names[] = {"ivf_flat", "ivf_pq", "pq"};
     return names[type];
@@ -9,7 +7,9 @@ const char *index_type_name(index_type type) {
 
 code_shape index_code_shape(const index_facts *facts, distance d) {
     size_t part_size = facts->subvectors ? divide_up(facts->size, facts->subvectors) : 0;
-    return (code_shape){facts->size, facts->subvectors, part_size, facts->bits, d == DISTANCE_DOT};
+    /* Between rows of length 1, the distance gives the same order. */
+    bool by_product = metric_of(d)->formula == DENSE_PRODUCT && !metric_of(d)->is_normalised;
+    return (code_shape){facts->size, facts->subvectors, part_size, facts->bits, by_product};
 }
 
 static size_t stored_bytes(const index_facts *facts, code_shape shape) {
@@ -21,7 +21,7 @@ static size_t stored_bytes(const index_facts *facts, code_shape shape) {
 status index_model_write(task *t, const index_model *model, span *out) {
     index_facts facts = model->facts;
     code_shape shape = model->shape;
-    facts.layout = LAYOUT;
+    facts.layout = INDEX_MODEL_LAYOUT;
     char *bytes = NULL;
     TRY(TASK_RESERVE(t, bytes, stored_bytes(&facts, shape)));
     char *next = mempcpy(bytes, &facts, sizeof facts);
@@ -41,9 +41,9 @@ static bool are_possible(const index_facts *facts, const vector_spec *spec) {
     bool codes_fit = facts->type == INDEX_IVF_FLAT ? facts->subvectors == 0 && facts->bits == 0
                                                    : facts->subvectors - 1 < facts->size &&
                                                          (facts->bits == 4 || facts->bits == 8);
-    return facts->layout == LAYOUT && facts->type <= INDEX_PQ && facts->size == spec->size &&
-           metric_of(spec->distance)->is_quantisable && facts->lists - 1 < (1 << 24) &&
-           facts->probes - 1 < facts->lists && codes_fit;
+    return facts->layout == INDEX_MODEL_LAYOUT && facts->type <= INDEX_PQ &&
+           facts->size == spec->size && metric_of(spec->distance)->is_quantisable &&
+           facts->lists - 1 < (1 << 24) && facts->probes - 1 < facts->lists && codes_fit;
 }
 
 static status borrow_set(task *t, const char *values, centroid_set *set) {

@@ -1,11 +1,13 @@
 /* What training learns, and what is stored: centroids, codebooks and the measured search settings.
- * Codes are not stored. They follow from the model and the rows, and are rebuilt at start-up. */
+ * Codes follow from the model and the rows, and are kept in files of their own. */
 #pragma once
 
 #include "core/index/kmeans/centroids.h"
 #include "core/vectors/vectors.h"
 
 typedef enum { INDEX_IVF_FLAT, INDEX_IVF_PQ, INDEX_PQ } index_type;
+enum { INDEX_MODEL_LAYOUT = 1 };
+
 /* In the order of the enum. */
 #define INDEX_TYPE_NAMES "ivf_flat ivf_pq pq"
 const char *index_type_name(index_type type);

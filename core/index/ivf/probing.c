@@ -58,7 +58,7 @@ static void choose_step(void *context, size_t index, size_t worker) {
 }
 
 static status choose_lists(task *t, slice *s) {
-    const vector_index *index = s->rows->index;
+    const ivf_index *index = s->rows->index;
     size_t size = s->rows->view->size;
     size_t cost_count = s->count * padded_lists(s->rows);
     float *cells = NULL;
@@ -101,15 +101,17 @@ static status scan_lists(task *t, slice *s) {
     const vector_view *view = s->rows->view;
     const inverted_lists *lists = s->rows->lists;
     const dense_layout *layout = &dense_view_of(view)->layout;
-    const uint32_t *starts[MOST_SEGMENTS];
-    for (size_t i = 0; i < lists->segment_count; i++) {
-        starts[i] = lists->segments[i]->starts;
+    const uint32_t **starts = NULL;
+    TRY(TASK_RESERVE(t, starts, lists->count));
+    for (size_t i = 0; i < lists->count; i++) {
+        starts[i] = lists->runs[i]->starts;
     }
     block *blocks = NULL;
-    TRY(TASK_RESERVE(t, blocks, INDEX_MOST_BLOCKS + s->count + layout->chunk_count));
+    TRY(TASK_RESERVE(t, blocks, ivf_block_count(lists) + s->count + layout->chunk_count));
+    ivf_blocks(s->rows->index, lists, view->table_id, blocks);
     kernel_call call = {.op = OP_LIST_SCAN,
                         .blocks = blocks,
-                        .block_count = index_blocks(s->rows->index, lists, blocks),
+                        .block_count = ivf_block_count(lists),
                         .queries = s->count};
     size_t key_count = 0;
     for (size_t i = 0; i < s->count; i++) {
@@ -125,16 +127,11 @@ static status scan_lists(task *t, slice *s) {
         call.cpu_seconds += scan_seconds(s->rows, &s->searches[i]);
     }
     TRY(TASK_RESERVE(t, s->keys, key_count));
-    list_scan_arguments a = {s->rows->index->model.shape,
-                             view->rows,
-                             lists->segment_count,
-                             starts,
-                             call.block_count,
-                             layout->chunk_shift,
-                             s->queries,
-                             s->count,
-                             s->keys};
+    list_scan_arguments a = {
+        s->rows->index->model.shape, view->rows, lists->count, starts, call.block_count,
+        layout->chunk_shift,         s->queries, s->count,     s->keys};
     if (a.shape.parts == 0) {
+        TRY(dense_verify(t, view));
         dense_cell_blocks(view, blocks + call.block_count);
         call.block_count += layout->chunk_count;
     }
@@ -146,7 +143,7 @@ static status scan_lists(task *t, slice *s) {
 
 static void prefetch_rows(const vector_view *view, const uint64_t *keys, size_t count) {
     for (size_t i = 0; i < count && keys[i] != DENSE_NO_KEY; i++) {
-        const char *row = (const char *)dense_row(view, (uint32_t)keys[i]);
+        const char *row = (const char *)dense_row_address(view, (uint32_t)keys[i]);
         for (size_t at = 0; at < min_size(view->size * sizeof(float), 512); at += 64) {
             __builtin_prefetch(row + at);
         }

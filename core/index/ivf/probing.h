@@ -1,10 +1,10 @@
 /* Search through an index: choose lists, scan them for candidates, and rescore those exactly. */
 #pragma once
 
-#include "core/index/ivf/index.h"
+#include "core/index/ivf/ivf.h"
 
 typedef struct {
-    const vector_index *index;
+    const ivf_index *index;
     const inverted_lists *lists; /* they cover the view */
     const vector_view *view;
 } indexed_rows;

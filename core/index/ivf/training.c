@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/base/clock.h"
+#include "core/index/ivf/following.h"
 #include "core/index/ivf/tuning.h"
 #include "core/index/kmeans/kmeans.h"
 #include "core/index/kmeans/sample.h"
@@ -23,7 +24,7 @@ enum {
 static const double WORD_OVERSHOOT = 0.8;
 
 static status plan_codes(task *t, const index_settings *settings, index_facts *out) {
-    if (settings->type == INDEX_IVF_FLAT) {
+    if (out->type == INDEX_IVF_FLAT) {
         return settings->subvectors == 0 && settings->bits == 0
                    ? STATUS_OK
                    : fail(t, STATUS_INVALID,
@@ -46,15 +47,24 @@ static status plan_codes(task *t, const index_settings *settings, index_facts *o
     return STATUS_OK;
 }
 
-status plan_index(task *t, const vector_field *field, const index_settings *settings,
-                  index_facts *out) {
+static index_type type_named(const char *name) {
+    index_type type = INDEX_IVF_FLAT;
+    while (type < INDEX_PQ && strcmp(index_type_name(type), name) != 0) {
+        type++;
+    }
+    return type;
+}
+
+status ivf_plan(task *t, const vector_field *field, const index_settings *settings,
+                index_facts *out) {
+    index_type type = type_named(settings->type);
     size_t rows = field->live_rows;
     size_t usual_lists = (size_t)ceil(sqrt((double)rows));
     if (rows == 0) {
         return fail(t, STATUS_INVALID,
                     "an index needs at least 1 point to train on, and there are 0");
     }
-    if (settings->type == INDEX_PQ && settings->lists > 1) {
+    if (type == INDEX_PQ && settings->lists > 1) {
         return fail(t, STATUS_INVALID,
                     "pq has one list, got lists %zu: leave it out, or use type ivf_pq",
                     settings->lists);
@@ -63,11 +73,11 @@ status plan_index(task *t, const vector_field *field, const index_settings *sett
         return fail(t, STATUS_INVALID, "lists: expected 1 to %d, got %zu; try %zu", MOST_LISTS,
                     settings->lists, usual_lists);
     }
-    *out = (index_facts){.type = settings->type,
+    *out = (index_facts){.type = type,
                          .size = field->spec.size,
-                         .lists = settings->type == INDEX_PQ ? 1
-                                  : settings->lists          ? settings->lists
-                                                             : usual_lists,
+                         .lists = type == INDEX_PQ  ? 1
+                                  : settings->lists ? settings->lists
+                                                    : usual_lists,
                          .seed = settings->seed,
                          .trained_points = rows,
                          .probes = 1};
@@ -146,50 +156,61 @@ static status learn(task *t, const training_rows *source, const vector_spec *spe
     task_mark mark = task_take_mark(t);
     index_model model = {.facts = *plan, .shape = index_code_shape(plan, spec->distance)};
     span stored;
-    void *loaded = NULL;
     TRY(train_lists(t, source, &model));
     if (model.shape.parts > 0) {
         TRY(train_codebooks(t, source, &model));
     }
     TRY(index_model_write(t, &model, &stored));
-    TRY(vector_index_attachment.load(t, spec, stored, &loaded));
+    TRY(ivf_open(t, spec, stored, out));
     task_rewind(t, mark);
-    *out = loaded;
-    return task_defer(t, vector_index_attachment.destroy, loaded);
+    return STATUS_OK;
 }
 
-status train_index(task *t, const snapshot *s, const vector_field *field, const index_facts *plan,
-                   _Atomic double *share_done, trained_index *out) {
+typedef struct {
+    row_mask live;
+    const uint32_t *rows;
+    size_t count;
+} trial_rows;
+
+static status fill_and_tune(task *t, ivf_index *index, const vector_field *field,
+                            const trial_rows *trials, _Atomic double *share_done, span *stored) {
+    inverted_lists *lists = NULL;
+    /* Files that an earlier index left with this very model would do, but it is about to replace
+     * them. */
+    index->has_read_files = true;
+    TRY(ivf_catch_up(t, index, field, (progress){share_done, 0.5, 0.9}, &lists));
+    TRY(lists ? STATUS_OK : fail(t, STATUS_IO, "the index's new file could not be read"));
+    index_facts tuned = index->model.facts;
+    TRY(tune_index(t, &(indexed_rows){index, lists, field->view}, &trials->live, trials->rows,
+                   trials->count, &tuned));
+    index->model.facts = tuned;
+    TRY(task_check_reads(t));
+    return index_model_write(t, &index->model, stored);
+}
+
+status ivf_build(task *t, const vector_field *field, const index_settings *settings,
+                 _Atomic double *share_done, vector_index **out, span *stored) {
     double start = clock_seconds();
+    index_facts plan;
     row_mask live;
     uint32_t *rows = NULL;
-    TRY(snapshot_live_rows(t, s, field, &live));
-    TRY(shuffle_rows(t, field->view, &live, live.count, plan->seed, &rows));
+    TRY(ivf_plan(t, field, settings, &plan));
+    TRY(snapshot_live_rows(t, field->snapshot, field, &live));
+    TRY(shuffle_rows(t, field->view, &live, live.count, plan.seed, &rows));
     size_t trials = min_size(max_size(live.count / 5, min_size(live.count, 30)), MOST_TRIALS);
-    size_t held_out =
-        live.count >= HELD_OUT_FROM && live.count - trials >= plan->lists ? trials : 0;
+    size_t held_out = live.count >= HELD_OUT_FROM && live.count - trials >= plan.lists ? trials : 0;
     training_rows source = {field->view, rows + held_out, live.count - held_out, share_done};
 
-    vector_index *index = NULL;
-    inverted_lists *lists = NULL;
-    TRY(learn(t, &source, &field->spec, plan, &index));
-    index_model tuned = index->model;
-    tuned.facts.training_seconds = clock_seconds() - start;
-    TRY(index_catch_up(t, index, field->view, (progress){share_done, 0.5, 0.9}, &lists));
-    TRY(tune_index(t, &(indexed_rows){index, lists, field->view}, &live, rows, trials,
-                   &tuned.facts));
-    out->facts = tuned.facts;
-    out->lists = lists;
-    return index_model_write(t, &tuned, &out->stored);
-}
-
-status install_index(task *t, collection *c, size_t field, const trained_index *trained) {
-    const snapshot *after = NULL;
-    TRY(collection_attach(t, c, field, ATTACHMENT_INDEX, trained->stored));
-    /* It is stored now. Without the head start it would only encode its rows again. */
-    if (collection_snapshot(t, c, &after) == STATUS_OK) {
-        vector_index *index = snapshot_field_at(after, field)->attachments[ATTACHMENT_INDEX];
-        index_adopt(index, trained->lists);
+    vector_index *built = NULL;
+    TRY(learn(t, &source, &field->spec, &plan, &built));
+    ivf_index *index = (ivf_index *)built;
+    index->model.facts.training_seconds = clock_seconds() - start;
+    status result =
+        fill_and_tune(t, index, field, &(trial_rows){live, rows, trials}, share_done, stored);
+    if (result != STATUS_OK) {
+        ivf_destroy(built);
+        return result;
     }
+    *out = built;
     return STATUS_OK;
 }

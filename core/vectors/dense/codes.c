@@ -1,10 +1,11 @@
 /* Quantisation. Each margin here is a step of the proof in docs/search.md. */
 #include "core/vectors/dense/codes.h"
 
+#include "core/base/random.h"
+
 enum {
     ROW_RANGE = 127,
-    QUERY_RANGE = 123, /* 128, less what rounding can add to eight codes */
-    CENTRE_SAMPLES = 63
+    QUERY_RANGE = 123 /* 128, less what rounding can add to eight codes */
 };
 
 /* Covers the float32 sums of squares below, and the rounding of the terms they go into. */
@@ -21,8 +22,8 @@ static inline float larger(float a, float b) {
 }
 
 static float median(const float *const *rows, size_t dimension) {
-    float values[CENTRE_SAMPLES];
-    for (size_t count = 0; count < CENTRE_SAMPLES; count++) {
+    float values[DENSE_CENTRE_SAMPLES];
+    for (size_t count = 0; count < DENSE_CENTRE_SAMPLES; count++) {
         float value = rows[count][dimension];
         size_t at = count;
         for (; at > 0 && values[at - 1] > value; at--) {
@@ -30,27 +31,44 @@ static float median(const float *const *rows, size_t dimension) {
         }
         values[at] = value;
     }
-    return values[CENTRE_SAMPLES / 2];
+    return values[DENSE_CENTRE_SAMPLES / 2];
+}
+
+dense_layout dense_layout_of(const vector_spec *spec, size_t chunk_shift) {
+    size_t quads = divide_up(spec->size, QUAD);
+    return (dense_layout){.formula = metric_of(spec->distance)->formula,
+                          .size = spec->size,
+                          .quads = quads,
+                          .panel_bytes = sizeof(dense_panel) + quads * PANEL_QUAD_BYTES,
+                          .chunk_shift = chunk_shift};
+}
+
+bool dense_is_codable(const vector_spec *spec) {
+    return metric_of(spec->distance)->is_quantisable && spec->size <= DENSE_MOST_CODED_SIZE;
 }
 
 /* The median, because one wild row would drag a mean away from all the others. */
-void dense_choose_frame(instruction_set isa, const vector_view *view, float *room,
+void dense_choose_frame(instruction_set isa, const float *const *samples, size_t size, float *room,
                         dense_frame *frame) {
-    const float *samples[CENTRE_SAMPLES];
-    for (size_t i = 0; i < CENTRE_SAMPLES; i++) {
-        samples[i] = dense_row(view, i * view->rows / CENTRE_SAMPLES);
+    for (size_t i = 0; i < size; i++) {
+        room[i] = median(samples, i);
     }
-    float *centre = room;
-    float *direction = room + view->size;
-    for (size_t i = 0; i < view->size; i++) {
-        centre[i] = median(samples, i);
-    }
-    double length = sqrt(dense_sum(isa, DENSE_PRODUCT, centre, centre, view->size));
-    for (size_t i = 0; i < view->size; i++) {
+    dense_frame_at(isa, size, room, frame);
+}
+
+void dense_frame_at(instruction_set isa, size_t size, float *room, dense_frame *frame) {
+    const float *centre = room;
+    float *direction = room + size;
+    double length = sqrt(dense_sum(isa, DENSE_PRODUCT, centre, centre, size));
+    uint64_t name = 0;
+    for (size_t i = 0; i < size; i++) {
         direction[i] = length > 0 ? (float)(centre[i] / length) : 0;
+        uint32_t bits = 0;
+        memcpy(&bits, &centre[i], sizeof bits);
+        name = mix_bits(name + bits + 1);
     }
     *frame = (dense_frame){centre, direction, length,
-                           dense_sum(isa, DENSE_PRODUCT, centre, direction, view->size)};
+                           dense_sum(isa, DENSE_PRODUCT, centre, direction, size), name};
 }
 
 /* A vector less a centre, or as it is if the centre is NULL. */
@@ -154,13 +172,11 @@ static coding quantise(const difference *d, float scale, destination to) {
                     scale * (LENGTH_MARGIN * (whole + residual)) + DENSE_UNDERFLOW};
 }
 
-void dense_code_panel(instruction_set isa, const dense_view *view, size_t first_row,
-                      dense_panel *panel) {
-    const dense_layout *layout = &view->layout;
-    const dense_frame *frame = view->frame;
+void dense_code_panel(instruction_set isa, const dense_layout *layout, const dense_frame *frame,
+                      const float *cells, dense_panel *panel) {
     const float *rows[PANEL_ROWS];
     for (size_t i = 0; i < PANEL_ROWS; i++) {
-        rows[i] = dense_row(&view->base, first_row + i);
+        rows[i] = cells + i * layout->size;
     }
     double sums[PANEL_ROWS];
     const float *against = layout->formula == DENSE_EUCLID ? frame->centre : frame->direction;

@@ -1,4 +1,5 @@
 /* The vector kind of float32 rows. */
+#include "core/vectors/dense/part.h"
 #include "core/vectors/dense/rows.h"
 #include "core/vectors/dense/search.h"
 #include "core/vectors/dense/table.h"
@@ -54,6 +55,7 @@ const vector_kind dense_vectors = {
     .cells = NUMBERS_FLOAT,
     .prepare = prepare,
     .create = dense_create,
+    .create_over = dense_create_over,
     .destroy = dense_destroy,
     .append = dense_append,
     .truncate = dense_truncate,
@@ -64,4 +66,12 @@ const vector_kind dense_vectors = {
     .warm = dense_warm,
     .top = dense_top,
     .scores = dense_scores,
+    .scores_call = dense_scores_call,
+    .part_step = dense_part_step,
+    .create_writer = dense_create_writer,
+    .destroy_writer = dense_destroy_writer,
+    .write_rows = dense_write_rows,
+    .end_part = dense_end_part,
+    .open_part = dense_open_part,
+    .close_part = dense_close_part,
 };

@@ -1,16 +1,65 @@
 /* Reading a dense view in place. */
 #include "core/vectors/dense/rows.h"
 
+#include "core/base/pool.h"
+
 static size_t rows_in_chunk(const dense_layout *layout, size_t rows, size_t chunk) {
     size_t first = chunk << layout->chunk_shift;
     return min_size(rows - min_size(first, rows), (size_t)1 << layout->chunk_shift);
+}
+
+static void verify_chunk(const dense_view *dense, dense_chunk *chunk) {
+    if (chunk->file && !chunk->is_verified) {
+        const dense_layout *layout = &dense->layout;
+        size_t panels = chunk->panels ? divide_up(chunk->stored_rows, PANEL_ROWS) : 0;
+        chunk->is_verified =
+            mapped_file_verify(chunk->file, chunk->cells,
+                               chunk->stored_rows * layout->size * sizeof(float)) &&
+            (!panels ||
+             mapped_file_verify(chunk->file, chunk->panels, panels * layout->panel_bytes));
+    }
+}
+
+typedef struct {
+    const task *task;
+    const dense_view *view;
+} verification;
+
+static void verify_step(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const verification *v = context;
+    if (!task_is_over(v->task)) {
+        verify_chunk(v->view, v->view->chunks[index]);
+    }
+}
+
+static const dense_chunk *first_unverified(const dense_view *dense) {
+    for (size_t i = 0; i < dense->layout.chunk_count && dense->chunks[i]->file; i++) {
+        if (!dense->chunks[i]->is_verified) {
+            return dense->chunks[i];
+        }
+    }
+    return NULL;
+}
+
+status dense_verify(task *t, const vector_view *view) {
+    const dense_view *dense = dense_view_of(view);
+    if (!first_unverified(dense)) {
+        return STATUS_OK;
+    }
+    parallel_for(t, dense->layout.chunk_count, verify_step, &(verification){t, dense});
+    TRY(task_check(t));
+    const dense_chunk *bad = first_unverified(dense);
+    return bad ? fail(t, STATUS_DAMAGED, "a file is damaged: %s", mapped_file_damage(bad->file))
+               : STATUS_OK;
 }
 
 void dense_cell_blocks(const vector_view *view, block *blocks) {
     const dense_view *dense = dense_view_of(view);
     size_t row_bytes = view->size * sizeof(float);
     for (size_t i = 0; i < dense->layout.chunk_count; i++) {
-        const dense_chunk *chunk = dense->chunks[i];
+        dense_chunk *chunk = dense->chunks[i];
+        verify_chunk(dense, chunk);
         blocks[i] = (block){chunk->cells_id, view->table_id, chunk->cells,
                             rows_in_chunk(&dense->layout, view->rows, i) * row_bytes,
                             chunk->capacity * row_bytes};

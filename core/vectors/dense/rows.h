@@ -4,6 +4,15 @@
 #include "core/cpu/dense/sums.h"
 #include "core/vectors/vectors.h"
 
+/* What the int8 copy is measured from, so that an offset shared by the rows costs no precision. */
+typedef struct {
+    const float *centre;
+    const float *direction; /* the centre at length 1, or zeros */
+    double length;          /* of the centre */
+    double along;           /* centre . direction */
+    uint64_t name;          /* the same for the same centre */
+} dense_frame;
+
 /* Host memory for 1 << chunk_shift rows. Only a table's last chunk may have room for fewer. */
 typedef struct {
     float *cells; /* row after row */
@@ -12,21 +21,18 @@ typedef struct {
     uint64_t cells_id, panels_id;
     _Atomic size_t references;
     struct compute *compute;
+    /* Only for a chunk of a segment. */
+    const mapped_file *file;
+    const dense_frame *frame;
+    size_t stored_rows;
+    atomic_bool is_verified;
 } dense_chunk;
-
-/* What the int8 copy is measured from, so that an offset shared by the rows costs no precision. */
-typedef struct {
-    const float *centre;
-    const float *direction; /* the centre at length 1, or zeros */
-    double length;          /* of the centre */
-    double along;           /* centre . direction */
-} dense_frame;
 
 typedef struct {
     vector_view base;
     dense_layout layout;
     dense_chunk *const *chunks;
-    const dense_frame *frame; /* meaningful if there are coded rows */
+    const dense_frame *frame; /* of the last coded rows, if there are any */
     struct dense_shelf *shelf;
 } dense_view;
 
@@ -35,14 +41,29 @@ static inline const dense_view *dense_view_of(const vector_view *view) {
 }
 
 /* Valid as long as the view. The rest of the row's chunk follows it. */
-static inline const float *dense_row(const vector_view *view, size_t row) {
+static inline const float *dense_row_address(const vector_view *view, size_t row) {
     const dense_view *dense = dense_view_of(view);
     size_t chunk = row >> dense->layout.chunk_shift;
     return dense->chunks[chunk]->cells + (row - (chunk << dense->layout.chunk_shift)) * view->size;
 }
 
+/* The same, with the row verified. */
+static inline const float *dense_row(const vector_view *view, size_t row) {
+    const dense_view *dense = dense_view_of(view);
+    const mapped_file *file = dense->chunks[row >> dense->layout.chunk_shift]->file;
+    const float *cells = dense_row_address(view, row);
+    if (file) {
+        mapped_file_verify(file, cells, view->size * sizeof *cells);
+    }
+    return cells;
+}
+
+/* Verifies every row, and the copy, before a kernel is shown them. */
+status dense_verify(task *t, const vector_view *view);
+
 /* The float32 rows as blocks, one for each of layout.chunk_count chunks: row r is row
- * r % (1 << layout.chunk_shift) of block r >> layout.chunk_shift. Chunks hold 256 rows or more. */
+ * r % (1 << layout.chunk_shift) of block r >> layout.chunk_shift. Chunks hold 256 rows or more.
+ * It verifies them, if dense_verify() has not. */
 void dense_cell_blocks(const vector_view *view, block *blocks);
 /* The same for the int8 copy. */
 void dense_panel_blocks(const vector_view *view, block *blocks);

@@ -28,6 +28,7 @@ typedef struct {
 /* The rows and their copy, with room for `extra` blocks after them. */
 static status view_blocks(task *t, const vector_view *view, size_t extra, block **blocks) {
     size_t chunks = dense_view_of(view)->layout.chunk_count;
+    TRY(dense_verify(t, view));
     TRY(TASK_RESERVE(t, *blocks, 2 * chunks + extra));
     dense_cell_blocks(view, *blocks);
     dense_panel_blocks(view, *blocks + chunks);
@@ -169,7 +170,8 @@ static status run_batch(task *t, batch *b) {
     return STATUS_OK;
 }
 
-status dense_top(task *t, const vector_view *view, const top_query *queries, size_t count) {
+static status top_in_one_frame(task *t, const vector_view *view, const top_query *queries,
+                               size_t count) {
     size_t most = min_size(CALL_QUERIES, CALL_CELLS / view->size);
     for (size_t done = 0; done < count;) {
         batch b = {.isa = t->runtime->isa, .view = dense_view_of(view), .asked = queries + done};
@@ -181,6 +183,120 @@ status dense_top(task *t, const vector_view *view, const top_query *queries, siz
         TRY(run_batch(t, &b));
         task_rewind(t, mark);
         done += b.count;
+    }
+    return STATUS_OK;
+}
+
+static const dense_frame *frame_of_chunk(const dense_view *view, size_t chunk) {
+    return view->chunks[chunk]->frame ? view->chunks[chunk]->frame : view->frame;
+}
+
+/* The chunks from `first` that were coded about one centre, as a view. */
+static dense_view run_of_one_frame(const dense_view *view, size_t first) {
+    const dense_layout *layout = &view->layout;
+    dense_view run = *view;
+    run.chunks += first;
+    run.frame = frame_of_chunk(view, first);
+    size_t end = first + 1;
+    while (end < layout->chunk_count && frame_of_chunk(view, end)->name == run.frame->name) {
+        end++;
+    }
+    size_t first_row = first << layout->chunk_shift;
+    size_t end_row = end << layout->chunk_shift;
+    run.layout.chunk_count = end - first;
+    run.base.rows = run.layout.rows = min_size(layout->rows, end_row) - first_row;
+    run.layout.coded_rows = min_size(layout->coded_rows, end_row) - first_row;
+    return run;
+}
+
+typedef struct {
+    compute *compute;
+    top_query *queries;
+    size_t count;
+} run_queries;
+
+static void forget_masks(void *object) {
+    const run_queries *asked = object;
+    for (size_t i = 0; i < asked->count; i++) {
+        compute_forget_block(asked->compute, asked->queries[i].mask.id);
+    }
+}
+
+static row_mask mask_of_run(row_mask whole, const dense_view *run, size_t first_row) {
+    if (!whole.bits) {
+        return (row_mask){.count = run->base.rows};
+    }
+    const uint64_t *bits = whole.bits + first_row / 64;
+    return (row_mask){bits, bitmap_count(bits, run->base.rows), compute_new_id()};
+}
+
+/* From the back, so that it needs no room of its own. Earlier rows win a tie. */
+static void merge_hits(dense_formula formula, const top_query *best, size_t *found,
+                       const top_query *later, size_t first_row) {
+    size_t kept = *found;
+    size_t added = later->limit;
+    *found = min_size(best->limit, kept + added);
+    while (added > 0) {
+        hit next = later->hits[added - 1];
+        next.row += (uint32_t)first_row;
+        size_t place = kept + added - 1;
+        if (kept > 0 &&
+            dense_key(formula, best->hits[kept - 1].score, 0) > dense_key(formula, next.score, 0)) {
+            next = best->hits[--kept];
+        } else {
+            added--;
+        }
+        if (place < best->limit) {
+            best->hits[place] = next;
+        }
+    }
+}
+
+static status add_run(task *t, const dense_view *run, size_t first_row, const top_query *queries,
+                      size_t count, size_t *found) {
+    run_queries *asked = NULL;
+    size_t *owners = NULL;
+    TRY(TASK_NEW(t, asked, 1));
+    TRY(TASK_RESERVE(t, asked->queries, count));
+    TRY(TASK_RESERVE(t, owners, count));
+    asked->compute = t->runtime->compute;
+    TRY(task_defer(t, forget_masks, asked));
+    row_mask mask = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || queries[i].mask.bits != queries[i - 1].mask.bits) {
+            mask = mask_of_run(queries[i].mask, run, first_row);
+        }
+        top_query query = {queries[i].cells, mask, min_size(queries[i].limit, mask.count), NULL};
+        if (query.limit > 0) {
+            TRY(TASK_RESERVE(t, query.hits, query.limit));
+            owners[asked->count] = i;
+            asked->queries[asked->count++] = query;
+        }
+    }
+    TRY(top_in_one_frame(t, &run->base, asked->queries, asked->count));
+    for (size_t i = 0; i < asked->count; i++) {
+        merge_hits(run->layout.formula, &queries[owners[i]], &found[owners[i]], &asked->queries[i],
+                   first_row);
+    }
+    return STATUS_OK;
+}
+
+/* Segments share a centre, and so one call, unless the data has moved far since the first. */
+status dense_top(task *t, const vector_view *view, const top_query *queries, size_t count) {
+    const dense_view *dense = dense_view_of(view);
+    const dense_layout *layout = &dense->layout;
+    if (layout->coded_rows == 0 ||
+        run_of_one_frame(dense, 0).layout.chunk_count == layout->chunk_count) {
+        return top_in_one_frame(t, view, queries, count);
+    }
+    size_t *found = NULL;
+    TRY(TASK_NEW(t, found, count));
+    task_mark mark = task_take_mark(t);
+    for (size_t chunk = 0; chunk < layout->chunk_count;) {
+        dense_view run = run_of_one_frame(dense, chunk);
+        TRY(add_run(t, &run, chunk << layout->chunk_shift, queries, count, found));
+        task_rewind(t, mark);
+        chunk += run.layout.chunk_count;
     }
     return STATUS_OK;
 }

@@ -1,6 +1,7 @@
-/* Dense rows in chunks. A table grows by an eighth, up to the end of a chunk: the last chunk of a
- * small table is replaced by a larger one, and a large table adds chunks whole. The int8 copy is
- * centred afresh whenever the first chunk is replaced. */
+/* Dense rows in chunks: those of the segments, then a tail on the heap. The tail grows by an
+ * eighth, up to the end of a chunk: its last chunk is replaced by a larger one, or chunks are added
+ * whole. With no segment before it, its int8 copy is centred afresh whenever the first chunk is
+ * replaced. */
 #include "core/vectors/dense/table.h"
 
 #include <stdatomic.h>
@@ -10,8 +11,10 @@
 #include "core/compute/compute.h"
 #include "core/compute/crossovers.h"
 #include "core/vectors/dense/codes.h"
+#include "core/vectors/dense/part.h"
 
-enum { CHUNK_BYTES = 16 << 20, LEAST_SHIFT = 8, MOST_SHIFT = 16, STEP_PANELS = 8 };
+/* A segment's last chunk ends in a gap, so a table with segments is cut into at least so many. */
+enum { LEAST_CHUNKS = 128, STEP_PANELS = 8 };
 
 /* The list of chunks, and the frame. Views share it, so a table that needs more makes another. */
 typedef struct dense_shelf {
@@ -25,35 +28,24 @@ typedef struct dense_shelf {
 
 typedef struct {
     vector_table base;
-    dense_view whole; /* of every row; its shelf is NULL until the first append */
+    dense_view whole; /* of every row; its shelf is NULL while there are none */
+    bool is_codable;
+    size_t tail_start, sealed_end; /* the rows between them are a gap */
 } dense_table;
-
-static void release_chunk(dense_chunk *chunk) {
-    if (atomic_fetch_sub(&chunk->references, 1) > 1) {
-        return;
-    }
-    if (chunk->compute) {
-        compute_forget_block(chunk->compute, chunk->cells_id);
-        compute_forget_block(chunk->compute, chunk->panels_id);
-    }
-    memory_free(chunk->cells);
-    memory_free(chunk->panels);
-    memory_free(chunk);
-}
 
 static void release_shelf(shelf *s) {
     if (!s || atomic_fetch_sub(&s->references, 1) > 1) {
         return;
     }
     for (size_t i = 0; i < s->count; i++) {
-        release_chunk(s->chunks[i]);
+        dense_chunk_release(s->chunks[i]);
     }
     memory_free(s->frame_room);
     memory_free(s);
 }
 
-static bool is_coded(const dense_layout *layout, size_t capacity) {
-    return capacity >= DENSE_LEAST_CODED_ROWS && layout->size <= DENSE_MOST_CODED_SIZE;
+static bool is_coded(const dense_table *table, size_t capacity) {
+    return capacity >= DENSE_LEAST_CODED_ROWS && table->is_codable;
 }
 
 /* Rows from `row` that are in one chunk, up to `most`. */
@@ -62,92 +54,102 @@ static size_t run_length(const dense_layout *layout, size_t row, size_t most) {
     return min_size(most, chunk_rows - row % chunk_rows);
 }
 
-static bool add_chunk(const task *t, const dense_layout *layout, shelf *s) {
-    dense_chunk *chunk = memory_allocate(1, sizeof *chunk);
+static bool add_chunk(const task *t, const dense_table *table, shelf *s) {
+    const dense_layout *layout = &table->whole.layout;
+    size_t first_row = s->count << layout->chunk_shift;
+    dense_chunk *chunk =
+        dense_chunk_create(t, run_length(layout, first_row, s->capacity - first_row));
     if (!chunk) {
         return false;
     }
-    size_t first_row = s->count << layout->chunk_shift;
-    *chunk = (dense_chunk){.capacity = run_length(layout, first_row, s->capacity - first_row),
-                           .cells_id = compute_new_id(),
-                           .panels_id = compute_new_id(),
-                           .references = 1,
-                           .compute = t->runtime->compute};
     s->chunks[s->count++] = chunk;
     chunk->cells = memory_allocate(chunk->capacity, layout->size * sizeof(float));
-    if (!chunk->cells || !is_coded(layout, s->capacity)) {
+    if (!chunk->cells || !is_coded(table, s->capacity)) {
         return chunk->cells != NULL;
     }
     chunk->panels = memory_allocate(chunk->capacity / PANEL_ROWS, layout->panel_bytes);
     return chunk->panels != NULL;
 }
 
-static void share_chunks(const dense_view *old, size_t count, shelf *s) {
-    for (; s->count < count; s->count++) {
-        s->chunks[s->count] = old->chunks[s->count];
-        atomic_fetch_add(&s->chunks[s->count]->references, 1);
-    }
-    if (is_coded(&old->layout, s->capacity)) {
-        size_t size = old->layout.size;
-        s->frame = *old->frame;
-        s->frame.centre = memcpy(s->frame_room, old->frame->centre, 2 * size * sizeof(float));
-        s->frame.direction = s->frame_room + size;
+static void share_chunks(dense_chunk *const *chunks, size_t count, shelf *s) {
+    for (size_t i = 0; i < count; i++) {
+        s->chunks[s->count++] = chunks[i];
+        atomic_fetch_add(&chunks[i]->references, 1);
     }
 }
 
-/* It begins with the first `kept` chunks of the old view. */
-static shelf *create_shelf(const task *t, const dense_view *old, size_t kept, size_t capacity) {
-    const dense_layout *layout = &old->layout;
+static void copy_frame(const dense_frame *frame, size_t size, shelf *s) {
+    s->frame = *frame;
+    s->frame.centre = memcpy(s->frame_room, frame->centre, 2 * size * sizeof(float));
+    s->frame.direction = s->frame_room + size;
+}
+
+/* With room for the chunks of `capacity` rows, and none yet. */
+static shelf *create_shelf(const dense_table *table, size_t capacity) {
+    const dense_layout *layout = &table->whole.layout;
     size_t count = divide_up(capacity, (size_t)1 << layout->chunk_shift);
-    shelf *s = memory_allocate_zeroed(1, sizeof *s + count * sizeof s->chunks[0]);
+    shelf *s = memory_allocate_zeroed(1, sizeof *s + count * sizeof(dense_chunk *));
     if (!s) {
         return NULL;
     }
     s->references = 1;
     s->capacity = capacity;
-    size_t frame_floats = is_coded(layout, capacity) ? 2 * layout->size : 0;
-    s->frame_room = memory_allocate(frame_floats, sizeof(float));
-    bool complete = s->frame_room != NULL;
-    if (complete && kept > 0) {
-        share_chunks(old, kept, s);
-    }
-    while (complete && s->count < count) {
-        complete = add_chunk(t, layout, s);
-    }
-    if (!complete) {
+    s->frame_room =
+        memory_allocate(is_coded(table, capacity) ? 2 * layout->size : 0, sizeof(float));
+    if (!s->frame_room) {
         release_shelf(s);
         return NULL;
     }
     return s;
 }
 
+static void replace_shelf(dense_view *whole, shelf *s) {
+    release_shelf(whole->shelf);
+    whole->shelf = s;
+    whole->chunks = s->chunks;
+    whole->frame = &s->frame;
+}
+
+/* Views leave out the gap after the last segment until there is a tail. */
 static void set_rows(dense_table *table, size_t rows) {
     dense_layout *layout = &table->whole.layout;
     const shelf *s = table->whole.shelf;
-    table->base.rows = table->whole.base.rows = layout->rows = rows;
+    table->base.rows = rows;
+    rows = rows > table->tail_start ? rows : table->sealed_end;
+    table->whole.base.rows = layout->rows = rows;
     layout->coded_rows = s && s->chunks[0]->panels ? rows - rows % PANEL_ROWS : 0;
     layout->chunk_count = divide_up(rows, (size_t)1 << layout->chunk_shift);
 }
 
 /* Rows from *first_moved on are then in new chunks, which have no codes yet. */
-static status grow(task *t, dense_view *whole, size_t rows, size_t *first_moved) {
+static status grow(task *t, dense_table *table, size_t rows, size_t *first_moved) {
+    dense_view *whole = &table->whole;
     size_t shift = whole->layout.chunk_shift;
     size_t capacity = whole->shelf ? whole->shelf->capacity : 0;
+    size_t tail = capacity - table->tail_start;
     size_t kept = capacity >> shift;
-    size_t wanted = max_size(rows, capacity + capacity / 8);
-    shelf *s = create_shelf(t, whole, kept, min_size(wanted, round_up(rows, (size_t)1 << shift)));
+    /* Beside segments the tail is small, and doubling it saves the copying. */
+    size_t wanted = max_size(rows, capacity + (table->tail_start > 0 ? tail : tail / 8));
+    shelf *s = create_shelf(table, min_size(wanted, round_up(rows, (size_t)1 << shift)));
     if (!s) {
         return fail_memory(t);
     }
+    share_chunks(whole->chunks, kept, s);
+    if (kept > 0 && is_coded(table, s->capacity)) {
+        copy_frame(whole->frame, whole->layout.size, s);
+    }
+    while (s->count << shift < s->capacity) {
+        if (!add_chunk(t, table, s)) {
+            release_shelf(s);
+            return fail_memory(t);
+        }
+    }
     *first_moved = kept << shift;
-    if (whole->base.rows > *first_moved) {
-        dense_read(&whole->base, *first_moved, whole->base.rows - *first_moved,
+    if (table->base.rows > *first_moved) {
+        dense_read(&whole->base, *first_moved, table->base.rows - *first_moved,
                    s->chunks[kept]->cells);
     }
-    release_shelf(whole->shelf);
-    whole->shelf = s;
-    whole->chunks = s->chunks;
-    whole->frame = &s->frame;
+    replace_shelf(whole, s);
     return STATUS_OK;
 }
 
@@ -160,15 +162,25 @@ typedef struct {
 static void code_step(void *context, size_t index, size_t worker) {
     (void)worker;
     const panel_coding *coding = context;
-    const dense_layout *layout = &coding->view->layout;
+    const dense_view *view = coding->view;
+    const dense_layout *layout = &view->layout;
     size_t first = coding->first_row + index * STEP_PANELS * PANEL_ROWS;
     size_t end = min_size(first + STEP_PANELS * PANEL_ROWS, layout->coded_rows);
     for (size_t row = first; row < end; row += PANEL_ROWS) {
         size_t chunk = row >> layout->chunk_shift;
         size_t panel = (row - (chunk << layout->chunk_shift)) / PANEL_ROWS;
-        void *bytes = coding->view->chunks[chunk]->panels + panel * layout->panel_bytes;
-        dense_code_panel(coding->isa, coding->view, row, bytes);
+        void *bytes = view->chunks[chunk]->panels + panel * layout->panel_bytes;
+        dense_code_panel(coding->isa, layout, view->frame, dense_row(&view->base, row), bytes);
     }
+}
+
+static void centre_on_rows(instruction_set isa, dense_view *whole) {
+    const float *samples[DENSE_CENTRE_SAMPLES];
+    for (size_t i = 0; i < DENSE_CENTRE_SAMPLES; i++) {
+        samples[i] = dense_row(&whole->base, i * whole->base.rows / DENSE_CENTRE_SAMPLES);
+    }
+    dense_choose_frame(isa, samples, whole->base.size, whole->shelf->frame_room,
+                       &whole->shelf->frame);
 }
 
 status dense_append(task *t, vector_table *base, const void *cells, size_t rows) {
@@ -181,22 +193,22 @@ status dense_append(task *t, vector_table *base, const void *cells, size_t rows)
     }
     size_t first_moved = SIZE_MAX;
     if (first + rows > (whole->shelf ? whole->shelf->capacity : 0)) {
-        TRY(grow(t, whole, first + rows, &first_moved));
+        TRY(grow(t, table, first + rows, &first_moved));
     }
-    panel_coding coding = {t->runtime->isa, whole, min_size(first_moved, layout->coded_rows)};
+    size_t first_uncoded = min_size(first_moved, max_size(layout->coded_rows, table->tail_start));
     for (size_t done = 0; done < rows;) {
         size_t run = run_length(layout, first + done, rows - done);
-        memcpy((float *)dense_row(&whole->base, first + done),
+        memcpy((float *)dense_row_address(&whole->base, first + done),
                (const float *)cells + done * layout->size, run * layout->size * sizeof(float));
         done += run;
     }
     set_rows(table, first + rows);
-    if (first_moved == 0 && is_coded(layout, whole->shelf->capacity)) {
-        dense_choose_frame(coding.isa, &whole->base, whole->shelf->frame_room,
-                           &whole->shelf->frame);
+    if (first_moved == 0 && is_coded(table, whole->shelf->capacity)) {
+        centre_on_rows(t->runtime->isa, whole);
     }
-    parallel_for(t, divide_up(layout->coded_rows - coding.first_row, STEP_PANELS * PANEL_ROWS),
-                 code_step, &coding);
+    size_t uncoded = layout->coded_rows - min_size(first_uncoded, layout->coded_rows);
+    parallel_for(t, divide_up(uncoded, STEP_PANELS * PANEL_ROWS), code_step,
+                 &(panel_coding){t->runtime->isa, whole, first_uncoded});
     return STATUS_OK;
 }
 
@@ -206,26 +218,79 @@ status dense_create_chunked(task *t, const vector_spec *spec, size_t chunk_shift
     if (!table) {
         return fail_memory(t);
     }
-    size_t quads = divide_up(spec->size, QUAD);
     table->base.kind = &dense_vectors;
     table->whole.base =
         (vector_view){&dense_vectors, compute_new_id(), spec->distance, spec->size, 0};
-    table->whole.layout =
-        (dense_layout){.formula = metric_of(spec->distance)->formula,
-                       .size = spec->size,
-                       .quads = quads,
-                       .panel_bytes = sizeof(dense_panel) + quads * PANEL_QUAD_BYTES,
-                       .chunk_shift = chunk_shift};
+    table->whole.layout = dense_layout_of(spec, chunk_shift);
+    table->is_codable = dense_is_codable(spec);
     *out = &table->base;
     return STATUS_OK;
 }
 
 status dense_create(task *t, const vector_spec *spec, vector_table **out) {
-    size_t shift = MOST_SHIFT;
-    while (shift > LEAST_SHIFT && spec->size * sizeof(float) > (size_t)CHUNK_BYTES >> shift) {
+    return dense_create_chunked(t, spec, dense_largest_shift(spec), out);
+}
+
+/* Other chunks would be uploaded to the GPU anew, so it keeps to the last size while that is near.
+ */
+static size_t shift_for(const vector_spec *spec, sealed_rows sealed) {
+    size_t rows = 0;
+    for (size_t i = 0; i < sealed.count; i++) {
+        rows += sealed.parts[i]->rows;
+    }
+    size_t shift = dense_largest_shift(spec);
+    while (sealed.count > 0 && shift > DENSE_LEAST_SHIFT && rows >> shift < LEAST_CHUNKS / 2) {
         shift--;
     }
-    return dense_create_chunked(t, spec, shift, out);
+    for (size_t i = 0; i < sealed.count; i++) {
+        size_t last = ((const dense_part *)sealed.parts[i])->chunk_shift;
+        if (last > 0 && last + 1 >= shift && last <= shift + 1) {
+            return last;
+        }
+    }
+    return shift;
+}
+
+static status shelve_parts(task *t, dense_table *table, sealed_rows sealed) {
+    size_t shift = table->whole.layout.chunk_shift;
+    for (size_t i = 0; i < sealed.count; i++) {
+        vector_part *part = sealed.parts[i];
+        TRY(dense_part_cut(t, (dense_part *)part, shift));
+        part->first_row = table->tail_start;
+        table->sealed_end = part->first_row + part->rows;
+        table->tail_start = round_up(table->sealed_end, (size_t)1 << shift);
+    }
+    if (table->tail_start >= UINT32_MAX) {
+        return fail(t, STATUS_TOO_LARGE, "a vector can have at most %u rows", UINT32_MAX - 1);
+    }
+    shelf *s = create_shelf(table, table->tail_start);
+    if (!s) {
+        return fail_memory(t);
+    }
+    for (size_t i = 0; i < sealed.count; i++) {
+        const dense_part *part = (const dense_part *)sealed.parts[i];
+        share_chunks(part->chunks, part->chunk_count, s);
+    }
+    if (table->is_codable) {
+        copy_frame(s->chunks[s->count - 1]->frame, table->whole.layout.size, s);
+    }
+    replace_shelf(&table->whole, s);
+    set_rows(table, table->tail_start);
+    return STATUS_OK;
+}
+
+status dense_create_over(task *t, const vector_spec *spec, sealed_rows sealed, vector_table **out) {
+    vector_table *base = NULL;
+    TRY(dense_create_chunked(t, spec, shift_for(spec, sealed), &base));
+    dense_table *table = (dense_table *)base;
+    table->whole.base.table_id = sealed.owner;
+    status result = sealed.count > 0 ? shelve_parts(t, table, sealed) : STATUS_OK;
+    if (result != STATUS_OK) {
+        dense_destroy(base);
+        return result;
+    }
+    *out = base;
+    return STATUS_OK;
 }
 
 void dense_destroy(vector_table *base) {
@@ -260,17 +325,30 @@ void dense_release(vector_view *view) {
 }
 
 void dense_read(const vector_view *view, size_t first_row, size_t rows, void *cells) {
+    const dense_view *dense = dense_view_of(view);
     for (size_t done = 0; done < rows;) {
-        size_t run = run_length(&dense_view_of(view)->layout, first_row + done, rows - done);
-        memcpy((float *)cells + done * view->size, dense_row(view, first_row + done),
-               run * view->size * sizeof(float));
+        size_t run = run_length(&dense->layout, first_row + done, rows - done);
+        const mapped_file *file =
+            dense->chunks[(first_row + done) >> dense->layout.chunk_shift]->file;
+        const float *from = dense_row_address(view, first_row + done);
+        float *to = (float *)cells + done * view->size;
+        size_t bytes = run * view->size * sizeof(float);
+        if (file && !mapped_file_verify(file, from, bytes)) {
+            memset(to, 0, bytes);
+        } else {
+            memcpy(to, from, bytes);
+        }
         done += run;
     }
 }
 
 size_t dense_host_bytes(const vector_view *view) {
     const dense_view *dense = dense_view_of(view);
-    size_t capacity = dense->shelf ? dense->shelf->capacity : 0;
-    size_t panels = is_coded(&dense->layout, capacity) ? capacity / PANEL_ROWS : 0;
-    return capacity * view->size * sizeof(float) + panels * dense->layout.panel_bytes;
+    size_t bytes = 0;
+    for (size_t i = dense->shelf ? dense->shelf->count : 0; i-- > 0 && !dense->chunks[i]->file;) {
+        const dense_chunk *chunk = dense->chunks[i];
+        bytes += chunk->capacity * view->size * sizeof(float) +
+                 (chunk->panels ? chunk->capacity / PANEL_ROWS * dense->layout.panel_bytes : 0);
+    }
+    return bytes;
 }

@@ -7,6 +7,7 @@ status dense_create(task *t, const vector_spec *spec, vector_table **out);
 /* With chunks of 1 << chunk_shift rows, 256 or more, so that a small test can span several. */
 status dense_create_chunked(task *t, const vector_spec *spec, size_t chunk_shift,
                             vector_table **out);
+status dense_create_over(task *t, const vector_spec *spec, sealed_rows sealed, vector_table **out);
 void dense_destroy(vector_table *base);
 status dense_append(task *t, vector_table *base, const void *cells, size_t rows);
 void dense_truncate(vector_table *base, size_t rows);

@@ -281,11 +281,11 @@ status chunk_store_seal(task *t, chunk_store *store, const uint32_t *rows) {
 }
 
 /* Up to 64 rows that share a word of each plane. */
-static void read_word(const chunk_list *list, size_t first_row, size_t rows, uint32_t *leaves) {
-    const void *chunk = list->blocks[first_row / LEAF_CHUNK_ROWS].data;
-    size_t word = first_row % LEAF_CHUNK_ROWS / 64;
+static void read_word(const leaf_chunk *from, size_t first_row, size_t rows, uint32_t *leaves) {
+    const void *chunk = from->planes;
+    size_t word = first_row / 64;
     uint64_t wanted = UINT64_MAX >> (64 - rows);
-    for (size_t tree = 0; tree < list->trees; tree++) {
+    for (size_t tree = 0; tree < from->trees; tree++) {
         leaf_column column = ((const leaf_column *)chunk)[tree];
         const leaf_plane *planes = (const leaf_plane *)chunk + column.first_plane;
         uint32_t patterns[64];
@@ -296,16 +296,16 @@ static void read_word(const chunk_list *list, size_t first_row, size_t rows, uin
                 patterns[__builtin_ctzll(bits)] |= 1U << plane;
             }
         }
-        const leaf_dictionary *d = list->dictionaries[column.dictionary].dictionary;
+        const leaf_dictionary *d = from->dictionaries[column.dictionary].dictionary;
         for (size_t row = 0; row < rows; row++) {
-            leaves[row * list->trees + tree] = leaf_dictionary_leaf(d, patterns[row]);
+            leaves[row * from->trees + tree] = leaf_dictionary_leaf(d, patterns[row]);
         }
     }
 }
 
-void chunk_list_read(const chunk_list *list, size_t first_row, size_t rows, uint32_t *leaves) {
+void chunk_read(leaf_chunk chunk, size_t first_row, size_t rows, uint32_t *leaves) {
     for (size_t done = 0, count = 0; done < rows; done += count) {
         count = min_size(64 - (first_row + done) % 64, rows - done);
-        read_word(list, first_row + done, count, leaves + done * list->trees);
+        read_word(&chunk, first_row + done, count, leaves + done * chunk.trees);
     }
 }

@@ -34,4 +34,16 @@ status chunk_store_seal(task *t, chunk_store *store, const uint32_t *rows);
 /* Drops all but the first `count`. */
 void chunk_store_truncate(chunk_store *store, size_t count);
 
-void chunk_list_read(const chunk_list *list, size_t first_row, size_t rows, uint32_t *leaves);
+/* One chunk, and the dictionaries that its columns name. */
+typedef struct {
+    const void *planes;
+    size_t trees;
+    const tree_dictionary *dictionaries;
+} leaf_chunk;
+
+/* Rows count from the chunk's first. */
+void chunk_read(leaf_chunk chunk, size_t first_row, size_t rows, uint32_t *leaves);
+
+static inline leaf_chunk chunk_at(const chunk_list *list, size_t index) {
+    return (leaf_chunk){list->blocks[index].data, list->trees, list->dictionaries};
+}

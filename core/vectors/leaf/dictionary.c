@@ -26,13 +26,14 @@ struct leaf_dictionary {
     const uint32_t *patterns;
     uint32_t slot_bits; /* zero where a leaf is its own number */
     uint32_t count;     /* the writer's */
+    uint32_t room;      /* for leaves */
     uint32_t *leaves;   /* by number */
     /* Open addressing: a leaf above its pattern, or zero. A reader may see an entry newer than its
      * view, whose pattern then matches none of the view's rows. */
     _Atomic uint64_t slots[];
 };
 
-static uint32_t choose[LEAF_MOST_PLANES][LEAF_MOST_PLANES];
+static uint32_t choose[LEAF_MOST_PLANES][LEAF_MOST_PLANES + 1];
 static pthread_once_t choose_filled = PTHREAD_ONCE_INIT;
 
 static void fill_choose(void) {
@@ -93,24 +94,26 @@ size_t pattern_book_bytes(const pattern_book *book) {
     return bytes;
 }
 
-static size_t bytes_for(size_t size, uint32_t slot_bits) {
-    size_t tables = (sizeof(uint64_t) << slot_bits) + sizes[size].capacity * sizeof(uint32_t);
+static size_t bytes_for(size_t room, uint32_t slot_bits) {
+    size_t tables = (sizeof(uint64_t) << slot_bits) + room * sizeof(uint32_t);
     return sizeof(leaf_dictionary) + (slot_bits ? tables : 0);
 }
 
 size_t leaf_dictionary_bytes(const leaf_dictionary *d) {
-    return bytes_for(d->size, d->slot_bits);
+    return bytes_for(d->room, d->slot_bits);
 }
 
-static leaf_dictionary *create(pattern_book *book, size_t size, bool direct) {
-    uint32_t slot_bits = direct ? 0 : 32 - __builtin_clz(sizes[size].capacity / 2 * 3);
+/* With no room, leaves are their own numbers. */
+static leaf_dictionary *create(pattern_book *book, size_t size, uint32_t room) {
+    uint32_t slot_bits = room ? 32 - __builtin_clz(room + room / 2) : 0;
     const uint32_t *patterns = patterns_of_size(book, size);
-    leaf_dictionary *d = patterns ? memory_allocate_zeroed(1, bytes_for(size, slot_bits)) : NULL;
+    leaf_dictionary *d = patterns ? memory_allocate_zeroed(1, bytes_for(room, slot_bits)) : NULL;
     if (d) {
         d->size = size;
         d->patterns = patterns;
         d->slot_bits = slot_bits;
-        d->leaves = direct ? NULL : (void *)(d->slots + ((size_t)1 << slot_bits));
+        d->room = room;
+        d->leaves = room ? (void *)(d->slots + ((size_t)1 << slot_bits)) : NULL;
     }
     return d;
 }
@@ -136,12 +139,13 @@ uint32_t leaf_dictionary_pattern(const leaf_dictionary *d, uint32_t leaf) {
 
 uint32_t leaf_dictionary_leaf(const leaf_dictionary *d, uint32_t pattern) {
     uint32_t number = number_of_pattern(pattern);
-    return d->slot_bits ? d->leaves[number] : number;
+    /* A damaged chunk can hold any pattern. */
+    return d->slot_bits ? d->leaves[min_size(number, d->room - 1)] : number;
 }
 
 /* Zero if there is no room. */
 static uint32_t add_leaf(leaf_dictionary *d, uint32_t leaf, uint32_t slot) {
-    if (d->count == sizes[d->size].capacity) {
+    if (d->count == d->room) {
         return 0;
     }
     uint32_t pattern = d->patterns[d->count];
@@ -184,7 +188,8 @@ leaf_dictionary *leaf_dictionary_start(pattern_book *book, const leaf_dictionary
     for (size_t size = outgrown ? min_size(outgrown->earned + 1, LARGEST) : 0;; size++) {
         bool direct = size >= DIRECT_FROM &&
                       as_they_are <= min_size(max_size(size + 1, DIRECT_UP_TO), LARGEST);
-        leaf_dictionary *d = create(book, direct ? max_size(size, as_they_are) : size, direct);
+        leaf_dictionary *d = direct ? create(book, max_size(size, as_they_are), 0)
+                                    : create(book, size, sizes[size].capacity);
         if (!d) {
             return NULL;
         }
@@ -194,4 +199,39 @@ leaf_dictionary *leaf_dictionary_start(pattern_book *book, const leaf_dictionary
         }
         memory_free(d);
     }
+}
+
+typedef struct {
+    uint32_t size, count; /* a count of zero: leaves are their own numbers */
+} stored_dictionary;
+
+void leaf_dictionary_save(const leaf_dictionary *d, buffer *out) {
+    buffer_append(out, &(stored_dictionary){(uint32_t)d->size, d->count},
+                  sizeof(stored_dictionary));
+    buffer_append(out, d->leaves, d->count * sizeof *d->leaves);
+}
+
+status leaf_dictionary_load(task *t, pattern_book *book, span *bytes, leaf_dictionary **out) {
+    stored_dictionary stored = {DICTIONARY_SIZES, 0};
+    if (bytes->size >= sizeof stored) {
+        memcpy(&stored, bytes->data, sizeof stored);
+    }
+    size_t size = sizeof stored + stored.count * sizeof(uint32_t);
+    if (stored.size > LARGEST || stored.count > sizes[stored.size].capacity || size > bytes->size) {
+        return fail(t, STATUS_DAMAGED, "a file is damaged: a dictionary of leaves is malformed");
+    }
+    leaf_dictionary *d = create(book, stored.size, stored.count);
+    if (!d) {
+        return fail_memory(t);
+    }
+    for (size_t at = sizeof stored; at < size; at += sizeof(uint32_t)) {
+        uint32_t leaf = 0;
+        uint32_t slot = 0;
+        memcpy(&leaf, bytes->data + at, sizeof leaf);
+        probe(d, leaf, &slot);
+        add_leaf(d, leaf, slot);
+    }
+    *bytes = (span){bytes->data + size, bytes->size - size};
+    *out = d;
+    return STATUS_OK;
 }

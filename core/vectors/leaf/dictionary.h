@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "core/base/common.h"
+#include "core/base/buffer.h"
 
 enum { DICTIONARY_SIZES = 10 };
 
@@ -32,4 +32,8 @@ bool leaf_dictionary_learn(leaf_dictionary *d, const uint32_t *leaves, size_t co
 /* Zero for an unknown leaf. */
 uint32_t leaf_dictionary_pattern(const leaf_dictionary *d, uint32_t leaf);
 uint32_t leaf_dictionary_leaf(const leaf_dictionary *d, uint32_t pattern);
+/* Appends the stored form: its size, a count, and its leaves by number. */
+void leaf_dictionary_save(const leaf_dictionary *d, buffer *out);
+/* Takes one off `bytes`, which are not trusted. It cannot learn. The caller frees it. */
+status leaf_dictionary_load(task *t, pattern_book *book, span *bytes, leaf_dictionary **out);
 size_t leaf_dictionary_bytes(const leaf_dictionary *d);

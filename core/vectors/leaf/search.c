@@ -12,7 +12,7 @@ enum { QUERIES_A_CALL = 1024, CELLS_A_CALL = 1 << 21, HITS_A_CALL = 1 << 22 };
 enum { QUERIES_A_LOOKUP = 16 };
 
 typedef struct {
-    const chunk_list *chunks;
+    const leaf_view *view;
     const leaf_scan *scan;
     uint32_t *patterns;
 } lookup;
@@ -23,7 +23,10 @@ static void look_up_step(void *context, size_t index, size_t worker) {
     const leaf_scan *scan = l->scan;
     size_t end = min_size((index + 1) * QUERIES_A_LOOKUP, scan->query_count);
     for (size_t i = 0; i < scan->dictionary_count; i++) {
-        tree_dictionary entry = l->chunks->dictionaries[i];
+        const mapped_chunks *mapped = l->view->mapped;
+        tree_dictionary entry = i < mapped->dictionary_count
+                                    ? mapped->dictionaries[i]
+                                    : l->view->chunks.dictionaries[i - mapped->dictionary_count];
         for (size_t query = index * QUERIES_A_LOOKUP; query < end; query++) {
             uint32_t leaf = scan->leaves[query * scan->trees + entry.tree];
             l->patterns[query * scan->dictionary_count + i] =
@@ -40,19 +43,31 @@ static status plan_scan(task *t, const leaf_view *view, size_t first_row, size_t
     size_t end = divide_up(end_row, LEAF_CHUNK_ROWS);
     scan->trees = view->base.size;
     scan->count_bits = 64 - __builtin_clzll(scan->trees);
-    scan->chunk_count = min_size(end, view->chunks.count) - first;
-    scan->tail_rows = end > view->chunks.count ? end_row % LEAF_CHUNK_ROWS : 0;
-    scan->dictionary_count = scan->chunk_count > 0 ? view->chunks.dictionary_count : 0;
+    const mapped_chunks *mapped = view->mapped;
+    size_t chunks = mapped->count + view->chunks.count;
+    scan->chunk_count = min_size(end, chunks) - first;
+    scan->tail_rows = end > chunks ? end_row % LEAF_CHUNK_ROWS : 0;
+    scan->dictionary_count =
+        scan->chunk_count > 0 ? mapped->dictionary_count + view->chunks.dictionary_count : 0;
+    TRY(mapped_chunks_verify(t, mapped, min_size(first, mapped->count),
+                             min_size(end, mapped->count)));
 
-    lookup l = {.chunks = &view->chunks, .scan = scan};
+    lookup l = {.view = view, .scan = scan};
     TRY(TASK_RESERVE(t, l.patterns, scan->query_count * scan->dictionary_count));
     parallel_for(t, divide_up(scan->query_count, QUERIES_A_LOOKUP), look_up_step, &l);
     scan->patterns = l.patterns;
-    TRY(TASK_NEW(t, scan->first_dictionaries, scan->chunk_count));
 
+    uint32_t *first_dictionaries = NULL;
+    TRY(TASK_RESERVE(t, first_dictionaries, end - first));
     TRY(TASK_RESERVE(t, *blocks, end - first + scan->query_count));
+    scan->first_dictionaries = first_dictionaries;
     for (size_t i = first; i < end; i++) {
-        (*blocks)[i - first] = i < view->chunks.count ? view->chunks.blocks[i] : view->tail;
+        (*blocks)[i - first] = i < mapped->count ? mapped->blocks[i]
+                               : i < chunks      ? view->chunks.blocks[i - mapped->count]
+                                                 : view->tail;
+        first_dictionaries[i - first] =
+            (uint32_t)(i < mapped->count ? mapped->places[i].first_dictionary
+                                         : mapped->dictionary_count);
     }
     call->blocks = *blocks;
     call->block_count = end - first;

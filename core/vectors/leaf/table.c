@@ -8,8 +8,9 @@ typedef struct {
     atomic_size_t holders;
     compute *compute;
     uint64_t id;
+    mapped_chunks mapped;
     chunk_store *chunks;
-} sealed_rows;
+} shared_rows;
 
 /* Shared with the views taken while it was the table's. It never moves: a larger one replaces it.
  */
@@ -23,25 +24,29 @@ typedef struct {
 typedef struct {
     vector_table base;
     size_t trees;
-    sealed_rows *sealed;
+    shared_rows *sealed;
     plain_rows *tail; /* NULL if it is empty, or still sealed after a truncation */
 } leaf_table;
 
 typedef struct {
     leaf_view view;
-    sealed_rows *sealed;
+    shared_rows *sealed;
     plain_rows *tail;
 } held_view;
 
-static void release_sealed(sealed_rows *sealed) {
+static void release_sealed(shared_rows *sealed) {
     if (atomic_fetch_sub(&sealed->holders, 1) == 1) {
-        compute_forget_owner(sealed->compute, sealed->id);
+        chunk_list chunks = chunk_store_list(sealed->chunks);
+        for (size_t i = 0; i < chunks.count; i++) {
+            compute_forget_block(sealed->compute, chunks.blocks[i].id);
+        }
         chunk_store_destroy(sealed->chunks);
+        mapped_chunks_free(&sealed->mapped);
         memory_free(sealed);
     }
 }
 
-static void release_tail(const sealed_rows *sealed, plain_rows *tail) {
+static void release_tail(const shared_rows *sealed, plain_rows *tail) {
     if (tail && atomic_fetch_sub(&tail->holders, 1) == 1) {
         compute_forget_block(sealed->compute, tail->id);
         memory_free(tail->cells);
@@ -63,16 +68,15 @@ static status prepare(task *t, const vector_spec *spec, matrix *rows, size_t *ba
     return STATUS_OK;
 }
 
-static status create(task *t, const vector_spec *spec, vector_table **out) {
+static status create_empty(task *t, const vector_spec *spec, uint64_t id, vector_table **out) {
     if (spec->size >> LEAF_MOST_COUNT_BITS) {
         return fail(t, STATUS_INVALID, "size: expected fewer than %d trees, got %zu",
                     1 << LEAF_MOST_COUNT_BITS, spec->size);
     }
-    uint64_t id = compute_new_id();
     chunk_store *chunks = NULL;
     TRY(chunk_store_create(t, spec->size, id, &chunks));
     leaf_table *table = memory_allocate(1, sizeof *table);
-    sealed_rows *sealed = memory_allocate(1, sizeof *sealed);
+    shared_rows *sealed = memory_allocate(1, sizeof *sealed);
     if (!table || !sealed) {
         memory_free(table);
         memory_free(sealed);
@@ -80,7 +84,7 @@ static status create(task *t, const vector_spec *spec, vector_table **out) {
         return fail_memory(t);
     }
     *sealed =
-        (sealed_rows){.holders = 1, .compute = t->runtime->compute, .id = id, .chunks = chunks};
+        (shared_rows){.holders = 1, .compute = t->runtime->compute, .id = id, .chunks = chunks};
     *table = (leaf_table){.base.kind = &leaf_vectors, .trees = spec->size, .sealed = sealed};
     *out = &table->base;
     return STATUS_OK;
@@ -93,6 +97,30 @@ static void destroy(vector_table *base) {
     memory_free(table);
 }
 
+static status create(task *t, const vector_spec *spec, vector_table **out) {
+    return create_empty(t, spec, compute_new_id(), out);
+}
+
+static status create_over(task *t, const vector_spec *spec, sealed_rows sealed,
+                          vector_table **out) {
+    vector_table *base = NULL;
+    TRY(create_empty(t, spec, sealed.owner, &base));
+    mapped_chunks *mapped = &((leaf_table *)base)->sealed->mapped;
+    status result = mapped_chunks_join(t, sealed, mapped);
+    if (result != STATUS_OK) {
+        destroy(base);
+        return result;
+    }
+    base->rows = mapped->count * LEAF_CHUNK_ROWS;
+    *out = base;
+    return STATUS_OK;
+}
+
+/* Of the rows after the segments'. */
+static size_t heap_rows(const leaf_table *table, size_t rows) {
+    return rows - table->sealed->mapped.count * LEAF_CHUNK_ROWS;
+}
+
 /* Makes room for `more` rows in the tail. A truncation cannot fail, so one that ends inside a chunk
  * leaves it sealed, and its first rows are brought back here. */
 static status open_tail(task *t, leaf_table *table, size_t more) {
@@ -102,8 +130,9 @@ static status open_tail(task *t, leaf_table *table, size_t more) {
         return STATUS_OK;
     }
     /* Beside several chunks, a whole tail is small, and saves the copying. */
-    capacity = min_size(max_size(used + more, max_size(2 * capacity, table->base.rows / 8)),
-                        LEAF_CHUNK_ROWS);
+    capacity = min_size(
+        max_size(used + more, max_size(2 * capacity, heap_rows(table, table->base.rows) / 8)),
+        LEAF_CHUNK_ROWS);
     plain_rows *tail = memory_allocate(1, sizeof *tail);
     uint32_t *cells = memory_allocate(capacity * table->trees, sizeof *cells);
     if (!tail || !cells) {
@@ -117,8 +146,11 @@ static status open_tail(task *t, leaf_table *table, size_t more) {
         memcpy(cells, table->tail->cells, used * table->trees * sizeof *cells);
     } else {
         chunk_list chunks = chunk_store_list(table->sealed->chunks);
-        chunk_list_read(&chunks, table->base.rows - used, used, cells);
-        chunk_store_truncate(table->sealed->chunks, table->base.rows / LEAF_CHUNK_ROWS);
+        size_t whole = heap_rows(table, table->base.rows) / LEAF_CHUNK_ROWS;
+        if (used > 0) {
+            chunk_read(chunk_at(&chunks, whole), 0, used, cells);
+        }
+        chunk_store_truncate(table->sealed->chunks, whole);
     }
     replace_tail(table, tail);
     return STATUS_OK;
@@ -131,7 +163,8 @@ static void truncate_table(vector_table *base, size_t rows) {
     }
     if (!table->tail || rows / LEAF_CHUNK_ROWS != base->rows / LEAF_CHUNK_ROWS) {
         replace_tail(table, NULL);
-        chunk_store_truncate(table->sealed->chunks, divide_up(rows, LEAF_CHUNK_ROWS));
+        chunk_store_truncate(table->sealed->chunks,
+                             divide_up(heap_rows(table, rows), LEAF_CHUNK_ROWS));
     }
     base->rows = rows;
 }
@@ -181,6 +214,7 @@ static status take_view(task *t, vector_table *base, vector_view **out) {
     held->sealed->holders++;
     held->view.base =
         (vector_view){&leaf_vectors, held->sealed->id, DISTANCE_LEAF, table->trees, base->rows};
+    held->view.mapped = &held->sealed->mapped;
     held->view.chunks = chunk_store_list(held->sealed->chunks);
     if (base->rows % LEAF_CHUNK_ROWS != 0) {
         size_t row_bytes = table->trees * sizeof(uint32_t);
@@ -205,24 +239,33 @@ static void release_view(vector_view *view) {
 
 static void read_rows(const vector_view *base, size_t first_row, size_t rows, void *cells) {
     const leaf_view *view = (const leaf_view *)base;
-    size_t sealed_end = view->chunks.count * LEAF_CHUNK_ROWS;
-    size_t sealed = first_row < sealed_end ? min_size(rows, sealed_end - first_row) : 0;
-    chunk_list_read(&view->chunks, first_row, sealed, cells);
-    if (sealed < rows) {
-        const uint32_t *tail = view->tail.data;
-        memcpy((uint32_t *)cells + sealed * base->size,
-               tail + (first_row + sealed - sealed_end) * base->size,
-               (rows - sealed) * base->size * sizeof *tail);
+    const mapped_chunks *mapped = view->mapped;
+    for (size_t done = 0, count = 0; done < rows; done += count) {
+        size_t chunk = (first_row + done) / LEAF_CHUNK_ROWS;
+        size_t first = (first_row + done) % LEAF_CHUNK_ROWS;
+        uint32_t *leaves = (uint32_t *)cells + done * base->size;
+        count = min_size(rows - done, LEAF_CHUNK_ROWS - first);
+        if (chunk < mapped->count) {
+            mapped_chunks_read(mapped, chunk, first, count, leaves);
+        } else if (chunk - mapped->count < view->chunks.count) {
+            chunk_read(chunk_at(&view->chunks, chunk - mapped->count), first, count, leaves);
+        } else {
+            memcpy(leaves, (const uint32_t *)view->tail.data + first * base->size,
+                   count * base->size * sizeof *leaves);
+        }
     }
 }
 
 static size_t host_bytes(const vector_view *base) {
     const leaf_view *view = (const leaf_view *)base;
-    return view->chunks.bytes + view->tail.capacity;
+    return view->mapped->bytes + view->chunks.bytes + view->tail.capacity;
 }
 
 static void warm(task *t, const vector_view *base) {
     const leaf_view *view = (const leaf_view *)base;
+    if (mapped_chunks_verify(t, view->mapped, 0, view->mapped->count) == STATUS_OK) {
+        compute_warm(t, view->mapped->blocks, view->mapped->count);
+    }
     compute_warm(t, view->chunks.blocks, view->chunks.count);
     compute_warm(t, &view->tail, view->tail.bytes > 0);
 }
@@ -231,6 +274,7 @@ const vector_kind leaf_vectors = {
     .cells = NUMBERS_LEAF,
     .prepare = prepare,
     .create = create,
+    .create_over = create_over,
     .destroy = destroy,
     .append = append,
     .truncate = truncate_table,
@@ -241,4 +285,13 @@ const vector_kind leaf_vectors = {
     .warm = warm,
     .top = leaf_search_top,
     .scores = leaf_search_scores,
+    .scores_call = leaf_scores_call,
+    .part_step = leaf_part_step,
+    .pads_parts = true,
+    .create_writer = leaf_create_writer,
+    .destroy_writer = leaf_destroy_writer,
+    .write_rows = leaf_write_rows,
+    .end_part = leaf_end_part,
+    .open_part = leaf_open_part,
+    .close_part = leaf_close_part,
 };

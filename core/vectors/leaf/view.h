@@ -1,12 +1,14 @@
-/* What a search over leaves reads: sealed chunks, then fewer than a chunk of plain rows. */
+/* What a search over leaves reads: the chunks of segments, those on the heap, then fewer than a
+ * chunk of plain rows. */
 #pragma once
 
 #include "core/compute/backend.h"
-#include "core/vectors/leaf/chunks.h"
+#include "core/vectors/leaf/part.h"
 #include "core/vectors/vectors.h"
 
 typedef struct {
     vector_view base;
+    const mapped_chunks *mapped;
     chunk_list chunks;
     block tail; /* zeroed if there are no such rows */
 } leaf_view;

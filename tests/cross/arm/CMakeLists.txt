@@ -12,4 +12,5 @@ target_compile_options(features PRIVATE -O0 -ffunction-sections -fdata-sections)
 
 add_executable(selftest-neon ../selftest_main.c ../plain_blas.c ../plain_log.c ${sources})
 target_link_libraries(selftest-neon PRIVATE features m)
-target_link_options(selftest-neon PRIVATE -Wl,--gc-sections)
+# The self-test keeps its vectors in memory, so it never calls core/store, which is left out.
+target_link_options(selftest-neon PRIVATE -Wl,--gc-sections,--unresolved-symbols=ignore-in-object-files)

@@ -3,7 +3,7 @@
  * version and import, a byte each; then its changes, payloads and cells, each after a byte of
  * length.
  */
-#include "core/store/collection_file.h"
+#include "core/collection/file.h"
 #include "core/store/folder.h"
 #include "tests/fuzz/fuzz.h"
 

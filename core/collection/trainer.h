@@ -1,0 +1,46 @@
+/* Builds indexes in the background, each on a thread of its own. A training leaves nothing on disk
+ * until it has succeeded, so a crash cannot repeat it. */
+#pragma once
+
+#include "core/collection/catalog.h"
+
+typedef struct index_trainer index_trainer;
+
+/* The caller owns the trainer, and closes it, which cancels what is running, before the catalog. */
+status trainer_open(task *t, catalog *collections, index_trainer **out);
+void trainer_close(index_trainer *trainer);
+
+/* One named vector of a collection. */
+typedef struct {
+    collection *collection;
+    size_t field;
+} index_place;
+
+typedef enum { TRAINING_NONE, TRAINING_RUNNING, TRAINING_FAILED } training_state;
+
+typedef struct {
+    training_state state;
+    index_description description; /* the plan, until the index is ready */
+    double share_done;
+    char failure[TASK_MESSAGE_BYTES];
+} training_report;
+
+/* Replaces any training of the same place. The index that is there serves until this one is ready.
+ * With `wait`, returns when the training has ended, with its outcome. The report is of this
+ * training: as it begins, or with `wait` as it ended. */
+status trainer_start(task *t, index_trainer *trainer, index_place place,
+                     const index_settings *settings, bool wait, training_report *out);
+
+/* Cancels the place's training, and removes its index. */
+status trainer_remove(task *t, index_trainer *trainer, index_place place, bool *existed);
+
+void trainer_report(index_trainer *trainer, index_place place, training_report *out);
+
+typedef struct {
+    const char *vector; /* lasts as long as the collection is held */
+    training_report report;
+} listed_training;
+
+/* Those of a collection that are running, or have failed. */
+status trainer_list(task *t, index_trainer *trainer, const collection *c, listed_training **out,
+                    size_t *count);
