@@ -147,6 +147,7 @@ CASES = {
     "density": reading(dense, "/density", {"queries": QUERIES, "bandwidth": 2, "weight_key": "n"}),
     "kmeans": reading(dense, "/kmeans", {"k": 2}),
     "likelihood": reading(decoder, "/likelihood", SPIKES, kind="decoders"),
+    "posterior": reading(decoder, "/posterior", SPIKES, kind="decoders"),
     "local": reading(decoder, "/likelihood/local", SPIKES | TRACK, kind="decoders"),
 }
 WRITES = [name for name, case in CASES.items() if case.writes]

@@ -52,6 +52,8 @@ TOUR = [
     ("PUT", D, RECORDING | {"position_bin_centers": [[1], [3]], "position_std": 6}),
     ("POST", f"{D}/intensity", {"queries": [[80, 90]]}),
     ("POST", f"{D}/likelihood", SPIKES),
+    ("POST", f"{D}/posterior", SPIKES | {"state_transition": [[0.9, 0.1], [0.1, 0.9]]}),
+    ("GET", f"{D}/fields", None),
     ("POST", f"{D}/likelihood/local", RECORDING | SPIKES),
     *(
         ("GET", path, None)
