@@ -5,6 +5,7 @@ the state that it gives undisturbed, or a clean error and the state before it. A
 than AKIN_FAULT_STEPS steps is sampled evenly.
 """
 
+import io
 import itertools
 import json
 import math
@@ -90,6 +91,12 @@ def two_trees():
     return model
 
 
+def deflated(rows):
+    stream = io.BytesIO()
+    np.savez_compressed(stream, rows=rows)
+    return stream.getvalue()
+
+
 @dataclass
 class Case:
     build: Callable | None
@@ -125,6 +132,8 @@ CASES = {
     "import-npy": Case(dense, "POST /points/import?first_id=10", ROWS),
     "import-lines": Case(dense, "POST /points/import", LINES, "application/x-ndjson"),
     "import-csv": Case(dense, "POST /points/import?mode=merge", b"id,tag\n1,new\n", "text/csv"),
+    "import-npz": Case(dense, "POST /points/import", deflated(ROWS), "application/x-npz"),
+    "import-words": Case(dense, "POST /points/import", b"1 4\nthe 1 2 3 4\n", "text/x-word2vec"),
     "train": Case(dense, "PUT /vector-index?wait=true", INDEX, shown_by="/vector-index/codebooks"),
     "model": Case(forest, "PUT /model", two_trees(), shown_by="/model"),
     "snapshot": Case(dense, "POST /snapshots"),
