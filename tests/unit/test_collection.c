@@ -1,9 +1,10 @@
 /* The collection below HTTP: snapshots, rollbacks, interleaved imports and compaction. */
+#include <ftw.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "core/base/bitmap.h"
+#include "core/collection/catalog.h"
 #include "core/collection/collection_state.h"
 #include "tests/unit/unit.h"
 
@@ -127,11 +128,11 @@ START_TEST(a_snapshot_never_changes) {
     upsert(2, 21, "");
     remove_point(3);
     upsert(4, 70000, "");
-    assert_ok(collection_rewrite(t, c));
+    assert_ok(upkeep_compact(t, &c->upkeep, true));
     assert_rows(before, "1=10{\"a\":1} 2=300 3=70000");
     ck_assert_uint_eq(snapshot_find(before, point_id_of(4)), NO_SLOT);
     assert_rows(now(), "1=10{\"a\":2} 2=21 4=70000");
-    ck_assert_uint_eq(snapshot_slot_count(now()), 3);
+    ck_assert_uint_eq(contents_manifest(c->writer.contents)->entries[0]->segment->slot_count, 3);
 }
 END_TEST
 
@@ -154,7 +155,7 @@ START_TEST(compaction_keeps_each_vectors_own_order) {
         ck_assert_uint_eq(snapshot_point(now(), snapshot_find(now(), two)).version, 5);
         ck_assert(span_equals(snapshot_payload_schema(now()), span_of("{\"k\":\"keyword\"}")));
         if (round == 1) {
-            assert_ok(collection_rewrite(t, c));
+            assert_ok(upkeep_compact(t, &c->upkeep, true));
         } else {
             restart();
         }
@@ -182,7 +183,7 @@ START_TEST(a_failed_batch_leaves_nothing_even_in_the_columns) {
 }
 END_TEST
 
-START_TEST(interleaved_and_failed_imports_keep_their_order) {
+START_TEST(an_import_takes_its_place_when_it_is_committed) {
     create();
     import *kept = NULL;
     import *lost = NULL;
@@ -201,15 +202,29 @@ START_TEST(interleaved_and_failed_imports_keep_their_order) {
     const snapshot *before = now();
     assert_ok(import_commit(t, kept));
     assert_rows(before, "7=0 1=3 9=5");
-    assert_rows(now(), "7=0 8=1 1=3 9=4");
+    assert_rows(now(), "7=0 1=3 8=1 9=4");
     restart();
-    assert_rows(now(), "7=0 8=1 1=3 9=4");
+    assert_rows(now(), "7=0 1=3 8=1 9=4");
     remove_point(9);
     assert_ok(import_begin(t, c, IMPORT_REPLACE, &kept));
     assert_ok(import_reserve_ids(t, kept, 1, &first_ids[0]));
     ck_assert_uint_eq(first_ids[0], 9);
 }
 END_TEST
+
+static size_t bytes_seen;
+
+static int add_file(const char *path, const struct stat *file, int type, struct FTW *where) {
+    (void)path, (void)where;
+    bytes_seen += type == FTW_F ? (size_t)file->st_size : 0;
+    return 0;
+}
+
+static size_t bytes_in_folder(void) {
+    bytes_seen = 0;
+    ck_assert_int_eq(nftw(test_folder(), add_file, 4, 0), 0);
+    return bytes_seen;
+}
 
 START_TEST(a_failed_import_gives_its_disk_space_back) {
     enum { PAYLOAD_BYTES = 900000 };
@@ -220,17 +235,14 @@ START_TEST(a_failed_import_gives_its_disk_space_back) {
     collection_usage usage;
     task_mark mark = task_take_mark(t);
     assert_ok(import_begin(t, c, IMPORT_REPLACE, &lost));
-    compaction_allow(c, false);
     for (size_t i = 0; i < 8; i++) {
         assert_ok(import_add(t, lost, &p, 1));
     }
+    ck_assert_uint_gt(bytes_in_folder(), 4 * (size_t)PAYLOAD_BYTES);
     task_rewind(t, mark);
     assert_ok(collection_read_usage(t, c, &usage));
     ck_assert_uint_eq(usage.points + usage.importing_rows, 0);
-    task_finish(t);
-    struct stat file;
-    ck_assert_int_eq(stat(task_format(t, "%s/collections/c.akin", test_folder()), &file), 0);
-    ck_assert_int_lt(file.st_size, PAYLOAD_BYTES);
+    ck_assert_uint_lt(bytes_in_folder(), PAYLOAD_BYTES);
 }
 END_TEST
 
@@ -238,17 +250,19 @@ START_TEST(a_merge_sees_the_writes_made_while_it_ran) {
     create();
     upsert(1, 1, "");
     upsert(2, 2, "");
-    import *merge = NULL;
+    import *merges[2];
     point_input labels[] = {{point_id_of(1), span_of("{\"b\":2}"), NULL},
                             {point_id_of(2), span_of("{\"b\":3}"), NULL}};
-    assert_ok(import_begin(t, c, IMPORT_MERGE, &merge));
-    assert_ok(import_add(t, merge, labels, 2));
+    for (size_t i = 0; i < COUNT_OF(merges); i++) {
+        assert_ok(import_begin(t, c, IMPORT_MERGE, &merges[i]));
+        assert_ok(import_add(t, merges[i], labels, 2));
+    }
     set_payload(1, "{\"a\":1}");
     remove_point(2);
-    assert_fails(import_commit(t, merge), STATUS_NOT_FOUND, "id 2");
+    assert_fails(import_commit(t, merges[0]), STATUS_NOT_FOUND, "id 2");
     assert_rows(now(), "1=1{\"a\":1}");
     upsert(2, 5, "");
-    assert_ok(import_commit(t, merge));
+    assert_ok(import_commit(t, merges[1]));
     restart();
     assert_rows(now(), "1=1{\"a\":1,\"b\":2} 2=5{\"b\":3}");
 }
@@ -333,28 +347,25 @@ END_TEST
 /* Each has a true checksum, as a file made on purpose would. */
 START_TEST(a_record_that_lies_is_damage) {
     static const struct {
-        record_kind kind;
         change_kind change;
         uint32_t rows[2];
         size_t dense_rows;
-    } lies[] = {{RECORD_EDIT, CHANGE_PUT, {ROW_NEXT, ROW_ABSENT}, 0},
-                {RECORD_EDIT, CHANGE_PUT, {0, ROW_ABSENT}, 1},
-                {RECORD_BASE, CHANGE_PUT, {1, ROW_ABSENT}, 1},
-                {RECORD_BASE, CHANGE_PUT, {0, ROW_ABSENT}, 2},
-                {RECORD_EDIT, CHANGE_KEEP, {ROW_KEPT, ROW_KEPT}, 0},
-                {RECORD_EDIT, 7, {ROW_ABSENT, ROW_ABSENT}, 0}};
+    } lies[] = {{CHANGE_PUT, {ROW_NEXT, ROW_ABSENT}, 0}, {CHANGE_PUT, {0, ROW_ABSENT}, 1},
+                {CHANGE_PUT, {1, ROW_ABSENT}, 1},        {CHANGE_PUT, {ROW_NEXT, ROW_ABSENT}, 2},
+                {CHANGE_KEEP, {ROW_KEPT, ROW_KEPT}, 0},  {7, {ROW_ABSENT, ROW_ABSENT}, 0}};
     create();
     record_builder b;
     record r;
-    sealed_record sealed;
+    packed_record packed;
+    uint64_t sequence = 0;
     assert_ok(record_builder_start(t, c->layout, &b));
     for (size_t i = 0; i < lies[_i].dense_rows; i++) {
         memset(record_add_rows(&b, 0, 1), 0, row_bytes(&specs[0]));
     }
     record_add_change(&b, &(change){.kind = lies[_i].change, .rows = (uint32_t *)lies[_i].rows});
-    assert_ok(record_builder_take(t, &b, lies[_i].kind, &r));
-    assert_ok(record_seal(t, c->layout, &r, &sealed));
-    assert_ok(collection_file_append(t, c->db, 1, &sealed));
+    assert_ok(record_builder_take(t, &b, &r));
+    assert_ok(record_pack(t, c->layout, &r, &packed));
+    assert_ok(collection_file_append(t, c->writer.contents->db, &sequence, &packed));
     task_finish(t);
     open_catalog();
     assert_fails(catalog_find(t, cat, "c", &c), STATUS_DAMAGED, "damaged");
@@ -399,7 +410,9 @@ START_TEST(writers_and_compaction_run_together) {
     for (size_t i = 0; i < WRITERS; i++) {
         pthread_join(threads[i], NULL);
     }
-    assert_ok(compaction_pin(t, c));
+    while (upkeep_is_pending(&c->upkeep)) {
+        sched_yield();
+    }
     ck_assert_uint_lt(snapshot_slot_count(now()), 2 * (size_t)WRITERS * WRITES);
     char before[256];
     snprintf(before, sizeof before, "%s", describe(now(), 0));
@@ -428,7 +441,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_snapshot_never_changes);
     tcase_add_test(tests, compaction_keeps_each_vectors_own_order);
     tcase_add_test(tests, a_failed_batch_leaves_nothing_even_in_the_columns);
-    tcase_add_test(tests, interleaved_and_failed_imports_keep_their_order);
+    tcase_add_test(tests, an_import_takes_its_place_when_it_is_committed);
     tcase_add_test(tests, a_failed_import_gives_its_disk_space_back);
     tcase_add_test(tests, a_merge_sees_the_writes_made_while_it_ran);
     tcase_add_test(tests, pages_and_row_bitmaps_agree_with_single_lookups);
