@@ -19,6 +19,7 @@ find_package(PkgConfig REQUIRED)
 foreach(library libcjson libmicrohttpd libutf8proc libuv libxxhash inih nettle openblas sqlite3 zlib)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
+find_library(stemmer stemmer REQUIRED)
 
 # A folder of core links, and includes, only those above it in this list.
 akin_layer(akin_base FOLDERS core/base
@@ -26,7 +27,8 @@ akin_layer(akin_base FOLDERS core/base
 akin_layer(akin_cpu FOLDERS core/cpu USES akin_base PkgConfig::openblas)
 akin_layer(akin_compute FOLDERS core/compute USES akin_cpu ${CMAKE_DL_LIBS})
 akin_layer(akin_json FOLDERS core/json USES akin_base)
-akin_layer(akin_payload FOLDERS core/payload USES akin_json PkgConfig::libxxhash)
+akin_layer(akin_payload FOLDERS core/payload USES akin_json PkgConfig::libxxhash ${stemmer})
+include(core/payload/stop_words.cmake)
 akin_layer(akin_store FOLDERS core/store
   USES akin_base PkgConfig::libxxhash PkgConfig::nettle PkgConfig::sqlite3)
 akin_layer(akin_vectors FOLDERS core/vectors USES akin_compute akin_store)
