@@ -1,9 +1,7 @@
 /* A snapshot is a collection's file. Damage to its bytes would stop at a checksum, so the input
- * gives the records, which are written with good checksums and then restored. A record is its kind,
- * version and import, a byte each; then its changes, payloads and cells, each after a byte of
- * length.
- */
-#include "core/collection/file.h"
+ * gives the records, which are written with good checksums and then restored. A record is a byte
+ * of version; then its changes, payloads and cells, each after a byte of length. */
+#include "core/collection/contents.h"
 #include "core/store/folder.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -27,32 +25,28 @@ static span take_part(span *input) {
 
 static status write_records(task *t, database *db, void *context) {
     span *input = context;
-    span encoded;
-    TRY(layout_encode(t, specs, COUNT_OF(specs), &encoded));
-    TRY(collection_file_put_part(t, db, PART_LAYOUT, encoded));
-    for (uint64_t sequence = 1; input->size > 0; sequence++) {
-        sealed_record r = {.kind = take_byte(input)};
-        r.version = take_byte(input);
-        r.import = take_byte(input);
+    for (uint64_t sequence = 0; input->size > 0;) {
+        packed_record r = {.version = take_byte(input)};
         r.changes = take_part(input);
         r.payloads = take_part(input);
         r.cells = take_part(input);
-        r.contents_checksum =
-            stored_checksum(r.cells, stored_checksum(r.payloads, stored_checksum(r.changes, 0)));
-        TRY(collection_file_append(t, db, sequence, &r));
+        TRY(collection_file_append(t, db, &sequence, &r));
     }
     return STATUS_OK;
 }
 
 static status write_file(task *t, const char *folder, span input, const char **path) {
-    database *db = NULL;
+    catalog_options options = {.folder = folder};
+    contents *empty = NULL;
+    span encoded;
     TRY(folder_temporary_path(t, folder, path));
-    TRY(collection_file_draft(t, folder, &db));
-    status outcome = database_transact(t, db, write_records, &input);
+    TRY(layout_encode(t, specs, COUNT_OF(specs), &encoded));
+    TRY(contents_draft(t, &options, "c", encoded, &empty));
+    status outcome = database_transact(t, empty->db, write_records, &input);
     if (outcome == STATUS_OK) {
-        outcome = database_install(t, db, *path, NULL);
+        outcome = database_copy(t, empty->db, *path);
     }
-    database_close(db);
+    contents_close(empty);
     return outcome;
 }
 
