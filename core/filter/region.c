@@ -36,16 +36,17 @@ static double haversine(double degrees) {
     return half * half;
 }
 
+double place_distance(place a, place b) {
+    double shrink = cos(a.latitude * RADIANS_PER_DEGREE) * cos(b.latitude * RADIANS_PER_DEGREE);
+    double apart =
+        haversine(a.latitude - b.latitude) + shrink * haversine(a.longitude - b.longitude);
+    return 2 * asin(sqrt(fmin(apart, 1))) * MEAN_EARTH_RADIUS_METRES;
+}
+
 static bool circle_contains(const region *circle, place p) {
-    place centre = circle->centre;
-    double northward = fabs(p.latitude - centre.latitude);
-    if (northward * RADIANS_PER_DEGREE * MEAN_EARTH_RADIUS_METRES > circle->radius) {
-        return false;
-    }
-    double shrink =
-        cos(p.latitude * RADIANS_PER_DEGREE) * cos(centre.latitude * RADIANS_PER_DEGREE);
-    double apart = haversine(northward) + shrink * haversine(p.longitude - centre.longitude);
-    return 2 * asin(sqrt(fmin(apart, 1))) * MEAN_EARTH_RADIUS_METRES < circle->radius;
+    double northward = fabs(p.latitude - circle->centre.latitude);
+    return northward * RADIANS_PER_DEGREE * MEAN_EARTH_RADIUS_METRES <= circle->radius &&
+           place_distance(p, circle->centre) < circle->radius;
 }
 
 typedef enum { OUTSIDE, ON_BORDER, INSIDE } side;
@@ -75,7 +76,7 @@ static bool polygon_contains(const region *polygon, place p) {
     return true;
 }
 
-static status parse_place(task *t, const json *node, const char *what, place *out) {
+status place_parse(task *t, const json *node, const char *what, place *out) {
     TRY(json_only_keys(t, node, what, "lat lon"));
     TRY(json_as_double(t, json_get(node, "lat"), "lat", &out->latitude));
     TRY(json_as_double(t, json_get(node, "lon"), "lon", &out->longitude));
@@ -93,8 +94,8 @@ status region_parse_box(task *t, const json *node, const region **out) {
     box->contains = box_contains;
     *out = box;
     TRY(json_only_keys(t, node, "geo_bounding_box", "top_left bottom_right"));
-    TRY(parse_place(t, json_get(node, "top_left"), "top_left", &box->top_left));
-    return parse_place(t, json_get(node, "bottom_right"), "bottom_right", &box->bottom_right);
+    TRY(place_parse(t, json_get(node, "top_left"), "top_left", &box->top_left));
+    return place_parse(t, json_get(node, "bottom_right"), "bottom_right", &box->bottom_right);
 }
 
 status region_parse_circle(task *t, const json *node, const region **out) {
@@ -103,7 +104,7 @@ status region_parse_circle(task *t, const json *node, const region **out) {
     circle->contains = circle_contains;
     *out = circle;
     TRY(json_only_keys(t, node, "geo_radius", "center radius"));
-    TRY(parse_place(t, json_get(node, "center"), "center", &circle->centre));
+    TRY(place_parse(t, json_get(node, "center"), "center", &circle->centre));
     return json_as_double(t, json_get(node, "radius"), "radius", &circle->radius);
 }
 
@@ -115,7 +116,7 @@ static status parse_ring(task *t, const json *node, const char *what, ring *out)
     const json *first = NULL;
     TRY(json_children(t, points, &first));
     JSON_EACH (corner, first) {
-        TRY(parse_place(t, corner, what, &out->corners[out->count++]));
+        TRY(place_parse(t, corner, what, &out->corners[out->count++]));
     }
     if (out->count < 4 || out->corners[0].latitude != out->corners[out->count - 1].latitude ||
         out->corners[0].longitude != out->corners[out->count - 1].longitude) {

@@ -107,11 +107,10 @@ static status put_vectors(task *t, json_writer *w, const snapshot *s, uint32_t s
     return STATUS_OK;
 }
 
-status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
-                 const point_form *form) {
+status put_point_members(task *t, json_writer *w, const snapshot *s, scored_point shown,
+                         const point_form *form) {
     task_mark mark = task_take_mark(t);
     point p = snapshot_point(s, shown.slot);
-    json_begin_object(w);
     json_put_point_id(json_name(w, "id"), p.id);
     if (form->with_score) {
         json_put_u64(json_name(w, "version"), p.version);
@@ -123,8 +122,15 @@ status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
     if (form->with_vectors) {
         TRY(put_vectors(t, json_name(w, "vector"), s, shown.slot, form));
     }
-    json_end_object(w);
     task_rewind(t, mark);
+    return STATUS_OK;
+}
+
+status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
+                 const point_form *form) {
+    json_begin_object(w);
+    TRY(put_point_members(t, w, s, shown, form));
+    json_end_object(w);
     return STATUS_OK;
 }
 

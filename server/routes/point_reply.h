@@ -22,6 +22,9 @@ status read_payload_form(task *t, const json *body, point_form *form);
 
 status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
                  const point_form *form);
+/* The same without the braces, for a caller that has more to say. */
+status put_point_members(task *t, json_writer *w, const snapshot *s, scored_point shown,
+                         const point_form *form);
 /* An array, which is sent as it grows. */
 status put_points(task *t, request *r, json_writer *w, const snapshot *s, point_list list,
                   const point_form *form);
