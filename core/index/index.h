@@ -11,6 +11,7 @@
 typedef struct {
     bool exact;
     size_t probes, rescore;
+    const struct proximity *proximity; /* for leaves */
 } search_params;
 
 /* What a client asks for. Zero asks for a default. */

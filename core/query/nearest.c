@@ -1,8 +1,10 @@
 #include "core/query/operators.h"
+#include "core/query/proximity.h"
 
 static bool can_share_search(const nearest_source *a, const nearest_source *b) {
     return a->field == b->field && a->params.exact == b->params.exact &&
-           a->params.probes == b->params.probes && a->params.rescore == b->params.rescore;
+           a->params.probes == b->params.probes && a->params.rescore == b->params.rescore &&
+           proximity_equals(a->params.proximity, b->params.proximity);
 }
 
 static status plan_searches(task *t, query_context *run, const query_node *const *nodes,

@@ -4,6 +4,7 @@
 #include "core/base/limit.h"
 #include "core/compute/batcher.h"
 #include "core/compute/compute.h"
+#include "core/query/proximity.h"
 
 /* A request with more is a batch by itself, and would hold up the short ones that joined it. */
 enum { MOST_QUERIES_TO_JOIN = 8, MOST_HITS_TO_JOIN = 4096 };
@@ -57,7 +58,8 @@ static status scan_exactly(task *t, scan *planned) {
 status search_top(task *t, const vector_field *field, const search_params *params,
                   search_query *queries, size_t count) {
     double start = clock_seconds();
-    scan planned = {.view = field->view};
+    scan planned = {0};
+    TRY(proximity_view(t, field, params->proximity, &planned.view));
     TRY(plan_scan(t, queries, count, &planned));
     TRY(search_indexed(t, field, params, planned.queries, &planned.count));
     TRY(planned.count > 0 ? scan_exactly(t, &planned) : compute_nothing(t));

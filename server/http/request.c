@@ -95,7 +95,7 @@ status request_parameters_json(task *t, request *r, const json **out) {
             continue;
         }
         json_name(&w, given->name);
-        if (is_among("using key weight_key", given->name)) {
+        if (is_among("using key weight_key in_bag", given->name)) {
             json_put_string(&w, given->value);
         } else {
             TRY(put_guessed(t, &w, given->value));

@@ -1,6 +1,7 @@
 #include "server/routes/target.h"
 
 #include "core/forest/features.h"
+#include "core/query/proximity.h"
 #include "server/formats/matrix_request.h"
 #include "server/routes/fields.h"
 
@@ -64,8 +65,10 @@ status read_search_params(task *t, const json *options, search_params *out) {
     const json *params = json_get(options, "params");
     if (params) {
         TRY(json_only_keys(t, params, "params",
-                           "exact probes rescore hnsw_ef quantization indexed_only acorn"));
+                           PROXIMITY_OPTIONS
+                           " exact probes rescore hnsw_ef quantization indexed_only acorn"));
         TRY(read_index_params(t, params, out));
     }
+    TRY(proximity_parse(t, options, params, &out->proximity));
     return read_index_params(t, options, out);
 }

@@ -1,0 +1,19 @@
+/* What a shared leaf adds to a score, where that is not simply 1. */
+#pragma once
+
+#include "core/json/json.h"
+#include "core/segment/snapshot.h"
+
+/* The options that proximity_parse() reads. */
+#define PROXIMITY_OPTIONS "proximity in_bag tree_weights"
+
+/* NULL stands for the vector's plain score. */
+typedef struct proximity proximity;
+
+/* Reads the options from `params`, which may be NULL, or else from `options`. */
+status proximity_parse(task *t, const json *options, const json *params, const proximity **out);
+bool proximity_equals(const proximity *a, const proximity *b);
+
+/* The field's rows, as a view whose `top` and `scores` give that proximity. */
+status proximity_view(task *t, const vector_field *field, const proximity *p,
+                      const vector_view **out);
