@@ -22,16 +22,18 @@ typedef struct {
     size_t part;
     span bytes;
     shared *loaded;
-    const char *key; /* whose schema the bytes are, if the part is the payload schema */
+    document_reviser *revise; /* if set, it makes the bytes from those of the moment */
+    const void *context;
 } part_change;
 
 static status stage_part(task *t, write_job *job) {
     part_change *change = job->context;
-    const contents *c = job->writer->contents;
-    if (change->key) {
-        const char *declared = shared_object(c->parts.payload_schema);
-        TRY(schema_with_key(t, span_of(declared ? declared : "{}"), change->key, change->bytes,
-                            &change->bytes));
+    contents *c = job->writer->contents;
+    if (change->revise) {
+        shared **place = NULL;
+        TRY(parts_place_of(t, &c->parts, c->layout, change->part, &place));
+        const char *stored = *place ? shared_object(*place) : "{}";
+        TRY(change->revise(t, change->context, span_of(stored), &change->bytes));
         TRY(part_load(t, c->options->attachments, c->layout, change->part, change->bytes,
                       &change->loaded));
     }
@@ -72,9 +74,25 @@ status collection_attach_index(task *t, collection *c, size_t field, span bytes,
     return STATUS_OK;
 }
 
+typedef struct {
+    const char *key;
+    span schema;
+} declaration;
+
+static status declare_key(task *t, const void *context, span stored, span *out) {
+    const declaration *d = context;
+    return schema_with_key(t, stored, d->key, d->schema, out);
+}
+
 status collection_declare_key(task *t, collection *c, const char *key, span schema) {
+    declaration d = {key, schema};
     return change_part(t, c,
-                       (part_change){.part = PART_PAYLOAD_SCHEMA, .bytes = schema, .key = key});
+                       (part_change){PART_PAYLOAD_SCHEMA, .revise = declare_key, .context = &d});
+}
+
+status collection_revise_settings(task *t, collection *c, document_reviser *revise,
+                                  const void *context) {
+    return change_part(t, c, (part_change){PART_SETTINGS, .revise = revise, .context = context});
 }
 
 /* It watches nothing, since a report of damage is no answer computed from it. */

@@ -25,6 +25,12 @@ status collection_attach_index(task *t, collection *c, size_t field, span bytes,
 /* Records a payload key's schema (JSON text; empty removes it) in snapshot_payload_schema(). */
 status collection_declare_key(task *t, collection *c, const char *key, span schema);
 
+/* Makes a JSON object from the stored one, with the writer lock and perhaps on another thread. */
+typedef status document_reviser(task *t, const void *context, span stored, span *out);
+/* Changes snapshot_settings(). */
+status collection_revise_settings(task *t, collection *c, document_reviser *revise,
+                                  const void *context);
+
 /* An import is written while other writes go on, and appears whole when it is committed. If its
  * task ends or the process dies before that, it leaves nothing. */
 typedef struct import import;

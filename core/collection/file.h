@@ -8,7 +8,13 @@
 enum { COLLECTION_FORMAT = 2 };
 
 /* Part numbers are stored. Attachments follow these: see attachment_part(). */
-enum { PART_LAYOUT = 0, PART_PAYLOAD_SCHEMA = 1, PART_MANIFEST = 2, PARTS_PER_VECTOR = 16 };
+enum {
+    PART_LAYOUT = 0,
+    PART_PAYLOAD_SCHEMA = 1,
+    PART_MANIFEST = 2,
+    PART_SETTINGS = 3,
+    PARTS_PER_VECTOR = 16
+};
 
 static inline size_t attachment_part(size_t field, size_t slot) {
     return (field + 1) * PARTS_PER_VECTOR + slot;

@@ -1,24 +1,33 @@
 #include "core/collection/parts.h"
 
 #include "core/collection/file.h"
+#include "core/payload/payload.h"
 
 _Static_assert((int)ATTACHMENT_COUNT <= PARTS_PER_VECTOR, "each attachment has a part number");
+
+static bool is_document(size_t part) {
+    return part == PART_PAYLOAD_SCHEMA || part == PART_SETTINGS;
+}
 
 status parts_place_of(task *t, collection_parts *parts, const layout *l, size_t part,
                       shared ***out) {
     size_t field = part / PARTS_PER_VECTOR - 1;
     size_t slot = part % PARTS_PER_VECTOR;
-    if (part != PART_PAYLOAD_SCHEMA && (field >= l->count || slot >= ATTACHMENT_COUNT)) {
+    if (is_document(part)) {
+        *out = part == PART_SETTINGS ? &parts->settings : &parts->payload_schema;
+        return STATUS_OK;
+    }
+    if (field >= l->count || slot >= ATTACHMENT_COUNT) {
         return fail(t, STATUS_DAMAGED, "the file is damaged: part %zu is not expected", part);
     }
-    *out = part == PART_PAYLOAD_SCHEMA ? &parts->payload_schema : &parts->attachments[field][slot];
+    *out = &parts->attachments[field][slot];
     return STATUS_OK;
 }
 
-static status load_schema(task *t, span bytes, shared **out) {
-    const json *schema = NULL;
-    TRY(json_parse(t, bytes, &schema));
-    TRY(json_expect(t, schema, "the payload schema", JSON_OBJECT));
+static status load_document(task *t, span bytes, shared **out) {
+    if (!payload_is_valid(bytes)) {
+        return fail(t, STATUS_INVALID, "its settings or its payload schema are not a JSON object");
+    }
     char *text = memory_copy_text(bytes);
     return text ? share(t, text, memory_free, out) : fail_memory(t);
 }
@@ -26,8 +35,8 @@ static status load_schema(task *t, span bytes, shared **out) {
 status part_load(task *t, const attachment_types types, const layout *l, size_t part, span bytes,
                  shared **out) {
     *out = NULL;
-    if (bytes.size == 0 || part == PART_PAYLOAD_SCHEMA) {
-        return bytes.size == 0 ? STATUS_OK : load_schema(t, bytes, out);
+    if (bytes.size == 0 || is_document(part)) {
+        return bytes.size == 0 ? STATUS_OK : load_document(t, bytes, out);
     }
     const attachment_type *type = types[part % PARTS_PER_VECTOR];
     if (!type) {
@@ -47,6 +56,7 @@ void parts_free(collection_parts *parts, const layout *l) {
     }
     memory_free(parts->attachments);
     shared_release(parts->payload_schema);
+    shared_release(parts->settings);
     shared_release(parts->directory);
 }
 

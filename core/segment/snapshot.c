@@ -41,6 +41,7 @@ status snapshot_create(task *t, generation *g, const collection_parts *parts, sn
     s->folder = parts->folder;
     s->directory = shared_retain(parts->directory);
     s->payload_schema = shared_retain(parts->payload_schema);
+    s->settings = shared_retain(parts->settings);
     pthread_mutex_init(&s->lock, NULL);
     atomic_fetch_add(&g->layout->snapshots, 1);
     for (size_t i = 0; i < g->layout->count; i++) {
@@ -86,6 +87,7 @@ void snapshot_release(const snapshot *s) {
     }
     shared_release(s->directory);
     shared_release(s->payload_schema);
+    shared_release(s->settings);
     memory_free(s->live_slots);
     pthread_mutex_destroy(&unconst(s)->lock);
     memory_free(unconst(s));
@@ -217,4 +219,8 @@ uint64_t snapshot_id(const snapshot *s) {
 
 span snapshot_payload_schema(const snapshot *s) {
     return span_of(s->payload_schema ? shared_object(s->payload_schema) : "{}");
+}
+
+span snapshot_settings(const snapshot *s) {
+    return span_of(s->settings ? shared_object(s->settings) : "{}");
 }

@@ -92,3 +92,5 @@ status snapshot_check(task *t, const snapshot *s);
 uint64_t snapshot_id(const snapshot *s);
 /* Payload keys declared ahead of time, as a JSON object from key to schema. */
 span snapshot_payload_schema(const snapshot *s);
+/* A JSON object that the collection keeps for its users, and does not read. */
+span snapshot_settings(const snapshot *s);

@@ -19,17 +19,17 @@ struct snapshot {
     generation_counts counts;
     size_t point_bytes;
     const char *folder;
-    shared *directory, *payload_schema;
+    shared *directory, *payload_schema, *settings;
     pthread_mutex_t lock;
     uint64_t *live_slots; /* under the lock; made on demand */
     snapshot_vector vectors[];
 };
 
-/* What a collection keeps beside its points. The schema and attachments may be NULL. */
+/* What a collection keeps beside its points. The schema, settings and attachments may be NULL. */
 typedef struct {
     const char *folder;
     shared *directory;                        /* terminated text */
-    shared *payload_schema;                   /* terminated text */
+    shared *payload_schema, *settings;        /* terminated text */
     shared *(*attachments)[ATTACHMENT_COUNT]; /* for each vector */
 } collection_parts;
 
