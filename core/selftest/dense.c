@@ -45,7 +45,7 @@ static bool is_right_score(const sample *s, size_t query, uint32_t row, float sc
     for (size_t i = 0; i < SIZE; i++) {
         double a = s->queries[query * SIZE + i];
         double b = s->rows[(size_t)row * SIZE + i];
-        sum += formula == DENSE_EUCLID ? (a - b) * (a - b) : a * b;
+        sum += formula == DENSE_PRODUCT ? a * b : pow(fabs(a - b), formula == DENSE_EUCLID ? 2 : 1);
     }
     double expected = formula == DENSE_EUCLID ? sqrt(sum) : sum;
     float canonical = 0;
@@ -115,6 +115,7 @@ status selftest_dense_top(task *t) {
     TRY(check_top(t, DISTANCE_EUCLID, 1));
     TRY(check_top(t, DISTANCE_DOT, FEW_QUERIES));
     TRY(check_top(t, DISTANCE_EUCLID, 9));
+    TRY(check_top(t, DISTANCE_MANHATTAN, FEW_QUERIES));
     return check_top(t, DISTANCE_DOT, QUERIES);
 }
 
@@ -136,5 +137,6 @@ static status check_scores(task *t, distance d) {
 
 status selftest_dense_scores(task *t) {
     TRY(check_scores(t, DISTANCE_DOT));
+    TRY(check_scores(t, DISTANCE_MANHATTAN));
     return check_scores(t, DISTANCE_EUCLID);
 }

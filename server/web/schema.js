@@ -49,7 +49,8 @@ export function showSchema(path, vectors, indexed) {
       const reply = indexes[at];
       const recall = reply && reply.result.recall;
       const measured = typeof recall === "number" ? recall.toFixed(3) : "–";
-      const offer = distance === "Leaf" ? [] : [" ", makeBuildButton(path, name)];
+      const isExactOnly = distance === "Leaf" || distance === "Manhattan";
+      const offer = isExactOnly ? [] : [" ", makeBuildButton(path, name)];
       return make("tr", "",
         make("td", name ? "" : "quiet", name || "unnamed"),
         make("td", "number", size.toLocaleString("en")),

@@ -74,7 +74,7 @@ def fill(clients, models, make, distance, count):
     return pair, numbers
 
 
-@pytest.mark.parametrize("distance", ["Cosine", "Dot", "Euclid"])
+@pytest.mark.parametrize("distance", ["Cosine", "Dot", "Euclid", "Manhattan"])
 def test_queries(clients, models, distance):
     make = Generator(1, INTEGERS)
     pair, numbers = fill(clients, models, make, distance, 80)

@@ -25,6 +25,18 @@ def test_the_life_of_a_collection(akin):
     assert akin.get(path)["points_count"] == 0
 
 
+def test_manhattan_is_kept_and_always_searched_exactly(start_akin):
+    akin, path = start_akin(), "/collections/blocks"
+    vectors = {"size": 2, "distance": "Manhattan"}
+    akin.put(path, {"vectors": vectors})
+    akin.put(f"{path}/points", {"batch": {"ids": [1, 2, 3], "vectors": [[3, 3], [0, -5], [9, 0]]}})
+    akin.restart()
+    assert akin.get(path)["config"]["params"]["vectors"] == vectors
+    hits = akin.post(f"{path}/points/query", {"query": [0, 0], "score_threshold": 7})["points"]
+    assert [(hit["id"], hit["score"]) for hit in hits] == [(2, 5), (1, 6)]
+    assert "got Manhattan" in akin.refused(400, "PUT", f"{path}/vector-index", {})
+
+
 def test_named_vectors_may_be_called_anything(akin):
     vectors = {"size": PLAIN, "distance": {"size": 3, "distance": "Leaf"}, "": PLAIN}
     akin.put("/collections/named", {"vectors": vectors})
@@ -51,7 +63,6 @@ def test_settings_that_mean_nothing_here_are_accepted(akin):
         ({"vectors": {**PLAIN, "size": 0}}, "size"),
         ({"vectors": {"a": {**PLAIN, "size": 1.5}}}, "vector `a`"),
         ({"vectors": {**PLAIN, "distance": "cosine"}}, "Cosine"),
-        ({"vectors": {**PLAIN, "distance": "Manhattan"}}, "Manhattan is not supported"),
         ({"vectors": {**PLAIN, "datatype": "uint8"}}, "not supported"),
         ({"vectors": {**PLAIN, "multivector_config": {"comparator": "max_sim"}}}, "not supported"),
         ({"vectors": PLAIN, "sparse_vectors": {"text": {}}}, "not supported"),

@@ -1,13 +1,14 @@
-"""Exact Cosine, Dot and Euclid search through HTTP, on every back end and instruction set."""
+"""Exact search of dense vectors through HTTP, on every back end and instruction set."""
 
 import itertools
 
 import numpy as np
 import pytest
 
-from tests.support.datasets import exact_ids, exact_scores, read_vecs
+from tests.support.datasets import NORMS, exact_ids, exact_scores, read_vecs
 
-DISTANCES = ["Cosine", "Dot", "Euclid"]
+SCREENED = ["Cosine", "Dot", "Euclid"]
+DISTANCES = [*SCREENED, "Manhattan"]
 names = (f"dense-{n}" for n in itertools.count())
 
 
@@ -25,7 +26,7 @@ def assert_near_reference(scores, rows, queries, distance):
 
 
 def ranking(scores, distance):
-    return np.argsort(scores if distance == "Euclid" else -scores, axis=-1, kind="stable")
+    return np.argsort(scores if distance in NORMS else -scores, axis=-1, kind="stable")
 
 
 def top(akin, path, queries, limit):
@@ -99,13 +100,19 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("distance", DISTANCES)
+@pytest.mark.parametrize("distance", SCREENED)
 @pytest.mark.parametrize("shape", AWKWARD)
 def test_data_that_strains_the_screen(any_backend, akin, distance, shape):
     # The emulated GPU is slow to score rows in full; the CPU needs more rows to turn to BLAS.
     count = 400 if any_backend.backend == "gpu" else 2500
     vectors = AWKWARD[shape](normal(6, count + 25, 35)).astype(np.float32)
     check_search(any_backend, akin, vectors[25:], vectors[:25], distance, limit=4)
+
+
+@pytest.mark.parametrize("shape", ["common offset", "many ties", "every length"])
+def test_manhattan_loses_nothing_to_rounding(any_backend, akin, shape):
+    vectors = AWKWARD[shape](normal(6, 300, 35)).astype(np.float32)
+    check_search(any_backend, akin, vectors[7:], vectors[:7], "Manhattan", limit=4)
 
 
 def test_rows_that_keep_getting_better(any_backend, akin):
@@ -129,7 +136,7 @@ def test_cosine_takes_any_magnitude(any_backend, akin):
     check_search(any_backend, akin, rows, normal(14, 4, 9) * scales, "Cosine")
 
 
-@pytest.mark.parametrize("distance", ["Dot", "Euclid"])
+@pytest.mark.parametrize("distance", ["Dot", "Euclid", "Manhattan"])
 def test_vectors_past_the_stated_norm_are_refused(akin, distance):
     path = akin.load(next(names), np.float32([[9.9e17, 0]]), distance)
     points = [{"id": 1, "vector": [1, 2]}, {"id": 2, "vector": [1e18, 1e18]}]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support.datasets import NORMS, exact_scores
 from tests.support.forests import array, expected, load_labelled, ranking, shared_leaves
 
 
@@ -128,17 +129,14 @@ def test_a_tree_with_over_65535_leaves_and_ties_to_the_first_written(any_backend
     assert found["scores"] == [[2, 1, 1], [1, 0, 0], [1, 1, 1]]
 
 
-@pytest.mark.parametrize("distance", ["Cosine", "Dot", "Euclid"])
+@pytest.mark.parametrize("distance", ["Cosine", "Dot", "Euclid", "Manhattan"])
 def test_class_statistics_of_dense_vectors(any_backend, distance):
     rng = np.random.default_rng(1)
     labels = rng.choice(3, 2600, p=[0.9, 0.07, 0.03])
     rows = rng.normal(size=(2600, 5)) + 2 * np.eye(3, 5)[labels]
     queries = 3 * np.eye(3, 5) + 0.1
     path = load_labelled(any_backend, distance, rows, distance, labels.tolist())
-    if distance == "Cosine":
-        rows, queries = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (rows, queries))
-    euclid = distance == "Euclid"
-    scores = np.linalg.norm(queries[:, None] - rows, axis=2) if euclid else queries @ rows.T
+    scores = exact_scores(rows, queries, distance)
 
     found = any_backend.arrays(f"{path}/points/classes", queries, key="label")
     members = labels == np.arange(3)[:, None]
@@ -147,9 +145,9 @@ def test_class_statistics_of_dense_vectors(any_backend, distance):
     np.testing.assert_allclose(found["sum_squares"], scores**2 @ members.T, rtol=1e-5)
     highest = [scores[:, chosen].max(axis=1) for chosen in members]
     np.testing.assert_allclose(found["max"], np.transpose(highest), rtol=1e-5)
-    merit = -sums / members.sum(axis=1) if euclid else sums
+    merit = -sums / members.sum(axis=1) if distance in NORMS else sums
     assert np.array_equal(found["vote"], merit.argmax(axis=1))
 
     found = any_backend.arrays(f"{path}/points/classes", queries, key="label", limit=25)
-    nearest = labels[ranking(-scores if euclid else scores, 25)]
+    nearest = labels[ranking(-scores if distance in NORMS else scores, 25)]
     assert found["count"].tolist() == [np.bincount(row, minlength=3).tolist() for row in nearest]

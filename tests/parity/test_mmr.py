@@ -5,10 +5,12 @@ import pytest
 def similarities(a, b, distance):
     if distance == "Leaf":
         return (a[:, None] == b).sum(axis=2)
+    if distance == "Manhattan":
+        return -np.abs(a[:, None] - b).sum(axis=2)
     return a @ b.T if distance == "Dot" else -((a[:, None] - b) ** 2).sum(axis=2)
 
 
-@pytest.mark.parametrize("distance", ["Dot", "Euclid", "Leaf"])
+@pytest.mark.parametrize("distance", ["Dot", "Euclid", "Manhattan", "Leaf"])
 def test_mmr_picks_as_a_plain_loop_does(any_backend, distance):
     random = np.random.default_rng(3)
     rows = random.integers(0, 3, (91, 13)) if distance == "Leaf" else random.normal(size=(91, 13))

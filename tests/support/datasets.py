@@ -11,6 +11,9 @@ from tests.support.daemon import ROOT
 # Data that belongs to others, and so is not in this repository.
 REFERENCE_DATA = Path(os.environ.get("AKIN_REFERENCE_DATA", ROOT.parent / "shared" / "data"))
 
+# The distances of which the lowest score is best, with the order of each one's norm.
+NORMS = {"Euclid": 2, "Manhattan": 1}
+
 
 def clustered(rows: int, size: int, seed: int = 0, centres: int = 50) -> Any:
     """Overlapping clusters in which, as in real embeddings, few directions hold most variance.
@@ -30,8 +33,10 @@ def clustered(rows: int, size: int, seed: int = 0, centres: int = 50) -> Any:
 
 def exact_scores(rows: Any, queries: Any, distance: str) -> Any:
     rows, queries = np.float64(rows), np.float64(queries)
-    if distance == "Euclid":
-        return np.array([np.linalg.norm(rows - query, axis=1) for query in queries])
+    if distance in NORMS:
+        return np.array(
+            [np.linalg.norm(rows - query, NORMS[distance], axis=1) for query in queries]
+        )
     if distance == "Cosine":
         rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
         queries = queries / np.maximum(np.linalg.norm(queries, axis=1, keepdims=True), 1e-300)
@@ -40,7 +45,7 @@ def exact_scores(rows: Any, queries: Any, distance: str) -> Any:
 
 def exact_ids(rows: Any, queries: Any, distance: str, limit: int = 10) -> Any:
     scores = exact_scores(rows, queries, distance)
-    return np.argsort(scores if distance == "Euclid" else -scores, kind="stable")[:, :limit]
+    return np.argsort(scores if distance in NORMS else -scores, kind="stable")[:, :limit]
 
 
 def recall(found: Any, truth: Any) -> float:

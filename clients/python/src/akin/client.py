@@ -12,7 +12,7 @@ from akin.decoder import Decoder, Electrode, decoder_body
 
 DEFAULT_URL = "http://127.0.0.1:6333"
 
-Distance = Literal["Cosine", "Dot", "Euclid", "Leaf"]
+Distance = Literal["Cosine", "Dot", "Euclid", "Manhattan", "Leaf"]
 
 
 class Client:
