@@ -13,4 +13,6 @@ target_compile_options(features PRIVATE -O0 -ffunction-sections -fdata-sections)
 add_executable(selftest-neon ../selftest_main.c ../plain_blas.c ../plain_log.c ${sources})
 target_link_libraries(selftest-neon PRIVATE features m)
 # The self-test keeps its vectors in memory, so it never calls core/store, which is left out.
-target_link_options(selftest-neon PRIVATE -Wl,--gc-sections,--unresolved-symbols=ignore-in-object-files)
+# A dynamic loader would refuse the symbols that this leaves undefined.
+target_link_options(selftest-neon PRIVATE
+  -static -Wl,--gc-sections,--unresolved-symbols=ignore-in-object-files)
