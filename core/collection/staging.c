@@ -218,6 +218,9 @@ status submit_edits(task *t, writer *w, const layout *l, const edit *edits, size
                     uint64_t *version) {
     editing e = {.edits = edits, .count = count};
     write_job job = {.stage = stage_edits, .context = &e};
+    for (size_t i = 0; i < count; i++) {
+        job.may_be_slow |= edits[i].filter != NULL;
+    }
     task_mark mark = task_take_mark(t);
     status result = submit(t, w, l, &e, &job);
     task_rewind(t, mark);

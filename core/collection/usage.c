@@ -38,6 +38,9 @@ bool usage_when_unloaded(const snapshot *s, collection_usage *out, buffer *index
         tally rows = s->vectors[i].rows;
         out->dead_rows +=
             g->sealed.vectors[i].stored_rows + rows.total - g->fields[i].first_row - rows.live;
+        for (size_t slot = 0; slot < ATTACHMENT_COUNT; slot++) {
+            out->has_attachment[slot] |= field->attachments[slot] != NULL;
+        }
         if (index) {
             buffer_append(indexes, field->spec.name, strlen(field->spec.name) + 1);
             buffer_append(indexes, index->type, strlen(index->type) + 1);

@@ -18,6 +18,7 @@ typedef struct {
     const char *damage;   /* NULL if none has been met */
     index_summary *indexes;
     size_t index_count;
+    bool has_attachment[ATTACHMENT_COUNT]; /* on any of its vectors */
 } collection_usage;
 
 /* Without filter columns, which are given up by themselves when memory is short. */

@@ -6,6 +6,8 @@
 #include "core/collection/compaction.h"
 #include "core/segment/apply.h"
 
+enum { SHORT_DEADLINE_SECONDS = 60 };
+
 typedef struct logged_record {
     struct logged_record *next;
     packed_record record;
@@ -276,6 +278,12 @@ static void lead(writer *w, write_job *jobs) {
     task_finish(&own);
 }
 
+/* With the mutex. */
+static void enqueue(writer *w, write_job *job) {
+    *(w->last_job ? &w->last_job->next : &w->first_job) = job;
+    w->last_job = job;
+}
+
 /* With the mutex. False if a leader has taken the job already. */
 static bool withdraw(writer *w, const write_job *job) {
     write_job *before = NULL;
@@ -289,13 +297,42 @@ static bool withdraw(writer *w, const write_job *job) {
     return false;
 }
 
+static bool is_hurried(const write_job *job) {
+    return job->task->deadline > 0 &&
+           job->task->deadline < clock_seconds() + SHORT_DEADLINE_SECONDS;
+}
+
+/* A job cannot leave its group at its deadline, so one in a hurry joins none that may be slow. */
+static bool may_share_group(const write_job *a, const write_job *b) {
+    return a == b || (a->may_be_slow == b->may_be_slow &&
+                      !(a->may_be_slow && (is_hurried(a) || is_hurried(b))));
+}
+
+/* With the mutex. The jobs keep their order, both those taken and those left. */
+static write_job *take_group(writer *w, const write_job *leader) {
+    write_job *taken = NULL;
+    write_job **end = &taken;
+    write_job *job = w->first_job;
+    w->first_job = w->last_job = NULL;
+    for (write_job *next; job; job = next) {
+        next = job->next;
+        job->next = NULL;
+        if (may_share_group(leader, job)) {
+            *end = job;
+            end = &job->next;
+        } else {
+            enqueue(w, job);
+        }
+    }
+    return taken;
+}
+
 status writer_submit(task *t, writer *w, write_job *job) {
     job->writer = w;
     job->task = t;
     write_job *jobs = NULL;
     pthread_mutex_lock(&w->mutex);
-    *(w->last_job ? &w->last_job->next : &w->first_job) = job;
-    w->last_job = job;
+    enqueue(w, job);
     while (!job->is_done && (w->is_locked || w->lock_waiters > 0)) {
         if (!task_is_over(t)) {
             struct timespec until = task_next_look(t);
@@ -309,8 +346,7 @@ status writer_submit(task *t, writer *w, write_job *job) {
     }
     if (!job->is_done) {
         w->is_locked = true;
-        jobs = w->first_job;
-        w->first_job = w->last_job = NULL;
+        jobs = take_group(w, job);
     }
     pthread_mutex_unlock(&w->mutex);
     if (jobs) {

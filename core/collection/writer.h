@@ -52,6 +52,7 @@ struct write_job {
     /* Runs with the writer lock, perhaps on another thread. Changes the tail, and logs how. */
     status (*stage)(task *t, write_job *job);
     void *context;
+    bool may_be_slow; /* far beyond its size, as a filter can be */
 
     writer *writer;
     uint64_t version;

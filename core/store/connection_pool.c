@@ -3,10 +3,11 @@
 #include <pthread.h>
 
 #include "core/base/clock.h"
+#include "core/base/memory.h"
 #include "core/base/wait.h"
 #include "core/store/connection.h"
 
-enum { MOST_CONNECTIONS = 96 };
+enum { MOST_CONNECTIONS = 96, SHARE_OF_MEMORY = 8 };
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t pool_changed = PTHREAD_COND_INITIALIZER;
@@ -38,10 +39,16 @@ static void leave_idle_list(database *db) {
     }
 }
 
+/* With the lock. */
+static bool do_idle_take_too_much(void) {
+    size_t share = memory_limit() / SHARE_OF_MEMORY;
+    return !TAILQ_EMPTY(&idle) && share > 0 && database_memory_bytes() > share;
+}
+
 static status take_place(task *t, database *db) {
     leave_idle_list(db);
     while (db->use != DATABASE_BUSY) {
-        if (places_taken < MOST_CONNECTIONS) {
+        if (places_taken < MOST_CONNECTIONS && !do_idle_take_too_much()) {
             places_taken++;
             db->use = DATABASE_BUSY;
         } else if (!TAILQ_EMPTY(&idle)) {

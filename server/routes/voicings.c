@@ -83,6 +83,20 @@ static status show_set(task *t, request *r) {
     return STATUS_OK;
 }
 
+/* Loads no other collection, and passes over one that is damaged or has just been dropped. */
+static status write_if_set(task *t, catalog *cat, const catalog_entry *entry, json_writer *w) {
+    collection_usage usage = {0};
+    TRY(entry->collection ? collection_read_usage(t, entry->collection, &usage) : STATUS_OK);
+    set_view view;
+    status opened = usage.has_attachment[ATTACHMENT_VOICINGS]
+                        ? voicing_set_open(t, cat, entry->name, &view)
+                        : STATUS_NOT_FOUND;
+    if (opened == STATUS_OK) {
+        write_set(w, entry->name, &view);
+    }
+    return opened == STATUS_NOT_FOUND || opened == STATUS_DAMAGED ? STATUS_OK : opened;
+}
+
 static status list_sets(task *t, request *r) {
     catalog *cat = request_services(r)->collections;
     catalog_entry *entries = NULL;
@@ -92,13 +106,7 @@ static status list_sets(task *t, request *r) {
     json_begin_object(w);
     json_begin_array(json_name(w, "sets"));
     for (size_t i = 0; i < count; i++) {
-        set_view view;
-        status opened = voicing_set_open(t, cat, entries[i].name, &view);
-        if (opened == STATUS_OK) {
-            write_set(w, entries[i].name, &view);
-        } else if (opened != STATUS_NOT_FOUND && opened != STATUS_DAMAGED) {
-            return opened;
-        }
+        TRY(write_if_set(t, cat, &entries[i], w));
     }
     json_end_array(w);
     json_end_object(w);

@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -205,7 +206,11 @@ def test_a_column_of_small_keys_takes_a_large_one(akin):
 @pytest.mark.concurrent
 def test_columns_and_masks_give_way_when_memory_is_short(start_akin):
     akin = start_akin("--backend", "cpu", "--max-memory", "24M")
-    path = akin.load("c", np.ones((100_000, 1), np.float32), "Dot")
+    path = akin.load("c", np.ones((1, 1), np.float32), "Dot")
+    keyed = {f"key{key}": 1 for key in range(128)}
+    points = [{"id": n, "vector": [1], "payload": keyed if n == 0 else {}} for n in range(100_000)]
+    lines = "".join(json.dumps(point) + "\n" for point in points).encode()
+    akin.post(f"{path}/points/import", lines, headers={"Content-Type": "application/x-ndjson"})
 
     def search(key):
         empty = {"must": {"is_empty": {"key": f"key{key}"}}}

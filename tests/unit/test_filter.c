@@ -1,7 +1,11 @@
 /* What HTTP cannot reach: testing chosen slots, the masks' ids, and running out of memory. */
+#include <pthread.h>
+
 #include "core/base/bitmap.h"
+#include "core/base/clock.h"
 #include "core/base/memory.h"
 #include "core/collection/catalog.h"
+#include "core/filter/column_set.h"
 #include "tests/unit/unit.h"
 
 enum { POINTS = 1000 };
@@ -125,7 +129,36 @@ START_TEST(a_column_resumes_after_memory_ran_out) {
     mask_of_case(s, _i);
 }
 
+static void *filter_in_a_hurry(void *newer) {
+    task *hurried = task_allocate(t, 1, sizeof *hurried);
+    const filter *f = filter_of_case(0);
+    task_start(hurried, t->runtime);
+    hurried->deadline = clock_seconds() + 0.05;
+    status result = filter_rows(hurried, newer, snapshot_field_at(newer, 0), f, &(row_mask){0});
+    task_finish(hurried);
+    ck_assert_int_eq(result, STATUS_CANCELLED);
+    return NULL;
+}
+
+/* The newer snapshot must extend the column, which stays open until the other thread has ended. */
+START_TEST(a_wait_for_a_column_ends_at_the_deadline) {
+    collection *c = filled_collection();
+    const snapshot *older = snapshot_of(c);
+    add_points(c, POINTS);
+    const snapshot *newer = snapshot_of(c);
+    task_mark mark = task_take_mark(t);
+    const column *held = NULL;
+    assert_ok(column_open(t, older, snapshot_range(older, 0), &(column_key){.path = span_of("by2")},
+                          &held));
+    pthread_t other;
+    ck_assert_int_eq(pthread_create(&other, NULL, filter_in_a_hurry, (void *)newer), 0);
+    pthread_join(other, NULL);
+    task_rewind(t, mark);
+    mask_of_case(newer, 0);
+}
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_wait_for_a_column_ends_at_the_deadline);
     tcase_add_loop_test(tests, chosen_slots_keep_their_order, 0, COUNT_OF(CASES));
     tcase_add_loop_test(tests, each_snapshot_has_its_own_mask_and_keeps_it, 0, COUNT_OF(CASES));
     tcase_add_loop_test(tests, a_column_resumes_after_memory_ran_out, 0, COUNT_OF(CASES));

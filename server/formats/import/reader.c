@@ -2,10 +2,17 @@
 
 #include <float.h>
 
+#include "core/base/memory.h"
 #include "core/base/utf8.h"
 #include "core/json/text.h"
 
-enum { SLICE_CELL_BYTES = 8 << 20, SLICE_TEXT_BYTES = 16 << 20, MOST_SLICE_ROWS = 32768 };
+enum { MOST_SLICE_BYTES = 8 << 20, SLICE_SHARE_OF_MEMORY = 32, MOST_SLICE_ROWS = 32768 };
+
+/* Of cells. A slice may also hold twice as much text. */
+static size_t slice_bytes(void) {
+    size_t share = memory_limit() / SLICE_SHARE_OF_MEMORY;
+    return share > 0 ? min_size(share, MOST_SLICE_BYTES) : MOST_SLICE_BYTES;
+}
 
 static const char delimiters[] = ",;\t| ";
 static const char *const delimiter_names[] = {"comma", "semicolon", "tab", "pipe", "space"};
@@ -28,7 +35,7 @@ status slice_create(task *t, const import_plan *plan, size_t most_rows, import_s
     for (size_t i = 0; i < plan->shape_count; i++) {
         row_bytes += plan->shapes[i].size * number_bytes(plan->shapes[i].kind);
     }
-    size_t capacity = min_size(divide_up(SLICE_CELL_BYTES, row_bytes), MOST_SLICE_ROWS);
+    size_t capacity = min_size(divide_up(slice_bytes(), row_bytes), MOST_SLICE_ROWS);
     *out = (import_slice){.capacity = min_size(capacity, max_size(most_rows, 1))};
     TRY(TASK_RESERVE(t, out->rows, out->capacity));
     TRY(TASK_NEW(t, out->vectors, plan->shape_count));
@@ -66,7 +73,7 @@ void *slice_add_vector(const import_plan *plan, import_slice *slice, const vecto
 }
 
 bool slice_wants_text(const import_slice *slice, size_t bytes_read) {
-    return slice->count < slice->capacity && bytes_read < SLICE_TEXT_BYTES;
+    return slice->count < slice->capacity && bytes_read < 2 * slice_bytes();
 }
 
 status check_utf8(task *t, span text) {
