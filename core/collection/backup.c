@@ -110,8 +110,7 @@ static status read_rows(task *t, void *context, size_t index, owned_rows *out) {
     vector_reader *v = &reader->vectors[index];
     *out = (owned_rows){0, v->slots, v->cells};
     TRY(read_step(t, field, v, &out->count));
-    if (field->view->kind->cells == NUMBERS_FLOAT &&
-        !floats_are_finite(v->cells, out->count * field->spec.size)) {
+    if (!vector_rows_are_sound(&field->spec, v->cells, out->count)) {
         return fail(t, STATUS_DAMAGED, "the file is damaged: a vector is not finite");
     }
     return STATUS_OK;

@@ -26,7 +26,7 @@ enum {
 static size_t padded_bytes(const layout *l) {
     size_t bytes = 0;
     for (const vector_spec *spec = l->specs; spec < l->specs + l->count; spec++) {
-        const vector_kind *kind = vector_kind_of(spec->distance);
+        const vector_kind *kind = vector_kind_of(spec);
         bytes += kind->pads_parts ? kind->part_step(spec) * row_bytes(spec) : 0;
     }
     return bytes;

@@ -258,7 +258,8 @@ static status start_scratch(task *t, collection_host *host, const char *name, ol
     span bytes;
     TRY(TASK_RESERVE(t, specs, fields));
     for (size_t i = 0; i < fields; i++) {
-        specs[i] = (vector_spec){f->layout->specs[i].name, DISTANCE_MANHATTAN, NUMBER_CELLS};
+        specs[i] =
+            (vector_spec){f->layout->specs[i].name, DISTANCE_MANHATTAN, .size = NUMBER_CELLS};
     }
     TRY(layout_encode(t, specs, fields, &bytes));
     TRY(draft_create(t, host, name, bytes, &f->scratch));

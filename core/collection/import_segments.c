@@ -52,7 +52,7 @@ status import_segments_create(task *t, const snapshot *beside, bool merges, impo
     TRY(TASK_RESERVE(t, s->cells, fields));
     TRY(TASK_NEW(t, s->owners, fields));
     for (const vector_spec *spec = g->layout->specs; spec < g->layout->specs + fields; spec++) {
-        s->step = max_size(s->step, vector_kind_of(spec->distance)->part_step(spec));
+        s->step = max_size(s->step, vector_kind_of(spec)->part_step(spec));
     }
     TRY(sealed_neighbours(t, &g->sealed, g->sealed.manifest->count, &neighbours));
     TRY(segment_writer_create(t, beside->folder, g->layout, neighbours, &s->writer));

@@ -22,9 +22,8 @@ void record_add_point(record_builder *b, const point_input *p, change_kind kind,
                       uint32_t *rows) {
     for (size_t i = 0; i < b->layout->count; i++) {
         const void *cells = p->vectors ? p->vectors[i] : NULL;
-        void *room = cells ? record_add_rows(b, i, 1) : NULL;
-        if (room) {
-            memcpy(room, cells, row_bytes(&b->layout->specs[i]));
+        if (cells) {
+            record_add_row(b, i, cells);
         }
         rows[i] = cells ? ROW_NEXT : kind == CHANGE_PUT ? ROW_ABSENT : ROW_KEPT;
     }

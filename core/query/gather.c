@@ -3,8 +3,9 @@
 status gather_vectors(task *t, const snapshot *s, const vector_field *field, point_list points,
                       matrix *out) {
     const vector_kind *kind = field->view->kind;
-    *out = (matrix){kind->cells, points.count, field->spec.size,
-                    task_allocate(t, points.count, field->spec.size * number_bytes(kind->cells))};
+    size_t bytes = row_bytes(&field->spec);
+    *out = (matrix){kind->cells, points.count, bytes / number_bytes(kind->cells),
+                    task_allocate(t, points.count, bytes)};
     if (!out->data) {
         return STATUS_NO_MEMORY;
     }

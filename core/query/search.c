@@ -63,6 +63,11 @@ status search_top(task *t, const vector_field *field, const search_params *param
     TRY(plan_scan(t, queries, count, &planned));
     TRY(search_indexed(t, field, params, planned.queries, &planned.count));
     TRY(planned.count > 0 ? scan_exactly(t, &planned) : compute_nothing(t));
+    for (search_query *q = queries; q < queries + count; q++) {
+        while (q->hit_count > 0 && q->hits[q->hit_count - 1].row == NO_HIT) {
+            q->hit_count--;
+        }
+    }
     t->engine_seconds += clock_seconds() - start;
     return STATUS_OK;
 }

@@ -54,7 +54,7 @@ static status append_rows(task *t, const application *a, const record *r) {
             TRY(field->table->kind->append(t, field->table, r->cells[i].data, count));
             field->rows.total += count;
             field->rows.live += count;
-            g->counts.tail_bytes += r->cells[i].size;
+            g->counts.tail_bytes += vector_bytes(&g->layout->specs[i], r->cells[i].data, count);
         }
     }
     return STATUS_OK;
@@ -127,6 +127,12 @@ static void add_retired(stable_array *retired, tally *counts, uint32_t number) {
     counts->live--;
 }
 
+static size_t bytes_of_row(const generation *g, size_t field, uint32_t row) {
+    const vector_table *table = g->fields[field].table;
+    const ragged_functions *ragged = table->kind->ragged;
+    return row_bytes(&g->layout->specs[field]) + (ragged ? ragged->row_size(table, row) : 0);
+}
+
 static void retire(const application *a, uint32_t slot, span payload, const uint32_t *new_rows) {
     generation *g = a->g;
     add_retired(&g->retired, &g->counts.slots, slot);
@@ -134,7 +140,7 @@ static void retire(const application *a, uint32_t slot, span payload, const uint
     for (size_t i = 0; i < g->layout->count; i++) {
         if (a->old_rows[i] != NO_ROW && a->old_rows[i] != new_rows[i]) {
             add_retired(&g->fields[i].retired, &g->fields[i].rows, a->old_rows[i]);
-            g->counts.retired_bytes += row_bytes(&g->layout->specs[i]);
+            g->counts.retired_bytes += bytes_of_row(g, i, a->old_rows[i]);
         }
     }
 }

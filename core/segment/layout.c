@@ -9,8 +9,22 @@
 enum { MOST_VECTORS = 1024, MOST_CELLS = 1 << 24 };
 
 typedef struct {
-    uint32_t distance, size;
+    uint8_t distance, form, datatype, unused;
+    uint32_t size;
 } stored_spec;
+
+static bool is_possible(const vector_spec *spec) {
+    if (spec->distance >= DISTANCE_COUNT || spec->form >= FORM_COUNT ||
+        spec->datatype >= DATATYPE_COUNT) {
+        return false;
+    }
+    if (spec->form == FORM_SPARSE) {
+        return spec->distance == DISTANCE_DOT && spec->size == 1 &&
+               spec->datatype == DATATYPE_FLOAT32;
+    }
+    bool is_usual = spec->form == FORM_PLAIN && spec->datatype == DATATYPE_FLOAT32;
+    return is_usual || metric_of(spec->distance)->kind == &dense_vectors;
+}
 
 static status check_specs(task *t, const vector_spec *specs, size_t count) {
     if (count > MOST_VECTORS) {
@@ -21,6 +35,12 @@ static status check_specs(task *t, const vector_spec *specs, size_t count) {
         if (specs[i].size == 0 || specs[i].size > MOST_CELLS) {
             return fail(t, STATUS_INVALID, "size: expected 1 to %d, received %zu", MOST_CELLS,
                         specs[i].size);
+        }
+        if (!is_possible(&specs[i])) {
+            return fail(t, STATUS_INVALID,
+                        "vectors: the distance of \"%s\" does not go with its datatype or "
+                        "multivector_config",
+                        specs[i].name);
         }
         for (size_t earlier = 0; earlier < i; earlier++) {
             if (strcmp(specs[earlier].name, specs[i].name) == 0) {
@@ -37,7 +57,8 @@ status layout_encode(task *t, const vector_spec *specs, size_t count, span *out)
     TRY(buffer_create(t, &bytes));
     for (size_t i = 0; i < count; i++) {
         TRY(limit_check(t, LIMIT_DIMENSIONS, specs[i].size));
-        stored_spec stored = {specs[i].distance, (uint32_t)specs[i].size};
+        stored_spec stored = {specs[i].distance, specs[i].form, specs[i].datatype, 0,
+                              (uint32_t)specs[i].size};
         buffer_append(bytes, &stored, sizeof stored);
         buffer_append(bytes, specs[i].name, strlen(specs[i].name) + 1);
     }
@@ -57,11 +78,12 @@ static bool read_specs(span bytes, vector_spec *specs, size_t *count) {
         memcpy(&stored, bytes.data + at, sizeof stored);
         at += sizeof stored;
         size_t length = strnlen(bytes.data + at, bytes.size - at);
-        if (at + length == bytes.size || stored.distance >= DISTANCE_COUNT) {
+        if (at + length == bytes.size) {
             return false;
         }
         if (specs) {
-            specs[*count] = (vector_spec){bytes.data + at, stored.distance, stored.size};
+            specs[*count] = (vector_spec){bytes.data + at, stored.distance, stored.size,
+                                          stored.form, stored.datatype};
         }
         at += length + 1;
     }

@@ -20,7 +20,3 @@ status layout_decode(task *t, span bytes, layout **out);
 layout *layout_retain(layout *l);
 /* NULL is allowed. */
 void layout_release(layout *l);
-
-static inline size_t row_bytes(const vector_spec *spec) {
-    return spec->size * sizeof(uint32_t);
-}

@@ -4,7 +4,6 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stored numbers are little-endian");
 
 enum { KIND_BITS = 7, HAS_UUID = 8, HAS_VERSION = 16, HAS_PAYLOAD = 32 };
-enum { FLOAT_EXPONENT = 0x7f800000 };
 
 /* Comes before each vector's rows. */
 typedef struct {
@@ -16,9 +15,11 @@ status record_builder_start(task *t, const layout *l, record_builder *out) {
     TRY(buffer_create(t, &out->changes));
     TRY(buffer_create(t, &out->payloads));
     TRY(TASK_NEW(t, out->cells, l->count));
+    TRY(TASK_NEW(t, out->numbers, l->count));
     TRY(TASK_NEW(t, out->cell_spans, l->count));
     for (size_t field = 0; field < l->count; field++) {
         TRY(buffer_create(t, &out->cells[field]));
+        TRY(buffer_create(t, &out->numbers[field]));
     }
     return STATUS_OK;
 }
@@ -43,6 +44,15 @@ void record_add_change(record_builder *b, const change *c) {
     buffer_append(b->changes, c->rows, b->layout->count * sizeof *c->rows);
 }
 
+void record_add_row(record_builder *b, size_t field, const void *cells) {
+    const vector_spec *spec = &b->layout->specs[field];
+    buffer_append(b->cells[field], cells, row_bytes(spec));
+    if (spec_is_ragged(spec)) {
+        const span *row = cells;
+        buffer_append(b->numbers[field], row->data, row->size);
+    }
+}
+
 void *record_add_rows(record_builder *b, size_t field, size_t rows) {
     size_t bytes = rows * row_bytes(&b->layout->specs[field]);
     char *room = buffer_room(b->cells[field], bytes);
@@ -55,7 +65,7 @@ void *record_add_rows(record_builder *b, size_t field, size_t rows) {
 size_t record_builder_bytes(const record_builder *b) {
     size_t bytes = b->changes->size + b->payloads->size;
     for (size_t field = 0; field < b->layout->count; field++) {
-        bytes += b->cells[field]->size;
+        bytes += b->cells[field]->size + b->numbers[field]->size;
     }
     return bytes;
 }
@@ -66,10 +76,28 @@ static status take_buffer(task *t, buffer *b, span *out) {
     return buffer_status(t, b);
 }
 
+/* Points rows that have their sizes at numbers that lie end to end. */
+static void point_at_numbers(span *rows, size_t count, const char *numbers) {
+    for (size_t i = 0; i < count; numbers += rows[i++].size) {
+        rows[i].data = numbers;
+    }
+}
+
+static status take_rows(task *t, record_builder *b, size_t field, span *out) {
+    span numbers;
+    TRY(take_buffer(t, b->cells[field], out));
+    TRY(take_buffer(t, b->numbers[field], &numbers));
+    if (spec_is_ragged(&b->layout->specs[field])) {
+        point_at_numbers((span *)b->cells[field]->data, out->size / sizeof(span),
+                         numbers.size > 0 ? numbers.data : "");
+    }
+    return STATUS_OK;
+}
+
 status record_builder_take(task *t, record_builder *b, record *out) {
     *out = (record){.cells = b->cell_spans};
     for (size_t field = 0; field < b->layout->count; field++) {
-        TRY(take_buffer(t, b->cells[field], &out->cells[field]));
+        TRY(take_rows(t, b, field, &out->cells[field]));
     }
     TRY(take_buffer(t, b->changes, &out->changes));
     return take_buffer(t, b->payloads, &out->payloads);
@@ -157,39 +185,85 @@ static void widen(const void *restrict packed, size_t count, size_t width, uint3
     }
 }
 
-bool floats_are_finite(const void *floats, size_t count) {
-    const uint32_t *cells = floats;
-    uint32_t found = 0;
-    FOR_EACH_CELL(count, found |= (cells[i] & FLOAT_EXPONENT) == FLOAT_EXPONENT);
-    return !found;
+static char *put(char *to, const void *bytes, size_t size) {
+    return (char *)memcpy(to, bytes, size) + size;
+}
+
+/* These two return the end of what they wrote. */
+static char *pack_plain(const vector_spec *spec, span cells, char *to) {
+    const uint32_t *wide = (const void *)cells.data;
+    size_t count = cells.size / sizeof *wide;
+    run_header header = {(uint32_t)(count / spec->size), sizeof *wide};
+    if (vector_kind_of(spec)->cells == NUMBERS_LEAF) {
+        header.cell_bytes = narrowest_width(wide, count);
+    }
+    to = put(to, &header, sizeof header);
+    narrow(wide, count, header.cell_bytes, to);
+    return to + count * header.cell_bytes;
+}
+
+static char *pack_ragged(span cells, char *to) {
+    const span *rows = (const void *)cells.data;
+    run_header header = {(uint32_t)(cells.size / sizeof *rows), sizeof(uint32_t)};
+    to = put(to, &header, sizeof header);
+    for (size_t i = 0; i < header.rows; i++) {
+        to = put(to, &(uint32_t){(uint32_t)rows[i].size}, sizeof(uint32_t));
+    }
+    for (size_t i = 0; i < header.rows; i++) {
+        to = put(to, rows[i].data, rows[i].size);
+    }
+    return to;
 }
 
 status record_pack_cells(task *t, const layout *l, const span *cells, span *out) {
     size_t most = 0;
     for (size_t field = 0; field < l->count; field++) {
-        most += sizeof(run_header) + cells[field].size;
+        const vector_spec *spec = &l->specs[field];
+        most += sizeof(run_header) +
+                vector_bytes(spec, cells[field].data, cells[field].size / row_bytes(spec));
     }
     char *packed = NULL;
     TRY(TASK_RESERVE(t, packed, most));
-    size_t size = 0;
+    char *end = packed;
     for (size_t field = 0; field < l->count; field++) {
         const vector_spec *spec = &l->specs[field];
-        const uint32_t *wide = (const void *)cells[field].data;
-        size_t count = cells[field].size / sizeof *wide;
-        run_header header = {(uint32_t)(count / spec->size), sizeof *wide};
-        if (vector_kind_of(spec->distance)->cells == NUMBERS_LEAF) {
-            header.cell_bytes = narrowest_width(wide, count);
-        }
-        memcpy(packed + size, &header, sizeof header);
-        narrow(wide, count, header.cell_bytes, packed + size + sizeof header);
-        size += sizeof header + count * header.cell_bytes;
+        end = spec_is_ragged(spec) ? pack_ragged(cells[field], end)
+                                   : pack_plain(spec, cells[field], end);
     }
-    *out = (span){packed, size};
+    *out = (span){packed, (size_t)(end - packed)};
     return STATUS_OK;
 }
 
 static status fail_malformed(task *t) {
     return fail(t, STATUS_DAMAGED, "the file is damaged: a record's rows are malformed");
+}
+
+static status unpack_cells(task *t, span *packed, size_t count, size_t width, span *out) {
+    const char *start = packed->data;
+    uint32_t *wide = NULL;
+    TRY(skip(packed, count * width) ? STATUS_OK : fail_malformed(t));
+    TRY(TASK_RESERVE(t, wide, count));
+    widen(start, count, width, wide);
+    *out = (span){(const char *)wide, count * sizeof *wide};
+    return STATUS_OK;
+}
+
+static status unpack_ragged(task *t, span *packed, size_t count, span *out) {
+    span sizes;
+    span numbers;
+    span *rows = NULL;
+    size_t cells = 0;
+    TRY(unpack_cells(t, packed, count, sizeof(uint32_t), &sizes));
+    TRY(TASK_RESERVE(t, rows, count));
+    for (size_t i = 0; i < count; i++) {
+        rows[i].size = ((const uint32_t *)sizes.data)[i];
+        TRY(rows[i].size % sizeof(uint32_t) == 0 ? STATUS_OK : fail_malformed(t));
+        cells += rows[i].size / sizeof(uint32_t);
+    }
+    TRY(unpack_cells(t, packed, cells, sizeof(uint32_t), &numbers));
+    point_at_numbers(rows, count, numbers.data);
+    *out = (span){(const char *)rows, count * sizeof *rows};
+    return STATUS_OK;
 }
 
 static status unpack_run(task *t, const vector_spec *spec, span *packed, span *out) {
@@ -198,17 +272,11 @@ static status unpack_run(task *t, const vector_spec *spec, span *packed, span *o
         return fail_malformed(t);
     }
     size_t width = header.cell_bytes;
-    size_t count = header.rows * spec->size;
-    bool is_leaf = vector_kind_of(spec->distance)->cells == NUMBERS_LEAF;
-    const char *start = packed->data;
-    if (!(width == 4 || (is_leaf && (width == 1 || width == 2))) || !skip(packed, count * width)) {
-        return fail_malformed(t);
-    }
-    uint32_t *wide = NULL;
-    TRY(TASK_RESERVE(t, wide, count));
-    widen(start, count, width, wide);
-    *out = (span){(const char *)wide, count * sizeof *wide};
-    return is_leaf || floats_are_finite(wide, count) ? STATUS_OK : fail_malformed(t);
+    bool is_leaf = vector_kind_of(spec)->cells == NUMBERS_LEAF;
+    TRY(width == 4 || (is_leaf && (width == 1 || width == 2)) ? STATUS_OK : fail_malformed(t));
+    TRY(spec_is_ragged(spec) ? unpack_ragged(t, packed, header.rows, out)
+                             : unpack_cells(t, packed, header.rows * spec->size, width, out));
+    return vector_rows_are_sound(spec, out->data, header.rows) ? STATUS_OK : fail_malformed(t);
 }
 
 status record_unpack_cells(task *t, const layout *l, span packed, span **out) {

@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
     const layout *layout;
     buffer *changes, *payloads, **cells;
+    buffer **numbers; /* of ragged rows, whose cells point at them only once they are taken */
     span *cell_spans;
 } record_builder;
 
@@ -46,7 +47,9 @@ enum { RECORD_BYTES = 4 << 20 };
 
 status record_builder_start(task *t, const layout *l, record_builder *out);
 void record_add_change(record_builder *b, const change *c);
-/* Room for `rows` more rows of a vector, or NULL. */
+/* Copies one prepared row. */
+void record_add_row(record_builder *b, size_t field, const void *cells);
+/* Room for `rows` more rows of a vector that is not ragged, or NULL. */
 void *record_add_rows(record_builder *b, size_t field, size_t rows);
 size_t record_builder_bytes(const record_builder *b);
 /* Empties the builder. The record lasts until the builder is next used. */
@@ -55,7 +58,7 @@ status record_builder_take(task *t, record_builder *b, record *out);
 /* Takes the first change off the two spans. False if they are malformed. */
 bool record_next_change(span *changes, span *payloads, size_t field_count, change *out);
 
-/* A record's rows as they are stored: leaves in the narrowest type that holds them. */
+/* A record's rows as they are stored: leaves in the narrowest type that holds them, and ragged rows
+ * as their sizes and then their numbers. */
 status record_pack_cells(task *t, const layout *l, const span *cells, span *out);
 status record_unpack_cells(task *t, const layout *l, span packed, span **out);
-bool floats_are_finite(const void *floats, size_t count);

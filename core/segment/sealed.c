@@ -72,8 +72,8 @@ status sealed_create_table(task *t, sealed *s, size_t field, vector_table **out)
     size_t count = 0;
     TRY(TASK_RESERVE(t, parts, m->count));
     TRY(list_parts(t, s, field, parts, &count));
-    TRY(vector_kind_of(spec->distance)
-            ->create_over(t, spec, (sealed_rows){parts, count, m->layout->owner}, out));
+    TRY(vector_kind_of(spec)->create_over(t, spec, (sealed_rows){parts, count, m->layout->owner},
+                                          out));
     v->first_rows[m->count] = (*out)->rows;
     for (size_t i = m->count; i-- > 0;) {
         const vector_part *part = segment_at(s, i)->vectors[field].part;

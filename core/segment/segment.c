@@ -7,7 +7,7 @@
 size_t segment_slack(const layout *l) {
     size_t slack = 0;
     for (const vector_spec *spec = l->specs; spec < l->specs + l->count; spec++) {
-        size_t rows = vector_kind_of(spec->distance)->part_step(spec);
+        size_t rows = vector_kind_of(spec)->part_step(spec);
         slack = max_size(slack, rows * (row_bytes(spec) + 32));
     }
     return slack;
@@ -43,8 +43,8 @@ static status open_vector(task *t, segment *s, size_t field, size_t rows) {
         v->last_ordinal - v->first_ordinal < rows - 1) {
         return fail_malformed(t);
     }
-    return vector_kind_of(spec->distance)
-        ->open_part(t, spec, (vector_source){s->file, first + SECTION_OF_KIND}, rows, &v->part);
+    return vector_kind_of(spec)->open_part(
+        t, spec, (vector_source){s->file, first + SECTION_OF_KIND}, rows, &v->part);
 }
 
 static status open_sections(task *t, segment *s) {

@@ -142,7 +142,7 @@ static vector_sink sink_of(const segment_writer *w, size_t field) {
 
 status segment_add_rows(task *t, segment_writer *w, size_t field, row_run rows) {
     const vector_spec *spec = &w->layout->specs[field];
-    const vector_kind *kind = vector_kind_of(spec->distance);
+    const vector_kind *kind = vector_kind_of(spec);
     field_writer *f = &w->fields[field];
     size_t first = first_section_of(field);
     if (rows.count == 0) {

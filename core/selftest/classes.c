@@ -61,7 +61,7 @@ static status check_totals(task *t, const sample *s, distance d, const class_sta
 
 static status check_distance(task *t, const sample *s, distance d, void *cells) {
     vector_view *view = NULL;
-    TRY(selftest_view(t, &(vector_spec){"", d, SIZE}, cells, ROWS, &view));
+    TRY(selftest_view(t, &(vector_spec){"", d, .size = SIZE}, cells, ROWS, &view));
     class_map map = {.count = CLASSES, .starts = s->starts, .classes = s->classes};
     matrix queries = {view->kind->cells, QUERIES, SIZE, cells};
     class_statistics found;

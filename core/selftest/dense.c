@@ -29,7 +29,7 @@ static status make_sample(task *t, distance d, sample *out) {
         out->rows[i] = repeat ? out->rows[i - 5 * SIZE] : (float)(random_uniform(&random) - 0.4);
     }
     vector_table *table = NULL;
-    TRY(dense_create_chunked(t, &(vector_spec){"", d, SIZE}, CHUNK_SHIFT, &table));
+    TRY(dense_create_chunked(t, &(vector_spec){"", d, .size = SIZE}, CHUNK_SHIFT, &table));
     status outcome = dense_vectors.append(t, table, out->rows, ROWS);
     if (outcome == STATUS_OK) {
         outcome = dense_vectors.view(t, table, &out->view);

@@ -30,7 +30,8 @@ static status make_rows(task *t, size_t parts, row_batch *out) {
     }
     vector_view *view = NULL;
     uint32_t *numbers = NULL;
-    TRY(selftest_view(t, &(vector_spec){"", DISTANCE_EUCLID, SIZE}, out->cells, ROWS, &view));
+    TRY(selftest_view(t, &(vector_spec){"", DISTANCE_EUCLID, .size = SIZE}, out->cells, ROWS,
+                      &view));
     TRY(TASK_RESERVE(t, numbers, ROWS));
     for (uint32_t i = 0; i < ROWS; i++) {
         numbers[i] = i * 13 % ROWS;

@@ -43,7 +43,8 @@ static void make_forest(forest *f) {
 static status load_forest(task *t, forest **f, vector_view **view) {
     TRY(TASK_NEW(t, *f, 1));
     make_forest(*f);
-    return selftest_view(t, &(vector_spec){"", DISTANCE_LEAF, TREES}, (*f)->rows, ROWS, view);
+    return selftest_view(t, &(vector_spec){"", DISTANCE_LEAF, .size = TREES}, (*f)->rows, ROWS,
+                         view);
 }
 
 static status check_hits(task *t, const float *expected, const top_query *query) {

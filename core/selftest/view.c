@@ -7,7 +7,7 @@ static void release_view(void *view) {
 
 status selftest_view(task *t, const vector_spec *spec, const void *cells, size_t rows,
                      vector_view **out) {
-    const vector_kind *kind = vector_kind_of(spec->distance);
+    const vector_kind *kind = vector_kind_of(spec);
     vector_table *table = NULL;
     TRY(kind->create(t, spec, &table));
     status outcome = kind->append(t, table, cells, rows);

@@ -1,6 +1,10 @@
-/* The rows of one named vector. Dense and leaf rows differ only behind a vector_kind, so ids,
- * payloads, filters, storage and batching are written once. Rows only append, so a lower row was
- * written earlier, and wins a tie. */
+/* The rows of one named vector. Dense, leaf, sparse and multivector rows differ only behind a
+ * vector_kind, so ids, payloads, filters, storage and batching are written once. Rows only append,
+ * so a lower row was written earlier, and wins a tie.
+ *
+ * Rows are passed as `cells`: one after another, row_bytes() each. Sparse and multivector rows are
+ * ragged, which means that their lengths differ. The cells of such a row are a `span` of its
+ * numbers, which it borrows. */
 #pragma once
 
 #include "core/base/matrix.h"
@@ -9,11 +13,25 @@
 #include "core/store/section_writer.h"
 #include "core/vectors/metric.h"
 
+/* The numbers of these two are stored. */
+typedef enum { FORM_PLAIN, FORM_SPARSE, FORM_MULTI, FORM_COUNT } vector_form;
+typedef enum { DATATYPE_FLOAT32, DATATYPE_FLOAT16, DATATYPE_UINT8, DATATYPE_COUNT } datatype;
+
 typedef struct {
     const char *name; /* "" for the unnamed vector */
     distance distance;
-    size_t size; /* cells in a row, of 4 bytes each */
+    size_t size; /* numbers in a vector, of 4 bytes each; 1 if it is sparse */
+    vector_form form;
+    datatype datatype;
 } vector_spec;
+
+static inline bool spec_is_ragged(const vector_spec *spec) {
+    return spec->form != FORM_PLAIN;
+}
+
+static inline size_t row_bytes(const vector_spec *spec) {
+    return spec_is_ragged(spec) ? sizeof(span) : spec->size * sizeof(uint32_t);
+}
 
 /* The rows that a query may see: live, and past its filter. */
 typedef struct {
@@ -27,6 +45,9 @@ typedef struct {
     uint32_t row;
     float score;
 } hit;
+
+/* The row of the hits that are left over when too few sparse rows score other than zero. */
+#define NO_HIT UINT32_MAX
 
 typedef struct {
     const void *cells; /* prepared */
@@ -92,11 +113,29 @@ typedef struct {
     uint64_t owner; /* the table_id of its views */
 } sealed_rows;
 
+/* Rows that a recommendation is to be near, and far from. There is at least one of the first. */
+typedef struct {
+    const void *positives, *negatives;
+    size_t positive_count, negative_count;
+} example_rows;
+
+/* What only a kind with ragged rows has. */
+typedef struct {
+    /* Stands in for the kind's own, which refuses: a matrix cannot hold such rows. */
+    status (*prepare)(task *t, const vector_spec *spec, span numbers);
+    /* Whether stored bytes are a prepared row. */
+    bool (*is_sound)(size_t size, span numbers);
+    size_t (*row_size)(const vector_table *table, size_t row);
+} ragged_functions;
+
 struct vector_kind {
     number_kind cells;
     /* Checks and normalises in place, once, before rows are stored or used as queries. Rows read
      * back from the store or from a view are prepared already. A refusal sets *bad_row. */
     status (*prepare)(task *t, const vector_spec *spec, matrix *rows, size_t *bad_row);
+    const ragged_functions *ragged;
+    /* Fills one row, which is not prepared. NULL if the kind's rows have no average. */
+    status (*average)(task *t, const vector_spec *spec, example_rows examples, void *cells);
 
     /* The caller owns the table. */
     status (*create)(task *t, const vector_spec *spec, vector_table **out);
@@ -112,6 +151,7 @@ struct vector_kind {
     /* Cheap enough for every write. The caller owns the view, and releases it from any thread. */
     status (*view)(task *t, vector_table *table, vector_view **out);
     void (*release)(vector_view *view);
+    /* The numbers of a ragged row last as long as the view. */
     void (*read)(const vector_view *view, size_t first_row, size_t rows, void *cells);
     size_t (*host_bytes)(const vector_view *view);
     /* Makes the view resident on the GPU, if there is one. Only new rows cost anything. */
@@ -120,7 +160,8 @@ struct vector_kind {
     /* Exact. Any number of queries, each with its own mask and limit, in bounded scratch. */
     status (*top)(task *t, const vector_view *view, const top_query *queries, size_t count);
     status (*scores)(task *t, const vector_view *view, const score_request *request);
-    /* The call that `scores` would run, built in the task, for an operation that wraps it. */
+    /* The call that `scores` would run, built in the task, for an operation that wraps it. NULL for
+     * ragged rows. */
     status (*scores_call)(task *t, const vector_view *view, const score_request *request,
                           kernel_call *out);
 
@@ -144,7 +185,19 @@ struct vector_kind {
 
 extern const vector_kind dense_vectors;
 extern const vector_kind leaf_vectors;
+extern const vector_kind sparse_vectors;
+extern const vector_kind multi_vectors;
 
-static inline const vector_kind *vector_kind_of(distance d) {
-    return metric_of(d)->kind;
-}
+const vector_kind *vector_kind_of(const vector_spec *spec);
+
+/* For what works on a matrix of rows. `what` names it, as the subject of a sentence. */
+status vector_expect_plain(task *t, const vector_spec *spec, const char *what);
+/* Prepares one row of any kind. */
+status vector_prepare(task *t, const vector_spec *spec, void *cells);
+/* The prepared query of Qdrant's average_vector strategy. The examples need not be prepared. */
+status vector_average(task *t, const vector_spec *spec, example_rows examples, const void **cells);
+/* What the rows take, with the numbers of ragged ones. */
+size_t vector_bytes(const vector_spec *spec, const void *cells, size_t rows);
+/* Whether rows from a stranger's file hold only what prepared rows can. */
+bool vector_rows_are_sound(const vector_spec *spec, const void *cells, size_t rows);
+bool floats_are_finite(const void *floats, size_t count);

@@ -49,7 +49,7 @@ static status plant(task *t, collection *c, void *context) {
 }
 
 status demo_leaves(task *t, const services *served, const char *url) {
-    vector_spec spec = {"", DISTANCE_LEAF, TREES};
+    vector_spec spec = {"", DISTANCE_LEAF, .size = TREES};
     collection_plan plan = {.name = NAME, .vectors = &spec, .vector_count = 1, .fill = plant};
     status outcome = catalog_create(t, served->collections, &plan);
     if (outcome != STATUS_OK && outcome != STATUS_EXISTS) {

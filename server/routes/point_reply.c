@@ -1,6 +1,7 @@
 #include "server/routes/point_reply.h"
 
 #include "server/routes/fields.h"
+#include "server/routes/vector_output.h"
 
 status read_payload_form(task *t, const json *body, point_form *form) {
     const json *node = json_get(body, "with_payload");
@@ -62,20 +63,6 @@ static status put_payload(task *t, json_writer *w, span payload, const point_for
     return STATUS_OK;
 }
 
-static status put_vector(task *t, json_writer *w, const vector_view *view, uint32_t row) {
-    void *cells = task_allocate(t, view->size, number_bytes(view->kind->cells));
-    if (!cells) {
-        return STATUS_NO_MEMORY;
-    }
-    view->kind->read(view, row, 1, cells);
-    if (view->kind->cells == NUMBERS_LEAF) {
-        json_put_u32s(w, cells, view->size);
-    } else {
-        json_put_floats(w, cells, view->size);
-    }
-    return STATUS_OK;
-}
-
 static uint32_t shown_row(const snapshot *s, uint32_t slot, const point_form *form, size_t index) {
     bool is_chosen = !form->chosen_vectors || form->chosen_vectors[index];
     return is_chosen ? snapshot_row_of_slot(s, snapshot_field_at(s, index), slot) : NO_ROW;
@@ -93,14 +80,14 @@ static status put_vectors(task *t, json_writer *w, const snapshot *s, uint32_t s
         }
     }
     if (shown == 1 && last->spec.name[0] == '\0') {
-        return put_vector(t, w, last->view, shown_row(s, slot, form, last->index));
+        return put_vector(t, w, last, shown_row(s, slot, form, last->index));
     }
     json_begin_object(w);
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
         const vector_field *field = snapshot_field_at(s, i);
         uint32_t row = shown_row(s, slot, form, i);
         if (row != NO_ROW) {
-            TRY(put_vector(t, json_name(w, field->spec.name), field->view, row));
+            TRY(put_vector(t, json_name(w, field->spec.name), field, row));
         }
     }
     json_end_object(w);

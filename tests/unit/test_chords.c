@@ -193,7 +193,7 @@ START_TEST(a_damaged_attachment_is_refused) {
         set_header header;
         fret_number frets[6];
     } stored = {{SET_FORMAT_VERSION, guitar}, {MUTED, 3, 2, 0, 1, 0}};
-    vector_spec spec = {"", DISTANCE_COSINE, 90};
+    vector_spec spec = {"", DISTANCE_COSINE, .size = 90};
     void *set = NULL;
     assert_ok(voicing_set_attachment.load(t, &spec, (span){(char *)&stored, sizeof stored}, &set));
     voicing_set_attachment.destroy(set);

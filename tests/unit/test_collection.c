@@ -8,7 +8,8 @@
 #include "core/collection/collection_state.h"
 #include "tests/unit/unit.h"
 
-static const vector_spec specs[] = {{"dense", DISTANCE_DOT, 2}, {"leaves", DISTANCE_LEAF, 2}};
+static const vector_spec specs[] = {{"dense", DISTANCE_DOT, .size = 2},
+                                    {"leaves", DISTANCE_LEAF, .size = 2}};
 static catalog *cat;
 static collection *c;
 

@@ -32,7 +32,7 @@ static vector_view *view_of(vector_table *table) {
 
 static vector_table *small_chunks(distance d, size_t size) {
     vector_table *table = NULL;
-    assert_ok(dense_create_chunked(t, &(vector_spec){"", d, size}, 9, &table));
+    assert_ok(dense_create_chunked(t, &(vector_spec){"", d, .size = size}, 9, &table));
     return table;
 }
 
@@ -115,7 +115,7 @@ START_TEST(rows_too_wide_for_codes_are_searched_in_full) {
     enum { ROWS = 258, SIZE = DENSE_MOST_CODED_SIZE + 1 };
     const float *shifting = random_rows(1, SIZE + 1, 5);
     vector_table *table = NULL;
-    assert_ok(dense_vectors.create(t, &(vector_spec){"", DISTANCE_EUCLID, SIZE}, &table));
+    assert_ok(dense_vectors.create(t, &(vector_spec){"", DISTANCE_EUCLID, .size = SIZE}, &table));
     float *zeros = NULL;
     assert_ok(TASK_NEW(t, zeros, (size_t)(ROWS - 2) * SIZE));
     assert_ok(dense_vectors.append(t, table, zeros, ROWS - 2));

@@ -49,7 +49,7 @@ static void add_points(collection *c, size_t first) {
 static collection *filled_collection(void) {
     catalog *cat = NULL;
     collection *c = NULL;
-    vector_spec spec = {"", DISTANCE_DOT, 1};
+    vector_spec spec = {"", DISTANCE_DOT, .size = 1};
     assert_ok(catalog_open(t, &(catalog_options){.folder = test_folder()}, &cat));
     assert_ok(task_defer(t, close_catalog, cat));
     collection_plan plan = {.name = "c", .vectors = &spec, .vector_count = 1};

@@ -10,7 +10,7 @@ enum { CHUNK = LEAF_CHUNK_ROWS };
 
 static vector_table *new_table(size_t trees) {
     vector_table *table = NULL;
-    assert_ok(leaf_vectors.create(t, &(vector_spec){"", DISTANCE_LEAF, trees}, &table));
+    assert_ok(leaf_vectors.create(t, &(vector_spec){"", DISTANCE_LEAF, .size = trees}, &table));
     return table;
 }
 

@@ -1,4 +1,5 @@
 /* The vector kind of float32 rows. */
+#include "core/vectors/dense/datatype.h"
 #include "core/vectors/dense/part.h"
 #include "core/vectors/dense/rows.h"
 #include "core/vectors/dense/search.h"
@@ -20,6 +21,9 @@ static void multiply(float *row, size_t size, double factor) {
 }
 
 static status prepare_row(task *t, const vector_spec *spec, float *row) {
+    if (spec->datatype == DATATYPE_UINT8) {
+        dense_round_to_uint8(row, spec->size);
+    }
     double length = sqrt(dense_sum(t->runtime->isa, DENSE_PRODUCT, row, row, spec->size));
     if (!isfinite(length)) {
         return fail(t, STATUS_INVALID, "expected finite numbers, got NaN or infinity");
@@ -32,7 +36,8 @@ static status prepare_row(task *t, const vector_spec *spec, float *row) {
     if (metric_of(spec->distance)->is_normalised && length > 0) {
         multiply(row, spec->size, 1 / length);
     }
-    return STATUS_OK;
+    return spec->datatype == DATATYPE_FLOAT16 ? dense_round_to_float16(t, row, spec->size)
+                                              : STATUS_OK;
 }
 
 static status prepare(task *t, const vector_spec *spec, matrix *rows, size_t *bad_row) {
@@ -51,9 +56,35 @@ static status prepare(task *t, const vector_spec *spec, matrix *rows, size_t *ba
     return STATUS_OK;
 }
 
+static status find_mean(task *t, const vector_spec *spec, const float *rows, size_t count,
+                        double **mean) {
+    float *row = NULL;
+    TRY(TASK_RESERVE(t, row, spec->size));
+    TRY(TASK_NEW(t, *mean, spec->size));
+    for (size_t i = 0; i < count; i++) {
+        dense_restore(spec, memcpy(row, rows + i * spec->size, spec->size * sizeof *row));
+        for (size_t at = 0; at < spec->size; at++) {
+            (*mean)[at] += row[at] / (double)count;
+        }
+    }
+    return STATUS_OK;
+}
+
+static status average(task *t, const vector_spec *spec, example_rows e, void *cells) {
+    double *near = NULL;
+    double *far = NULL;
+    TRY(find_mean(t, spec, e.positives, e.positive_count, &near));
+    TRY(find_mean(t, spec, e.negatives, e.negative_count, &far));
+    for (size_t at = 0; at < spec->size; at++) {
+        ((float *)cells)[at] = (float)(e.negative_count > 0 ? 2 * near[at] - far[at] : near[at]);
+    }
+    return STATUS_OK;
+}
+
 const vector_kind dense_vectors = {
     .cells = NUMBERS_FLOAT,
     .prepare = prepare,
+    .average = average,
     .create = dense_create,
     .create_over = dense_create_over,
     .destroy = dense_destroy,

@@ -47,7 +47,7 @@ static status plan_vectors(task *t, importer *im) {
     TRY(TASK_NEW(t, shapes, count));
     for (size_t i = 0; i < count; i++) {
         const vector_spec *spec = &snapshot_field_at(im->snapshot, i)->spec;
-        shapes[i] = (vector_shape){spec->name, vector_kind_of(spec->distance)->cells, spec->size};
+        shapes[i] = (vector_shape){spec->name, vector_kind_of(spec)->cells, spec->size};
     }
     im->plan = (import_plan){.source = asked->source,
                              .options = asked->options,
@@ -65,6 +65,7 @@ static status plan_vectors(task *t, importer *im) {
                               (asked->format->has_payloads && asked->mode == IMPORT_MERGE);
         return may_do_without && !asked->vector_name && !asked->holds_features ? STATUS_OK : found;
     }
+    TRY(vector_expect_plain(t, &field->spec, "an import"));
     im->plan.chosen = &shapes[field->index];
     if (asked->holds_features) {
         shapes[field->index].kind = NUMBERS_FLOAT_OR_GAP;
@@ -142,8 +143,7 @@ static status prepare_vectors(task *t, const importer *im, const import_slice *s
         TRY(forest_leaves(t, field, &given->cells, &cells));
     }
     size_t bad_row = 0;
-    status prepared =
-        vector_kind_of(field->spec.distance)->prepare(t, &field->spec, &cells, &bad_row);
+    status prepared = vector_kind_of(&field->spec)->prepare(t, &field->spec, &cells, &bad_row);
     if (prepared != STATUS_OK) {
         return fail_at(t, prepared, im, &slice->rows[given->owners[bad_row]]);
     }

@@ -30,7 +30,7 @@ static status add_points(task *t, collection *c, void *context) {
 }
 
 static status take_snapshot(task *t, span payloads, const snapshot **out) {
-    vector_spec spec = {"", DISTANCE_DOT, 1};
+    vector_spec spec = {"", DISTANCE_DOT, .size = 1};
     const char *folder = NULL;
     catalog *cat = NULL;
     collection *c = NULL;

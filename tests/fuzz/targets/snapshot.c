@@ -7,8 +7,8 @@
 
 enum { MOST_CELLS = 3 };
 
-static const vector_spec specs[] = {{"dense", DISTANCE_COSINE, 2},
-                                    {"leaves", DISTANCE_LEAF, MOST_CELLS}};
+static const vector_spec specs[] = {{"dense", DISTANCE_COSINE, .size = 2},
+                                    {"leaves", DISTANCE_LEAF, .size = MOST_CELLS}};
 
 static uint8_t take_byte(span *input) {
     uint8_t byte = input->size > 0 ? (uint8_t)input->data[0] : 0;

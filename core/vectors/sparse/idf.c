@@ -1,0 +1,55 @@
+/* Document frequencies are counted from the posting lists for each query, so they are always those
+ * of the rows that are live. As in Qdrant, an empty row is no document. */
+#include <math.h>
+
+#include "core/base/bitmap.h"
+#include "core/vectors/sparse/view.h"
+
+/* `mask` is NULL if every row below `end_row` counts. */
+static size_t count_rows(posting_list list, size_t first_row, size_t end_row,
+                         const uint64_t *mask) {
+    size_t count = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        size_t row = first_row + list.rows[i];
+        count += row < end_row && (!mask || bitmap_get(mask, row));
+    }
+    return count;
+}
+
+/* One count for each of the query's indices, and then that of the empty rows. */
+static status count_documents(task *t, const sparse_view *view, row_mask corpus, sparse_row query,
+                              size_t *counts) {
+    size_t end_row = view->rows.base.rows;
+    const uint64_t *mask = corpus.count == view->rows.stored_rows ? NULL : corpus.bits;
+    posting_list *lists = NULL;
+    TRY(TASK_RESERVE(t, lists, query.count + 1));
+    for (const run_link *link = view->newest; link; link = link->older) {
+        bool all_count = !mask && link->first_row + link->run.row_count <= end_row;
+        TRY(task_check(t));
+        posting_run_find(&link->run, query, lists);
+        lists[query.count] = posting_run_empty_rows(&link->run);
+        for (size_t i = 0; i <= query.count; i++) {
+            counts[i] +=
+                all_count ? lists[i].count : count_rows(lists[i], link->first_row, end_row, mask);
+        }
+    }
+    return STATUS_OK;
+}
+
+status sparse_weigh_by_idf(task *t, const vector_view *view, row_mask corpus, const void **cells) {
+    sparse_row query = sparse_row_of(*(const span *)*cells);
+    size_t *counts = NULL;
+    span *weighted = NULL;
+    TRY(TASK_NEW(t, counts, query.count + 1));
+    TRY(count_documents(t, (const sparse_view *)view, corpus, query, counts));
+    TRY(sparse_create_row(t, query.count, &weighted));
+    sparse_row out = sparse_row_of(*weighted);
+    for (size_t i = 0; i < query.count; i++) {
+        double with = (double)counts[i];
+        double without = (double)corpus.count - (double)counts[query.count] - with;
+        out.indices[i] = query.indices[i];
+        out.values[i] = (float)(query.values[i] * log((without + 0.5) / (with + 0.5) + 1));
+    }
+    *cells = weighted;
+    return STATUS_OK;
+}
