@@ -1,6 +1,7 @@
 #include "core/compute/compute.h"
 
 #include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -231,6 +232,14 @@ status compute_run(task *t, const kernel_call *call) {
         log_write(LOG_DEBUG, "%s fell back to the CPU: %s", operation_name(call->op), t->message);
     }
     return run_on_cpu(t, c, call);
+}
+
+double compute_gpu_seconds(const task *t, operation op, double cpu_seconds) {
+    const compute *c = t->runtime->compute;
+    const operation_choice *choice = &c->choices.of[op];
+    bool goes = t->backend != BACKEND_CPU && gpu_is_working(c) && !choice->is_disabled &&
+                (c->prefers_gpu || cpu_seconds >= choice->gpu_from_seconds);
+    return goes ? choice->gpu_overhead + choice->gpu_pace * cpu_seconds : INFINITY;
 }
 
 status compute_nothing(task *t) {

@@ -20,6 +20,8 @@ void compute_close(compute *c);
 
 /* Runs a kernel where the task and the situation say, falling back to the CPU if allowed. */
 status compute_run(task *t, const kernel_call *call);
+/* About what the GPU would take over such a call; infinite if the call would not go there. */
+double compute_gpu_seconds(const task *t, operation op, double cpu_seconds);
 /* For an answer that needs no kernel, such as an empty one: its reply still names a back end. */
 status compute_nothing(task *t);
 
@@ -40,6 +42,8 @@ const char *twin_name(twin which);
 typedef struct {
     bool is_disabled;
     double gpu_from_seconds; /* a call with a lower cpu_seconds stays on the CPU */
+    double gpu_overhead,
+        gpu_pace; /* a call takes the first, and the second times its cpu_seconds */
     twin twin;
     const char *reason;              /* for that twin */
     double twin_seconds[TWIN_COUNT]; /* on the same trial; zero if they were not raced */

@@ -21,7 +21,7 @@ static const double LONG_CALL_SECONDS = 5e-3;
 typedef struct {
     timing timings[MOST_TIMINGS];
     size_t count;
-    double largest_work;
+    double largest_work, largest_gpu_seconds;
     double least_gpu_seconds; /* zero until a call is timed */
     bool races;
 } operation_record;
@@ -83,6 +83,7 @@ static status intercept(task *t, const kernel_call *call, void *context) {
     timing timed = {.work = call->cpu_seconds};
     TRY(time_gpu(t, record, call, &timed.gpu_seconds));
     record->largest_work = timed.work;
+    record->largest_gpu_seconds = timed.gpu_seconds;
     if (record->least_gpu_seconds == 0 || timed.gpu_seconds < record->least_gpu_seconds) {
         record->least_gpu_seconds = timed.gpu_seconds;
     }
@@ -167,6 +168,15 @@ static double crossover(const calibration *c, const operation_record *record) {
     return overhead;
 }
 
+/* A GPU that is to get even the smallest work is left to seem instant. */
+static void note_pace(operation_choice *choice, const operation_record *record) {
+    choice->gpu_overhead = record->least_gpu_seconds;
+    choice->gpu_pace =
+        record->largest_work > 0
+            ? (record->largest_gpu_seconds - record->least_gpu_seconds) / record->largest_work
+            : 0;
+}
+
 static void log_choice(operation op, const operation_choice *choice) {
     char place[80] = "stays on the CPU, which is faster";
     if (isfinite(choice->gpu_from_seconds)) {
@@ -209,6 +219,7 @@ void calibrate_gpu(task *t, tensor_cores wanted) {
         operation_choice *choice = &choices->of[op];
         choose_twin(choice, c.records[op].races);
         choice->gpu_from_seconds = c.times_cpu ? crossover(&c, &c.records[op]) : 0;
+        note_pace(choice, c.times_cpu ? &c.records[op] : &(operation_record){0});
         if (!choice->is_disabled && (c.times_cpu || operation_has_twins(op))) {
             log_choice(op, choice);
         }

@@ -1,8 +1,9 @@
-/* The list scan against plain double precision. */
+/* The list scan against plain double precision, and with it the CPU's other index loops. */
 #include "core/base/bitmap.h"
 #include "core/base/random.h"
 #include "core/compute/operations/dense_score.h"
 #include "core/index/kmeans/centroids.h"
+#include "core/selftest/graph.h"
 #include "core/selftest/selftest.h"
 
 enum { SIZE = 19 };
@@ -143,5 +144,5 @@ status selftest_list_scan(task *t) {
         TRY(check_scan(t, bits, false));
         TRY(check_scan(t, bits, true));
     }
-    return STATUS_OK;
+    return t->backend == BACKEND_CPU ? selftest_graph(t) : STATUS_OK;
 }

@@ -71,3 +71,6 @@ void dense_panel_blocks(const vector_view *view, block *blocks);
 /* The scores that `top` gives, bit for bit. dense_key() orders them. Any thread. */
 void dense_score_rows(instruction_set isa, const vector_view *view, const float *query,
                       const uint32_t *rows, size_t count, float *scores);
+
+/* Roughly what `top` takes over one query, on one core. */
+double dense_top_seconds(const vector_view *view, const top_query *query);

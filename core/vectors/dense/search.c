@@ -124,7 +124,8 @@ static size_t add_mask(const vector_view *view, const row_mask *mask, block *blo
     return *count - 1;
 }
 
-static double query_seconds(const dense_layout *layout, const top_query *query) {
+double dense_top_seconds(const vector_view *view, const top_query *query) {
+    const dense_layout *layout = &dense_view_of(view)->layout;
     size_t passing = query->mask.bits ? query->mask.count : layout->rows;
     double exact = (double)passing * SECONDS_A_CELL;
     double screened = (double)layout->rows * SECONDS_A_CODE + (double)query->limit * SECONDS_A_CELL;
@@ -162,7 +163,7 @@ static status run_batch(task *t, batch *b) {
         b->queries[i].limit = b->asked[i].limit;
         b->queries[i].first_key = first_key;
         b->queries[i].mask_block = add_mask(view, &b->asked[i].mask, blocks, &call.block_count);
-        call.cpu_seconds += query_seconds(layout, &b->asked[i]);
+        call.cpu_seconds += dense_top_seconds(view, &b->asked[i]);
     }
     parallel_for(t, divide_up(b->count, STEP_QUERIES), code_step, b);
     TRY(compute_run(t, &call));
