@@ -65,6 +65,12 @@ cell cell_of_value(span value) {
     return (cell){scan_is_null(value) ? CELL_NULL : CELL_OTHER, 0};
 }
 
+cell cell_as_integer(cell value) {
+    double number = value.type == CELL_FLOAT ? double_of_key(value.key) : NAN;
+    bool is_whole = number == trunc(number) && number >= -0x1p63 && number < 0x1p63;
+    return is_whole ? cell_of_integer((int64_t)number) : value;
+}
+
 /* The integer whose key is zero. */
 static long double origin_of(cell_type type) {
     return ((int)type - CELL_NATURAL) * 0x1p63L;

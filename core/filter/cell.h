@@ -45,5 +45,8 @@ static inline bool cell_is_integer(cell c) {
     return c.type == CELL_NEGATIVE || c.type == CELL_NATURAL || c.type == CELL_HUGE;
 }
 
+/* A float that equals a 64-bit integer becomes that. Any other cell stays as it is. */
+cell cell_as_integer(cell value);
+
 /* Sets the runs of the numeric types to the numbers between two bounds. */
 void runs_between(bound low, bound high, key_run runs[CELL_TYPES]);

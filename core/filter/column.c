@@ -1,10 +1,10 @@
 #include "core/filter/column.h"
 
 #include "core/base/memory.h"
+#include "core/filter/declared_index.h"
 #include "core/payload/datetime.h"
 #include "core/payload/path.h"
 #include "core/payload/scan.h"
-#include "core/payload/words.h"
 
 enum { SLOTS_BETWEEN_CHECKS = 4096 };
 
@@ -12,7 +12,8 @@ typedef struct {
     column *column;
     const column_key *key;
     size_t expected_cells;
-    buffer text, word;
+    buffer text;
+    analyzer *words;
     bool failed;
 } builder;
 
@@ -77,11 +78,35 @@ static void read_datetime(builder *b, span value) {
     }
 }
 
+static void read_integer(builder *b, span value) {
+    cell number = scan_is_number(value) ? cell_as_integer(cell_of_value(value)) : (cell){0};
+    if (cell_is_integer(number)) {
+        add_cell(b, number);
+    }
+}
+
+bool uuid_key_of(span text, uuid_key *out) {
+    point_id id = {0};
+    bool is_uuid = point_id_parse_uuid(text, &id);
+    *out = (uuid_key){id.high, id.low};
+    return is_uuid;
+}
+
+static void read_uuid(builder *b, span value) {
+    uuid_key key;
+    if (scan_is_string(value) && uuid_key_of(scan_text(value, &b->text), &key)) {
+        add_text(b, (span){(const char *)&key, sizeof key});
+    }
+}
+
+static void add_token(void *b, span token) {
+    add_text(b, token);
+}
+
 static void read_words(builder *b, span value) {
     if (scan_is_string(value)) {
-        for (span rest = scan_text(value, &b->text); next_word(&rest, &b->word);) {
-            add_text(b, buffer_span(&b->word));
-        }
+        bool is_whole = analyze(b->words, scan_text(value, &b->text), TEXT_DOCUMENT, add_token, b);
+        b->failed |= !is_whole;
         add_cell(b, (cell){CELL_OTHER, 0});
     }
 }
@@ -108,8 +133,10 @@ static void read_object(builder *b, span value) {
 
 static void read_found_value(void *context, span value) {
     static void (*const readers[])(builder *, span) = {
-        [READ_VALUES] = read_value, [READ_DATETIMES] = read_datetime, [READ_WORDS] = read_words,
-        [READ_PLACES] = read_place, [READ_COUNTS] = read_count,       [READ_OBJECTS] = read_object};
+        [READ_VALUES] = read_value, [READ_INTEGERS] = read_integer,
+        [READ_UUIDS] = read_uuid,   [READ_DATETIMES] = read_datetime,
+        [READ_WORDS] = read_words,  [READ_PLACES] = read_place,
+        [READ_COUNTS] = read_count, [READ_OBJECTS] = read_object};
     builder *b = context;
     reading how = b->key->reading;
     if (scan_is_array(value) && how != READ_COUNTS) {
@@ -246,6 +273,7 @@ static void visit_items(span payload, const column_key *within, value_visitor *v
 
 static status read_slots(task *t, builder *b, const snapshot *s, slot_range range) {
     column *c = b->column;
+    TRY(b->key->reading == READ_WORDS ? column_key_analyzer(t, b->key, &b->words) : STATUS_OK);
     for (; c->slots < range.count; c->slots++) {
         if (c->slots % SLOTS_BETWEEN_CHECKS == 0) {
             TRY(task_check(t));
@@ -253,7 +281,7 @@ static status read_slots(task *t, builder *b, const snapshot *s, slot_range rang
         size_t items = c->items;
         span payload = scan_document(snapshot_point(s, (uint32_t)(range.first + c->slots)).payload);
         visit_items(payload, b->key->within, read_item, b);
-        if (b->failed || b->text.failed || b->word.failed) {
+        if (b->failed || b->text.failed) {
             c->items = items;
             c->cells = c->has_values ? column_start(c, items) : 0;
             return fail_memory(t);
@@ -267,7 +295,6 @@ status column_extend(task *t, column *c, const column_key *key, const snapshot *
     builder b = {.column = c, .key = key, .expected_cells = range.count};
     status result = read_slots(t, &b, s, range);
     buffer_free(&b.text);
-    buffer_free(&b.word);
     return result;
 }
 

@@ -6,11 +6,13 @@
 #include "core/payload/lexicon.h"
 #include "core/segment/snapshot.h"
 
-/* What the cells are made from. Each of the first four looks one level into arrays. */
+/* What the cells are made from. Each but the last two looks one level into arrays. */
 typedef enum {
     READ_VALUES,
+    READ_INTEGERS,  /* integers, and floats that equal one */
+    READ_UUIDS,     /* each as the text of a uuid_key */
     READ_DATETIMES, /* date-times, as microseconds */
-    READ_WORDS,     /* the words of each string, and then a CELL_OTHER */
+    READ_WORDS,     /* the tokens of each string, and then a CELL_OTHER */
     READ_PLACES,    /* a latitude, then a longitude */
     READ_COUNTS,    /* how many values each value holds */
     READ_OBJECTS    /* one cell for each object in an array: the items of the columns within */
@@ -20,7 +22,15 @@ typedef struct column_key {
     const struct column_key *within; /* a READ_OBJECTS key; NULL at the top */
     span path;
     reading reading;
+    span analysis; /* for READ_WORDS, a text index's parameters; empty if it has no index */
 } column_key;
+
+/* The same for every way to write a UUID. */
+typedef struct {
+    uint64_t high, low;
+} uuid_key;
+
+bool uuid_key_of(span text, uuid_key *out);
 
 /* A zeroed column is empty and ready. */
 typedef struct {

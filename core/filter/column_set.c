@@ -11,9 +11,10 @@ typedef struct {
 } shared_column;
 
 static XXH128_hash_t name_of(const column_key *key) {
-    XXH128_hash_t parts[2] = {XXH3_128bits_withSeed(key->path.data, key->path.size, key->reading)};
+    XXH128_hash_t parts[3] = {XXH3_128bits_withSeed(key->path.data, key->path.size, key->reading),
+                              XXH3_128bits(key->analysis.data, key->analysis.size)};
     if (key->within) {
-        parts[1] = name_of(key->within);
+        parts[2] = name_of(key->within);
     }
     return XXH3_128bits(parts, sizeof parts);
 }

@@ -6,6 +6,7 @@
 #include "core/filter/column.h"
 #include "core/filter/filter.h"
 #include "core/filter/region.h"
+#include "core/filter/slice.h"
 
 typedef enum {
     /* On children. */
@@ -16,12 +17,16 @@ typedef enum {
     /* On the point. */
     CONDITION_HAS_ID,
     CONDITION_HAS_VECTOR,
+    CONDITION_IN_SLICE,
     /* On a column: some value of the item must meet it. */
     CONDITION_BETWEEN,
     CONDITION_AMONG,
     CONDITION_EXCEPT,
+    CONDITION_PREFIX,
+    CONDITION_SUBSTRING,
     CONDITION_ALL_WORDS,
     CONDITION_ANY_WORD,
+    CONDITION_PHRASE,
     CONDITION_IN_REGION
 } condition_kind;
 
@@ -42,7 +47,13 @@ typedef struct condition {
         const point_id *ids; /* sorted */
         const region *region;
         const char *vector_name;
+        id_slice slice;
+        span text; /* binding turns that of a READ_WORDS column into operands */
     };
+    /* Set by condition_bind(). */
+    bool is_bound;
+    bool wants_strings; /* no other value passes an `except` */
+    bool joins_values;  /* the words may lie in different values of the item */
 } condition;
 
 struct filter {

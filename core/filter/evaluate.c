@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/bitmap.h"
+#include "core/filter/binding.h"
 #include "core/filter/column_set.h"
 #include "core/filter/sweep.h"
 
@@ -26,10 +27,13 @@ static status new_bitmap(task *t, size_t count, uint64_t **out) {
 }
 
 static status narrow_by_column(task *t, const condition *c, const scope *among, uint64_t *bits) {
+    condition test;
     const column *values = NULL;
     matcher *m = NULL;
-    TRY(column_open(t, among->snapshot, among->range, &c->key, &values));
-    TRY(matcher_create(t, c, values->has_values ? values : column_of_nothing(c->key.reading), &m));
+    TRY(condition_bind(t, c, among->snapshot, &test));
+    TRY(column_open(t, among->snapshot, among->range, &test.key, &values));
+    const column *cells = values->has_values ? values : column_of_nothing(test.key.reading);
+    TRY(matcher_create(t, &test, cells, &m));
     if (!values->has_values) {
         memset(bits, 0, matcher_accepts_item(m, 0) ? 0 : bitmap_words(among->count) * sizeof *bits);
         return STATUS_OK;
@@ -176,6 +180,16 @@ static status narrow_by_vector(const condition *c, const scope *among, uint64_t 
     return STATUS_OK;
 }
 
+static status narrow_by_slice(const condition *c, const scope *among, uint64_t *bits) {
+    EACH_SET_BIT(at, bits, among->count) {
+        if (among->is_nested ||
+            !slice_contains(c->slice, snapshot_point(among->snapshot, slot_at(among, at)).id)) {
+            bitmap_clear(bits, at);
+        }
+    }
+    return STATUS_OK;
+}
+
 static status narrow_by_kind(task *t, const condition *c, const scope *among, uint64_t *bits) {
     switch (c->kind) {
     case CONDITION_ALL: return narrow_by_all(t, c, among, bits);
@@ -184,6 +198,7 @@ static status narrow_by_kind(task *t, const condition *c, const scope *among, ui
     case CONDITION_NESTED: return narrow_by_nested(t, c, among, bits);
     case CONDITION_HAS_ID: return narrow_by_id(t, c, among, bits);
     case CONDITION_HAS_VECTOR: return narrow_by_vector(c, among, bits);
+    case CONDITION_IN_SLICE: return narrow_by_slice(c, among, bits);
     default: return narrow_by_column(t, c, among, bits);
     }
 }

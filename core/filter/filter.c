@@ -4,7 +4,6 @@
 #include "core/base/memory.h"
 #include "core/compute/compute.h"
 #include "core/filter/evaluate.h"
-#include "core/payload/path.h"
 #include "core/segment/cache.h"
 
 status filter_slots(task *t, const snapshot *s, const filter *f, const uint64_t **bits,
@@ -125,27 +124,4 @@ status filter_rows(task *t, const snapshot *s, const vector_field *field, const 
     }
     *out = ((cached_mask *)entry)->mask;
     return STATUS_OK;
-}
-
-static reading reading_for(const char *type) {
-    if (strcmp(type, "datetime") == 0) {
-        return READ_DATETIMES;
-    }
-    if (strcmp(type, "geo") == 0) {
-        return READ_PLACES;
-    }
-    return strcmp(type, "text") == 0 ? READ_WORDS : READ_VALUES;
-}
-
-status filter_build_column(task *t, const snapshot *s, const char *key, const char *type,
-                           size_t *points) {
-    column_key wanted = {.path = span_of(key), .reading = reading_for(type)};
-    TRY(path_check(t, wanted.path));
-    key_run any_value[CELL_TYPES] = {0};
-    for (size_t cell_kind = CELL_BOOLEAN; cell_kind <= CELL_TEXT; cell_kind++) {
-        any_value[cell_kind].count = UINT64_MAX;
-    }
-    filter has_value = {.root = {.kind = CONDITION_BETWEEN, .key = wanted, .runs = any_value}};
-    const uint64_t *bits = NULL;
-    return filter_slots(t, s, &has_value, &bits, points);
 }

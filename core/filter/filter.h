@@ -17,8 +17,3 @@ status filter_rows(task *t, const snapshot *s, const vector_field *field, const 
                    row_mask *out);
 /* Keeps those of a few slots that pass, in order, at a cost that does not grow with the rest. */
 status filter_keep(task *t, const snapshot *s, const filter *f, uint32_t *slots, size_t *count);
-
-/* Builds the column that filters of a Qdrant schema type ("keyword", "geo" and so on) will use,
- * and counts the points that have a value in it. */
-status filter_build_column(task *t, const snapshot *s, const char *key, const char *type,
-                           size_t *points);

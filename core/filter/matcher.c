@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <stdlib.h>
 
+#include "core/filter/phrase.h"
+
 /* Keys that lie within this span are looked up in a table; others by bisection. */
 enum { MOST_TABLE_BYTES = 1 << 18 };
 
@@ -30,6 +32,7 @@ struct matcher {
     size_t wanted_count;
     bool lacks_text;    /* some operand is not in the column at all */
     size_t *last_value; /* for each wanted word, where the last value that had it began */
+    const phrase *phrase;
 };
 
 static int compare_cells(const void *left, const void *right) {
@@ -100,6 +103,26 @@ static uint64_t test_by_bisection(const matcher *m, size_t first, size_t count) 
     return passed;
 }
 
+static bool contains_text(const condition *test, span text) {
+    span part = test->text;
+    if (text.size < part.size) {
+        return false;
+    }
+    return test->kind == CONDITION_PREFIX
+               ? memcmp(text.data, part.data, part.size) == 0
+               : memmem(text.data, text.size, part.data, part.size) != NULL;
+}
+
+static uint64_t test_by_text(const matcher *m, size_t first, size_t count) {
+    const column *c = m->column;
+    uint64_t passed = 0;
+    for (size_t at = first + count; at-- > first;) {
+        passed += passed + (c->types[at] == CELL_TEXT &&
+                            contains_text(m->test, lexicon_text(&c->texts, c->low[at])));
+    }
+    return passed;
+}
+
 static status gather_wanted(task *t, matcher *m) {
     TRY(TASK_RESERVE(t, m->wanted, m->test->count));
     size_t found = 0;
@@ -161,7 +184,8 @@ static status prepare_membership(task *t, matcher *m) {
     bool is_except = m->test->kind == CONDITION_EXCEPT;
     size_t spanned = 0;
     for (size_t type = 0; type < CELL_TYPES; type++) {
-        m->is_inverted[type] = is_except && type != CELL_ABSENT && type != CELL_NULL;
+        m->is_inverted[type] =
+            is_except && (m->test->wants_strings ? type == CELL_TEXT : type > CELL_NULL);
         spanned += min_size(m->runs[type].count, SIZE_MAX / CELL_TYPES);
     }
     if (spanned == m->wanted_count && !is_except) {
@@ -184,6 +208,9 @@ status matcher_create(task *t, const condition *test, const column *c, matcher *
     *out = m;
     switch (test->kind) {
     case CONDITION_IN_REGION: return STATUS_OK;
+    case CONDITION_PHRASE: return phrase_create(t, test, c, &m->phrase);
+    case CONDITION_PREFIX:
+    case CONDITION_SUBSTRING: m->test_cells = test_by_text; return STATUS_OK;
     case CONDITION_BETWEEN:
         memcpy(m->runs, test->runs, sizeof m->runs);
         prepare_runs(m);
@@ -239,7 +266,7 @@ static bool has_value_with_all_words(matcher *m, size_t first, size_t end) {
             if (++seen == m->wanted_count) {
                 return true;
             }
-        } else if (m->column->types[at] != CELL_TEXT) {
+        } else if (m->column->types[at] != CELL_TEXT && !m->test->joins_values) {
             value = at + 1;
             seen = 0;
         }
@@ -255,6 +282,9 @@ bool matcher_accepts_item(matcher *m, size_t item) {
     }
     if (m->test->kind == CONDITION_IN_REGION) {
         return has_place_in_region(m, first, end);
+    }
+    if (m->test->kind == CONDITION_PHRASE) {
+        return m->phrase && phrase_occurs(m->phrase, m->column, first, end);
     }
     return !m->lacks_text && has_value_with_all_words(m, first, end);
 }

@@ -4,7 +4,7 @@
 #include "core/filter/condition.h"
 
 #define CLAUSES "must should must_not min_should"
-#define CONDITIONS "key is_empty is_null has_id has_vector nested"
+#define CONDITIONS "key is_empty is_null has_id has_vector slice nested"
 
 static status parse_clauses(task *t, const json *node, const column_key *within, condition *all);
 
@@ -44,6 +44,12 @@ static status parse_has_vector(task *t, const json *name, condition *parent) {
     return json_as_string(t, name, "has_vector", &c->vector_name);
 }
 
+static status parse_slice(task *t, const json *node, condition *parent) {
+    condition *c = NULL;
+    TRY(condition_add(t, parent, CONDITION_IN_SLICE, &c));
+    return slice_parse(t, node, &c->slice);
+}
+
 static status parse_nested(task *t, const json *node, const column_key *within, condition *parent) {
     TRY(json_only_keys(t, node, "nested", "key filter"));
     condition *c = NULL;
@@ -81,6 +87,10 @@ static status parse_condition(task *t, const json *node, const column_key *withi
     if (json_get(node, "has_vector")) {
         TRY(json_only_keys(t, node, "a condition", "has_vector"));
         return parse_has_vector(t, json_get(node, "has_vector"), all);
+    }
+    if (json_get(node, "slice")) {
+        TRY(json_only_keys(t, node, "a condition", "slice"));
+        return parse_slice(t, json_get(node, "slice"), all);
     }
     if (json_get(node, "nested")) {
         TRY(json_only_keys(t, node, "a condition", "nested"));

@@ -4,7 +4,6 @@
 #include "core/filter/condition.h"
 #include "core/payload/datetime.h"
 #include "core/payload/path.h"
-#include "core/payload/words.h"
 
 static status add_test(task *t, condition *parent, condition_kind kind, reading how,
                        condition **out) {
@@ -33,23 +32,18 @@ static status parse_operand(task *t, const json *node, const char *what, operand
     return STATUS_OK;
 }
 
-static status parse_value(task *t, const json *node, condition *field) {
-    condition *c = NULL;
+static status parse_value(task *t, const json *node, const char *what, condition *c) {
     operand *wanted = NULL;
-    TRY(add_test(t, field, CONDITION_AMONG, READ_VALUES, &c));
     TRY(TASK_NEW(t, wanted, 1));
     c->operands = wanted;
     c->count = 1;
-    return parse_operand(t, node, "match.value", wanted);
+    return parse_operand(t, node, what, wanted);
 }
 
-static status parse_values(task *t, const json *list, condition_kind kind, condition *field) {
-    const char *what = kind == CONDITION_AMONG ? "match.any" : "match.except";
-    TRY(json_expect(t, list, what, JSON_ARRAY));
-    condition *c = NULL;
+static status parse_values(task *t, const json *list, const char *what, condition *c) {
     operand *operands = NULL;
     const json *first = NULL;
-    TRY(add_test(t, field, kind, READ_VALUES, &c));
+    TRY(json_expect(t, list, what, JSON_ARRAY));
     TRY(TASK_NEW(t, operands, json_count(list)));
     TRY(json_children(t, list, &first));
     JSON_EACH (item, first) {
@@ -59,52 +53,40 @@ static status parse_values(task *t, const json *list, condition_kind kind, condi
     return STATUS_OK;
 }
 
-static status parse_words(task *t, const json *text, condition_kind kind, condition *field) {
-    TRY(json_expect(t, text, kind == CONDITION_ALL_WORDS ? "match.text" : "match.text_any",
-                    JSON_STRING));
-    condition *c = NULL;
-    buffer *word = NULL;
-    TRY(add_test(t, field, kind, READ_WORDS, &c));
-    TRY(buffer_create(t, &word));
-    for (span rest = json_text(text); next_word(&rest, word);) {
-        c->count++;
-    }
-    operand *words = NULL;
-    TRY(TASK_NEW(t, words, c->count));
-    c->operands = words;
-    for (span rest = json_text(text); next_word(&rest, word); words++) {
-        *words = (operand){{CELL_TEXT, 0}, {task_copy_text(t, buffer_span(word)), word->size}};
-        if (!words->text.data) {
-            return STATUS_NO_MEMORY;
-        }
-    }
-    return buffer_status(t, word);
+static status parse_text(task *t, const json *text, const char *what, condition *c) {
+    TRY(json_expect(t, text, what, JSON_STRING));
+    c->text = json_text(text);
+    return STATUS_OK;
 }
 
+#define MATCHES "value any except prefix substring text text_any phrase"
+
 static status parse_match(task *t, const json *node, condition *field) {
-    static const char *const unsupported[] = {"phrase", "prefix", "substring"};
-    for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
-        if (json_get(node, unsupported[i])) {
-            return fail(t, STATUS_INVALID, "match.%s is not supported", unsupported[i]);
+    static const struct {
+        const char *what;
+        condition_kind kind;
+        reading reading;
+        status (*parse)(task *t, const json *node, const char *what, condition *c);
+    } matches[] = {{"match.value", CONDITION_AMONG, READ_VALUES, parse_value},
+                   {"match.any", CONDITION_AMONG, READ_VALUES, parse_values},
+                   {"match.except", CONDITION_EXCEPT, READ_VALUES, parse_values},
+                   {"match.prefix", CONDITION_PREFIX, READ_VALUES, parse_text},
+                   {"match.substring", CONDITION_SUBSTRING, READ_VALUES, parse_text},
+                   {"match.text", CONDITION_ALL_WORDS, READ_WORDS, parse_text},
+                   {"match.text_any", CONDITION_ANY_WORD, READ_WORDS, parse_text},
+                   {"match.phrase", CONDITION_PHRASE, READ_WORDS, parse_text}};
+    TRY(json_only_keys(t, node, "match", MATCHES));
+    size_t given = 0;
+    for (size_t i = 0; i < COUNT_OF(matches); i++) {
+        const json *wanted = json_get(node, matches[i].what + strlen("match."));
+        if (wanted) {
+            condition *c = NULL;
+            given++;
+            TRY(add_test(t, field, matches[i].kind, matches[i].reading, &c));
+            TRY(matches[i].parse(t, wanted, matches[i].what, c));
         }
     }
-    TRY(json_only_keys(t, node, "match", "value any except text text_any"));
-    const json *value = json_get(node, "value");
-    const json *any = json_get(node, "any");
-    const json *except = json_get(node, "except");
-    const json *text = json_get(node, "text");
-    const json *text_any = json_get(node, "text_any");
-    if (!!value + !!any + !!except + !!text + !!text_any != 1) {
-        return json_refuse(t, node, "match", "one of value, any, except, text and text_any");
-    }
-    if (value) {
-        return parse_value(t, value, field);
-    }
-    if (any || except) {
-        return parse_values(t, any ? any : except, any ? CONDITION_AMONG : CONDITION_EXCEPT, field);
-    }
-    return parse_words(t, text ? text : text_any, text ? CONDITION_ALL_WORDS : CONDITION_ANY_WORD,
-                       field);
+    return given == 1 ? STATUS_OK : json_refuse(t, node, "match", "one of " MATCHES);
 }
 
 static status parse_bound(task *t, const json *node, const char *what, reading how,

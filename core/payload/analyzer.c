@@ -32,10 +32,7 @@ static span mapped(analyzer *a, text_mapping *append, span text, buffer *room) {
     return room->size > 0 ? buffer_span(room) : span_of("");
 }
 
-static span normalized(analyzer *a, span word) {
-    if (a->options.ascii_folding) {
-        word = mapped(a, append_folded_to_ascii, word, &a->folded);
-    }
+static span in_case(analyzer *a, span word) {
     case_rule rule = a->options.letter_case;
     if (rule == CASE_KEEP) {
         return word;
@@ -63,7 +60,10 @@ static void visit_prefixes(analyzer *a, span word, size_t length) {
 
 static void visit_word(analyzer *a, span word) {
     bool is_prefix = a->options.tokenizer == TOKENIZER_PREFIX;
-    word = normalized(a, word);
+    if (a->options.ascii_folding) {
+        word = mapped(a, append_folded_to_ascii, word, &a->folded);
+    }
+    word = in_case(a, word);
     /* "the" is a stop word, but also the start of "theory". */
     if (!(is_prefix && a->role == TEXT_QUERY) && lexicon_find(&a->stop_words, word) != NO_CODE) {
         return;
@@ -156,8 +156,9 @@ bool analyze(analyzer *a, span text, text_role role, token_visitor *visit, void 
     return !a->failed;
 }
 
+/* As in Qdrant it keeps its accents, so folding lets "für" through as "fur". */
 static void add_stop_word(analyzer *a, span word) {
-    a->failed |= lexicon_add(&a->stop_words, normalized(a, word)) == NO_CODE;
+    a->failed |= lexicon_add(&a->stop_words, in_case(a, word)) == NO_CODE;
 }
 
 static void destroy_analyzer(void *object) {

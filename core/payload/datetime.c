@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-/* Each of these consumes the start of `rest` only if it succeeds. */
+/* These two consume the start of `rest` only if they succeed. */
 
 static bool take(span *rest, const char *literal) {
     size_t size = strlen(literal);
@@ -29,14 +29,33 @@ static bool take_number(span *rest, size_t digits, int most, int *out) {
     return true;
 }
 
+static void skip_spaces(span *rest) {
+    while (take(rest, " ")) {
+    }
+}
+
+/* A field of a date or a time, which need not be padded, or may be padded with spaces. */
+static bool take_field(span *rest, size_t most_digits, int most, int *out) {
+    size_t digits = 0;
+    skip_spaces(rest);
+    while (digits < min_size(most_digits, rest->size) &&
+           (unsigned)(rest->data[digits] - '0') < 10) {
+        digits++;
+    }
+    return digits > 0 && take_number(rest, digits, most, out);
+}
+
 static bool read_date(span *rest, int64_t *seconds) {
     int year = 0;
     int month = 0;
     int day = 0;
-    if (!take_number(rest, 4, 9999, &year) || !take(rest, "-") ||
-        !take_number(rest, 2, 12, &month) || !take(rest, "-") || !take_number(rest, 2, 31, &day)) {
+    bool is_negative = take(rest, "-");
+    size_t year_digits = is_negative || take(rest, "+") ? 5 : 4;
+    if (!take_field(rest, year_digits, 99999, &year) || !take(rest, "-") ||
+        !take_field(rest, 2, 12, &month) || !take(rest, "-") || !take_field(rest, 2, 31, &day)) {
         return false;
     }
+    year = is_negative ? -year : year;
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
     *seconds = timegm(&date);
     /* timegm() turns a day that does not exist into one of another month. */
@@ -47,9 +66,8 @@ static bool read_time(span *rest, int64_t *microseconds) {
     int hour = 0;
     int minute = 0;
     int second = 0;
-    if (!take_number(rest, 2, 23, &hour) || !take(rest, ":") ||
-        !take_number(rest, 2, 59, &minute) ||
-        (take(rest, ":") && !take_number(rest, 2, 60, &second))) {
+    if (!take_field(rest, 2, 23, &hour) || !take(rest, ":") || !take_field(rest, 2, 59, &minute) ||
+        (take(rest, ":") && !take_field(rest, 2, 60, &second))) {
         return false;
     }
     *microseconds = ((hour * 60 + minute) * 60 + second) * INT64_C(1000000);
@@ -64,7 +82,7 @@ static bool read_time(span *rest, int64_t *microseconds) {
 }
 
 static bool read_zone(span *rest, int64_t *seconds_ahead) {
-    take(rest, " ");
+    skip_spaces(rest);
     if (rest->size == 0 || take(rest, "Z") || take(rest, "z") || take(rest, "UTC")) {
         return true;
     }

@@ -4,15 +4,11 @@
 
 #include "core/base/memory.h"
 
-static span text_of(const lexicon *d, size_t code) {
-    return (span){d->bytes + d->starts[code], d->starts[code + 1] - d->starts[code]};
-}
-
 /* The bucket that holds the text, or the empty one where it belongs. */
 static uint32_t *bucket_for(const lexicon *d, span text) {
     for (size_t at = XXH3_64bits(text.data, text.size);; at++) {
         uint32_t *bucket = &d->buckets[at & (d->bucket_count - 1)];
-        if (*bucket == NO_CODE || span_equals(text_of(d, *bucket), text)) {
+        if (*bucket == NO_CODE || span_equals(lexicon_text(d, *bucket), text)) {
             return bucket;
         }
     }
@@ -41,7 +37,7 @@ static bool reserve_code(lexicon *d) {
     d->buckets = memset(buckets, 0xff, bucket_count * sizeof *buckets);
     d->bucket_count = bucket_count;
     for (size_t code = 0; code < d->count; code++) {
-        *bucket_for(d, text_of(d, code)) = (uint32_t)code;
+        *bucket_for(d, lexicon_text(d, code)) = (uint32_t)code;
     }
     return true;
 }

@@ -13,6 +13,10 @@ typedef struct {
     size_t count, bucket_count;
 } lexicon;
 
+static inline span lexicon_text(const lexicon *d, size_t code) {
+    return (span){d->bytes + d->starts[code], d->starts[code + 1] - d->starts[code]};
+}
+
 uint32_t lexicon_find(const lexicon *d, span text);
 /* NO_CODE if memory ran out, which leaves the lexicon as it was. */
 uint32_t lexicon_add(lexicon *d, span text);

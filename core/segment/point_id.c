@@ -14,10 +14,14 @@ static int hex_digit(char c) {
     return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
 }
 
-static bool parse_uuid(span text, point_id *out) {
+bool point_id_parse_uuid(span text, point_id *out) {
     span urn = span_of("urn:uuid:");
     if (text.size == urn.size + UUID_WITH_HYPHENS && memcmp(text.data, urn.data, urn.size) == 0) {
         text = (span){text.data + urn.size, UUID_WITH_HYPHENS};
+    }
+    if (text.size == UUID_WITH_HYPHENS + 2 && text.data[0] == '{' &&
+        text.data[text.size - 1] == '}') {
+        text = (span){text.data + 1, UUID_WITH_HYPHENS};
     }
     if (text.size != UUID_DIGITS && text.size != UUID_WITH_HYPHENS) {
         return false;
@@ -61,7 +65,7 @@ static status refuse(task *t, span text) {
 }
 
 status point_id_parse(task *t, span text, point_id *out) {
-    return parse_uuid(text, out) || parse_integer(text, out) ? STATUS_OK : refuse(t, text);
+    return point_id_parse_uuid(text, out) || parse_integer(text, out) ? STATUS_OK : refuse(t, text);
 }
 
 status point_id_from_json(task *t, const json *node, point_id *out) {
@@ -69,7 +73,7 @@ status point_id_from_json(task *t, const json *node, point_id *out) {
         return fail(t, STATUS_INVALID, "id is required");
     }
     json_type type = json_type_of(node);
-    bool is_id = (type == JSON_STRING && parse_uuid(json_text(node), out)) ||
+    bool is_id = (type == JSON_STRING && point_id_parse_uuid(json_text(node), out)) ||
                  (type == JSON_NUMBER && parse_integer(json_source(node), out));
     return is_id ? STATUS_OK : refuse(t, json_source(node));
 }

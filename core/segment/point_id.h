@@ -31,7 +31,9 @@ static inline uint64_t point_id_hash(point_id id, uint64_t seed) {
     return mix_bits(id.low + mix_bits(id.high + seed));
 }
 
-/* Digits, or a UUID with or without its hyphens. */
+/* With or without its hyphens, in braces, or as a URN. */
+bool point_id_parse_uuid(span text, point_id *out);
+/* Digits, or a UUID. */
 status point_id_parse(task *t, span text, point_id *out);
 status point_id_from_json(task *t, const json *node, point_id *out);
 /* Returns `text`. */

@@ -1,46 +1,56 @@
 #include "server/routes/payload_index.h"
 
+#include "core/filter/declared_index.h"
 #include "core/payload/path.h"
+#include "core/payload/scan.h"
 #include "server/routes/fields.h"
 #include "server/routes/point_reply.h"
+#include "server/routes/setting.h"
 
-#define SCHEMA_TYPES "keyword integer float geo text bool datetime uuid"
+/* Clients must be able to read these back. Only the last three change what a filter passes. */
+static const setting index_params[] = {{"on_disk", .type = SETTING_FLAG},
+                                       {"memory", SETTING_CHOICE, .choices = "cold cached pinned"},
+                                       {"enable_hnsw", .type = SETTING_FLAG},
+                                       {"is_tenant", .type = SETTING_FLAG},
+                                       {"is_principal", .type = SETTING_FLAG},
+                                       {"prefix", .type = SETTING_FLAG},
+                                       {"lookup", .type = SETTING_FLAG},
+                                       {"range", .type = SETTING_FLAG},
+                                       {"phrase_matching", .type = SETTING_FLAG},
+                                       {0}};
 
-/* A schema is the name of a type, or an object that has it under `type`. */
-static const char *type_of_schema(const json *schema) {
-    return json_text(json_type_of(schema) == JSON_OBJECT ? json_get(schema, "type") : schema).data;
-}
-
-/* Text is always split into words and put in lower case. */
-static status check_text_options(task *t, const json *schema) {
-    const char *tokenizer = "word";
-    bool lowercase = true;
-    bool folds = false;
-    TRY(json_option_string(t, schema, "tokenizer", &tokenizer));
-    TRY(json_option_bool(t, schema, "lowercase", &lowercase));
-    TRY(json_option_bool(t, schema, "ascii_folding", &folds));
-    if (strcmp(tokenizer, "word") != 0 || !lowercase || folds || json_get(schema, "stemmer") ||
-        json_get(schema, "stopwords")) {
-        return fail(t, STATUS_INVALID,
-                    "field_schema: text is matched by whole words in lower case; other tokenizers, "
-                    "case, ascii_folding, stemmer and stopwords are not supported");
+static status check_params(task *t, const json *params) {
+    int type = 0;
+    json_writer unused = {0};
+    if (json_holds_non_finite(params)) {
+        return fail(t, STATUS_INVALID, "expected finite numbers");
     }
-    return STATUS_OK;
+    TRY(json_expect(t, json_get(params, "type"), "type", JSON_STRING));
+    TRY(json_option_choice(t, params, "type", PAYLOAD_TYPE_NAMES, &type));
+    TRY(buffer_create(t, &unused.out));
+    TRY(settings_merge(t, &unused, index_params, (span){0}, params));
+    if (json_get(params, "nested")) {
+        return fail(t, STATUS_INVALID, "`nested` is not supported; a nested filter needs no index");
+    }
+    declared_index index = declared_index_of_schema(json_source(params));
+    if (type == PAYLOAD_INTEGER && !declared_index_flag(index, "lookup", true) &&
+        !declared_index_flag(index, "range", true)) {
+        return fail(t, STATUS_INVALID,
+                    "the 'lookup' and 'range' capabilities can't be both disabled");
+    }
+    analyzer_options options = ANALYZER_DEFAULTS;
+    return type == PAYLOAD_TEXT ? analyzer_options_read(t, params, &options) : STATUS_OK;
 }
 
 static status check_schema(task *t, const json *body) {
     const json *schema = json_get(body, "field_schema");
+    if (schema && json_type_of(schema) == JSON_OBJECT) {
+        status checked = check_params(t, schema);
+        return checked == STATUS_OK ? checked : fail_within(t, checked, "field_schema");
+    }
     int type = 0;
-    if (!schema || json_type_of(schema) != JSON_OBJECT) {
-        TRY(json_expect(t, schema, "field_schema", JSON_STRING));
-        return json_option_choice(t, body, "field_schema", SCHEMA_TYPES, &type);
-    }
-    if (json_holds_non_finite(schema)) {
-        return json_refuse(t, schema, "field_schema", "finite numbers");
-    }
-    TRY(json_expect(t, json_get(schema, "type"), "field_schema.type", JSON_STRING));
-    TRY(json_option_choice(t, schema, "type", SCHEMA_TYPES, &type));
-    return check_text_options(t, schema);
+    TRY(json_expect(t, schema, "field_schema", JSON_STRING));
+    return json_option_choice(t, body, "field_schema", PAYLOAD_TYPE_NAMES, &type);
 }
 
 status create_payload_index(task *t, request *r) {
@@ -53,9 +63,10 @@ status create_payload_index(task *t, request *r) {
     TRY(check_fields(t, body, "the request", "field_name field_schema"));
     TRY(json_as_string(t, json_get(body, "field_name"), "field_name", &key));
     TRY(check_schema(t, body));
-    const json *schema = json_get(body, "field_schema");
-    TRY(filter_build_column(t, aim.snapshot, key, type_of_schema(schema), &points));
-    TRY(collection_declare_key(t, aim.collection, key, json_source(schema)));
+    span schema = json_source(json_get(body, "field_schema"));
+    TRY(declared_index_build(t, aim.snapshot, declared_index_of_schema(schema), span_of(key),
+                             &points));
+    TRY(collection_declare_key(t, aim.collection, key, schema));
     put_update_result(reply_result(r), 0);
     return STATUS_OK;
 }
@@ -70,14 +81,14 @@ status drop_payload_index(task *t, request *r) {
     return STATUS_OK;
 }
 
-static status put_key_schema(task *t, json_writer *w, const snapshot *s, const json *schema) {
-    const char *type = type_of_schema(schema);
+static status put_index(task *t, json_writer *w, const snapshot *s, span key,
+                        declared_index index) {
     size_t points = 0;
-    TRY(filter_build_column(t, s, json_key(schema).data, type, &points));
-    json_begin_object(w);
-    json_put_string(json_name(w, "data_type"), type);
-    if (json_type_of(schema) == JSON_OBJECT) {
-        json_put_raw(json_name(w, "params"), json_source(schema));
+    TRY(declared_index_build(t, s, index, key, &points));
+    json_begin_object(json_name_span(w, key));
+    json_put_raw(json_name(w, "data_type"), index.type_name);
+    if (index.params.size > 0) {
+        json_put_raw(json_name(w, "params"), index.params);
     }
     json_put_u64(json_name(w, "points"), points);
     json_end_object(w);
@@ -85,14 +96,15 @@ static status put_key_schema(task *t, json_writer *w, const snapshot *s, const j
 }
 
 status put_payload_schema(task *t, json_writer *w, const snapshot *s) {
-    span declared = snapshot_payload_schema(s);
-    const json *keys = NULL;
-    const json *first = NULL;
-    TRY(json_parse(t, declared.size > 0 ? declared : span_of("{}"), &keys));
-    TRY(json_children(t, keys, &first));
+    buffer *room = NULL;
+    TRY(buffer_create(t, &room));
     json_begin_object(w);
-    JSON_EACH (schema, first) {
-        TRY(put_key_schema(t, json_name_span(w, json_key(schema)), s, schema));
+    scanner keys = scan_inside(scan_document(snapshot_payload_schema(s)));
+    for (span name, schema; scan_member(&keys, &name, &schema);) {
+        span key = scan_text(name, room);
+        declared_index index = declared_index_of_schema(schema);
+        TRY(buffer_status(t, room));
+        TRY(index.type == PAYLOAD_UNDECLARED ? STATUS_OK : put_index(t, w, s, key, index));
     }
     json_end_object(w);
     return STATUS_OK;

@@ -95,7 +95,7 @@ def test_payload_indexes_are_listed_and_survive_a_restart(start_akin):
         reply = akin.put(f"{path}/index", {"field_name": key, "field_schema": schema})
         assert reply["status"] == "completed"
     akin.delete(f"{path}/index/gone")
-    for key, schema in [("k", "colour"), ("k", {**text, "tokenizer": "prefix"}), ("k.", "bool")]:
+    for key, schema in [("k", "colour"), ("k", {**text, "tokenizer": "comma"}), ("k.", "bool")]:
         akin.refused(400, "PUT", f"{path}/index", {"field_name": key, "field_schema": schema})
     akin.restart()
     assert akin.get(path)["payload_schema"] == {
