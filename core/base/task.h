@@ -22,10 +22,11 @@ enum { TASK_MESSAGE_BYTES = 1024 };
 typedef struct task {
     const runtime *runtime;
     backend_choice backend;
-    bool used_cpu, used_gpu; /* set by the dispatcher */
-    double engine_seconds;   /* spent between arrays in and arrays out; features add to it */
-    double deadline;         /* on clock_seconds(); zero means none */
-    int cancelled;           /* only through task_cancel() and task_check() */
+    bool categories_are_codes; /* so a number given for a model's category is not looked up */
+    bool used_cpu, used_gpu;   /* set by the dispatcher */
+    double engine_seconds;     /* spent between arrays in and arrays out; features add to it */
+    double deadline;           /* on clock_seconds(); zero means none */
+    int cancelled;             /* only through task_cancel() and task_check() */
     struct task_page *page;
     struct task_cleanup *cleanup;
     struct task_watch *watch;

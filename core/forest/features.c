@@ -1,8 +1,17 @@
-/* Joins a model to a named vector. The stored bytes are the model's file, as it arrived; the vector
- * uses as many of its first trees as it has cells. */
+/* Joins a model to a named vector, which uses as many of its first trees as it has cells. The
+ * stored bytes are the model's file as it arrived, after a line with the missing value if there is
+ * one. */
 #include "core/forest/features.h"
 
-#include "core/forest/model.h"
+#include <math.h>
+
+#include "core/forest/file.h"
+#include "core/json/number.h"
+#include "core/json/text.h"
+#include "core/json/writer.h"
+
+/* No model file begins so. */
+#define MISSING_LINE "missing="
 
 status forest_check_vector(task *t, const vector_spec *spec) {
     if (spec->distance != DISTANCE_LEAF) {
@@ -12,10 +21,33 @@ status forest_check_vector(task *t, const vector_spec *spec) {
     return STATUS_OK;
 }
 
+status forest_attachment_bytes(task *t, span file, double missing, span *out) {
+    *out = file;
+    if (isnan(missing)) {
+        return STATUS_OK;
+    }
+    json_writer w = {0};
+    TRY(buffer_create(t, &w.out));
+    buffer_append_text(w.out, MISSING_LINE);
+    json_put_double(&w, missing);
+    buffer_append_text(w.out, "\n");
+    buffer_append(w.out, file.data, file.size);
+    *out = buffer_span(w.out);
+    return buffer_status(t, w.out);
+}
+
 static status load(task *t, const vector_spec *spec, span bytes, void **out) {
     TRY(forest_check_vector(t, spec));
+    double missing = NAN;
+    if (span_starts_with(bytes, MISSING_LINE)) {
+        const char *end = bytes.data + bytes.size;
+        const char *after =
+            number_read(bytes.data + strlen(MISSING_LINE), end, '.', NUMBERS_DOUBLE, &missing);
+        bytes = after && after < end ? span_between(after + 1, end) : bytes;
+    }
     forest_model *model = NULL;
-    TRY(xgboost_read(t, bytes, spec->size, &model));
+    TRY(forest_file_read(t, bytes, spec->size, &model));
+    model->missing = missing;
     *out = model;
     return STATUS_OK;
 }
@@ -25,34 +57,24 @@ static void destroy(void *object) {
 }
 
 static size_t host_bytes(const void *object) {
-    const forest_model *model = object;
-    return model->roots.capacity + model->nodes.capacity + model->categories.capacity;
+    return forest_model_bytes(object);
 }
 
 const attachment_type forest_model_attachment = {load, destroy, host_bytes};
 
-status forest_feature_count(task *t, const vector_field *field, size_t *out) {
+status forest_model_of(task *t, const vector_field *field, const forest_model **out) {
     TRY(forest_check_vector(t, &field->spec));
-    const forest_model *model = field->attachments[ATTACHMENT_MODEL];
-    if (!model) {
-        return fail(t, STATUS_INVALID,
-                    "features need a model, and this vector has none: send one with "
-                    "PUT /collections/{name}/model, or send leaves");
-    }
-    *out = model->features;
-    return STATUS_OK;
+    *out = field->attachments[ATTACHMENT_MODEL];
+    return *out ? STATUS_OK
+                : fail(t, STATUS_INVALID,
+                       "features need a model, and this vector has none: send one with "
+                       "PUT /collections/{name}/model, or send leaves");
 }
 
-status forest_leaves(task *t, const vector_field *field, const matrix *features, matrix *leaves) {
-    size_t width = 0;
-    TRY(forest_feature_count(t, field, &width));
-    if (features->rows > 0 && features->columns != width) {
-        return fail(t, STATUS_INVALID, "expected %zu features, as the model has, got %zu", width,
-                    features->columns);
-    }
+status forest_leaves(task *t, const forest_model *model, matrix *features, matrix *leaves) {
     uint32_t *cells = NULL;
-    TRY(TASK_RESERVE(t, cells, multiply_sizes(features->rows, field->spec.size)));
-    TRY(forest_model_apply(t, field->attachments[ATTACHMENT_MODEL], features, cells));
-    *leaves = (matrix){NUMBERS_LEAF, features->rows, field->spec.size, cells};
+    TRY(TASK_RESERVE(t, cells, multiply_sizes(features->rows, model->trees)));
+    TRY(forest_model_apply(t, model, features, cells));
+    *leaves = (matrix){NUMBERS_LEAF, features->rows, model->trees, cells};
     return STATUS_OK;
 }

@@ -1,15 +1,18 @@
 /* Raw features in place of leaves, for a vector that has a model. */
 #pragma once
 
+#include "core/forest/model.h"
 #include "core/segment/snapshot.h"
 
-/* Loads an XGBoost JSON model, for ATTACHMENT_MODEL. */
+/* For ATTACHMENT_MODEL. */
 extern const attachment_type forest_model_attachment;
+/* The bytes to attach, for a model file and the value that means missing to it, or NaN. */
+status forest_attachment_bytes(task *t, span file, double missing, span *out);
 
-/* NUMBERS_FLOAT_OR_GAP in, NUMBERS_LEAF out, ready to store or to query with. Refuses a vector
- * without a model, and rows of the wrong width. */
-status forest_leaves(task *t, const vector_field *field, const matrix *features, matrix *leaves);
-/* How many features a row must have. Refuses a vector without a model. */
-status forest_feature_count(task *t, const vector_field *field, size_t *out);
 /* Refuses a vector that cannot have a model. */
 status forest_check_vector(task *t, const vector_spec *spec);
+/* Refuses a vector without a model. */
+status forest_model_of(task *t, const vector_field *field, const forest_model **out);
+/* Rows of the model's cells in, which it may change. NUMBERS_LEAF out, to store or to query with.
+ */
+status forest_leaves(task *t, const forest_model *model, matrix *features, matrix *leaves);

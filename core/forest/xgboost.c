@@ -1,15 +1,11 @@
-/* Reads the JSON that XGBoost's save_model() writes. Only nodes that a row can reach are checked
- * and kept: pruning leaves dead ones behind, with nonsense in their fields. */
+/* Reads the JSON that XGBoost's save_model() writes. */
 #include <math.h>
-#include <stdlib.h>
 
-#include "core/base/memory.h"
-#include "core/forest/model.h"
-#include "core/json/json.h"
-#include "core/json/text.h"
+#include "core/forest/builder.h"
+#include "core/forest/xgboost_schema.h"
 
 typedef struct {
-    const json *first_tree;
+    const json *first_tree, *names, *cats;
     size_t trees, features;
 } outline;
 
@@ -33,24 +29,31 @@ static status read_parameter(task *t, const json *parameters, const char *key, s
     return STATUS_OK;
 }
 
-static status parse_model(task *t, span text, const json **out) {
-    /* In UBJSON, the brace is followed by the type of the first key's length. */
-    bool is_ubjson = text.size > 1 && text.data[0] == '{' && text.data[1] != '\0' &&
-                     strchr("LlIiU", text.data[1]);
-    if (is_ubjson || span_starts_with(text, "binf")) {
-        return fail(t, STATUS_INVALID,
-                    "expected JSON, got XGBoost's binary format (UBJSON: a .ubj or .model file); "
-                    "save the model under a name that ends in .json");
+static status find_learner(task *t, span text, const json **out) {
+    static const struct {
+        const char *key, *description;
+    } others[] = {{"tree_info", "the JSON of LightGBM's dump_model()"},
+                  {"Config", "a serialised XGBoost booster"},
+                  {"nodeid", "a tree from XGBoost's dump_model()"},
+                  {"oblivious_trees", "a CatBoost model, of which only the leaves can be sent"}};
+    const json *root = NULL;
+    TRY(json_parse(t, text, &root));
+    *out = json_get(root, "learner");
+    const char *found = "JSON without the member `learner`";
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        found = json_get(root, others[i].key) ? others[i].description : found;
     }
-    TRY(json_parse(t, text, out));
-    return json_expect(t, *out, "the file that XGBoost's save_model() writes", JSON_OBJECT);
+    return *out ? STATUS_OK
+                : fail(t, STATUS_INVALID,
+                       "expected the file that XGBoost's or LightGBM's save_model() writes, got %s",
+                       found);
 }
 
 static status read_outline(task *t, span text, outline *out) {
     const json *node = NULL;
     const json *parameters = NULL;
-    TRY(parse_model(t, text, &node));
-    TRY(get_object(t, node, "learner", &node));
+    TRY(find_learner(t, text, &node));
+    out->names = json_get(node, "feature_names");
     TRY(get_object(t, node, "learner_model_param", &parameters));
     TRY(read_parameter(t, parameters, "num_feature", &out->features));
     if (out->features == 0 || out->features > FOREST_MOST_FEATURES) {
@@ -65,6 +68,7 @@ static status read_outline(task *t, span text, outline *out) {
         TRY(get_object(t, node, "gbtree", &node));
     }
     TRY(get_object(t, node, "model", &node));
+    out->cats = json_get(node, "cats");
     const json *trees = json_get(node, "trees");
     TRY(json_expect(t, trees, "trees", JSON_ARRAY));
     TRY(get_object(t, node, "gbtree_model_param", &parameters));
@@ -76,13 +80,13 @@ static status read_outline(task *t, span text, outline *out) {
     return json_children(t, trees, &out->first_tree);
 }
 
-/* The file's arrays for one tree. */
+/* The file's arrays for one tree. A leaf's number is its place in them. */
 typedef struct {
-    size_t count;
+    size_t model_features, count;
     const double *left, *right, *features, *default_left;
     const double *types; /* NULL in files from before categorical splits */
     const float *conditions;
-    uint32_t *lists; /* by node: one more than the index of its categories; else zero */
+    size_t *lists; /* by node: one more than the index of its categories; else zero */
 } tree_arrays;
 
 /* `count` is SIZE_MAX where any will do. */
@@ -125,23 +129,6 @@ static status read_default_left(task *t, const json *tree, tree_arrays *a) {
     return STATUS_OK;
 }
 
-static int compare_categories(const void *a, const void *b) {
-    return (*(const uint32_t *)a > *(const uint32_t *)b) -
-           (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
-static status add_list(task *t, forest_model *model, const uint32_t *categories, uint32_t count) {
-    buffer_append(&model->categories, &count, sizeof count);
-    size_t start = model->categories.size;
-    buffer_append(&model->categories, categories, count * sizeof *categories);
-    TRY(buffer_status(t, &model->categories));
-    if (model->categories.size / sizeof count >= UINT32_MAX) {
-        return fail(t, STATUS_TOO_LARGE, "categories: expected fewer than %u in all", UINT32_MAX);
-    }
-    qsort(model->categories.data + start, count, sizeof *categories, compare_categories);
-    return STATUS_OK;
-}
-
 static status read_categories(task *t, const json *tree, forest_model *model, tree_arrays *a) {
     TRY(TASK_NEW(t, a->lists, a->count));
     if (!json_get(tree, "categories_nodes")) {
@@ -168,8 +155,9 @@ static status read_categories(task *t, const json *tree, forest_model *model, tr
                 used, all.columns, start, start + size);
         }
         used = start + size;
-        a->lists[node] = (uint32_t)(model->categories.size / sizeof size + 1);
-        TRY(add_list(t, model, (const uint32_t *)all.data + start, size));
+        TRY(forest_add_categories(t, model, (const uint32_t *)all.data + start, size,
+                                  &a->lists[node]));
+        a->lists[node]++;
     }
     return STATUS_OK;
 }
@@ -178,7 +166,7 @@ static status read_arrays(task *t, const json *tree, forest_model *model, tree_a
     TRY(json_expect(t, tree, "a tree", JSON_OBJECT));
     matrix row;
     TRY(read_array(t, tree, "left_children", NUMBERS_DOUBLE, SIZE_MAX, &row));
-    *a = (tree_arrays){.count = row.columns, .left = row.data};
+    *a = (tree_arrays){model->features, row.columns, .left = row.data};
     if (a->count == 0 || a->count > INT32_MAX) {
         return fail(t, STATUS_INVALID, "expected 1 to %d nodes, got %zu", INT32_MAX, a->count);
     }
@@ -193,23 +181,19 @@ static status read_arrays(task *t, const json *tree, forest_model *model, tree_a
     return read_categories(t, tree, model, a);
 }
 
-static status as_index(task *t, double value, const char *what, size_t end, uint32_t *out) {
-    if (value < 0 || value >= (double)end || value != floor(value)) {
-        return fail(t, STATUS_INVALID, "expected a %s from 0 to %zu, got %.15g", what, end - 1,
-                    value);
+static status read_node(task *t, const void *tree, uint32_t place, file_node *out) {
+    const tree_arrays *a = tree;
+    if (a->left[place] == -1) {
+        *out = (file_node){.is_leaf = true, .leaf_number = place};
+        return STATUS_OK;
     }
-    *out = (uint32_t)value;
-    return STATUS_OK;
-}
-
-static status read_split(task *t, const tree_arrays *a, size_t place, size_t features,
-                         forest_node *node) {
     uint32_t feature = 0;
     uint32_t categorical = 0;
-    TRY(as_index(t, a->left[place], "left child", a->count, &node->children[0]));
-    TRY(as_index(t, a->right[place], "right child", a->count, &node->children[1]));
-    TRY(as_index(t, a->features[place], "feature", features, &feature));
-    TRY(as_index(t, a->types ? a->types[place] : 0, "split type", 2, &categorical));
+    TRY(forest_read_index(t, a->left[place], "left child", a->count, &out->children[0]));
+    TRY(forest_read_index(t, a->right[place], "right child", a->count, &out->children[1]));
+    TRY(forest_read_index(t, a->features[place], "feature", a->model_features, &feature));
+    TRY(forest_read_index(t, a->types ? a->types[place] : 0, "split type", 2, &categorical));
+    forest_node *node = &out->split;
     node->feature = feature;
     node->flags = (a->default_left[place] == 0 ? NODE_MISSING_GOES_RIGHT : 0) |
                   (categorical ? NODE_CATEGORICAL : 0);
@@ -226,50 +210,17 @@ static status read_split(task *t, const tree_arrays *a, size_t place, size_t fea
 static status read_tree(task *t, const json *tree, forest_model *model) {
     tree_arrays a;
     TRY(read_arrays(t, tree, model, &a));
-    forest_node *nodes = NULL;
-    uint32_t *reached = NULL; /* a queue that begins with the root */
-    bool *seen = NULL;
-    TRY(TASK_NEW(t, nodes, a.count));
-    TRY(TASK_NEW(t, reached, a.count));
-    TRY(TASK_NEW(t, seen, a.count));
-    seen[0] = true;
-    for (size_t next = 0, end = 1; next < end; next++) {
-        uint32_t place = reached[next];
-        if (a.left[place] == -1) {
-            nodes[place] = (forest_node){.children = {place, place}};
-            continue;
-        }
-        status read = read_split(t, &a, place, model->features, &nodes[place]);
-        if (read != STATUS_OK) {
-            return fail_within(t, read, "node %u", place);
-        }
-        for (size_t side = 0; side < 2; side++) {
-            uint32_t child = nodes[place].children[side];
-            if (seen[child]) {
-                return fail(t, STATUS_INVALID,
-                            "node %u: its child %u is reached twice: a cycle, or a shared node",
-                            place, child);
-            }
-            seen[child] = true;
-            reached[end++] = child;
-        }
-    }
-    size_t root = model->nodes.size / sizeof *nodes;
-    buffer_append(&model->roots, &root, sizeof root);
-    buffer_append(&model->nodes, nodes, a.count * sizeof *nodes);
-    TRY(buffer_status(t, &model->roots));
-    return buffer_status(t, &model->nodes);
+    return forest_add_tree(t, model, a.count, read_node, &a);
 }
 
-static status read_model(task *t, span text, forest_model *model) {
+status xgboost_read(task *t, span text, forest_model *model, size_t *trees) {
     outline file;
     TRY(read_outline(t, text, &file));
-    if (file.trees < model->trees) {
-        return fail(t, STATUS_INVALID, "expected %zu trees, got %zu", model->trees, file.trees);
-    }
+    *trees = file.trees;
     model->features = file.features;
+    model->cells = NUMBERS_FLOAT_OR_GAP;
     const json *tree = file.first_tree;
-    for (size_t i = 0; i < model->trees; i++, tree = json_next(tree)) {
+    for (size_t i = 0; i < min_size(model->trees, file.trees); i++, tree = json_next(tree)) {
         task_mark mark = task_take_mark(t);
         status read = read_tree(t, tree, model);
         if (read != STATUS_OK) {
@@ -277,32 +228,7 @@ static status read_model(task *t, span text, forest_model *model) {
         }
         task_rewind(t, mark);
     }
-    return STATUS_OK;
-}
-
-status xgboost_read(task *t, span text, size_t trees, forest_model **out) {
-    forest_model *model = memory_allocate_zeroed(1, sizeof *model);
-    if (!model) {
-        return fail_memory(t);
-    }
-    model->trees = trees;
-    task_mark mark = task_take_mark(t);
-    status outcome = read_model(t, text, model);
-    task_rewind(t, mark);
-    if (outcome != STATUS_OK) {
-        forest_model_destroy(model);
-        return fail_within(t, outcome, "model");
-    }
-    *out = model;
-    return STATUS_OK;
-}
-
-status xgboost_read_size(task *t, span text, size_t *trees, size_t *features) {
-    outline file = {0};
-    task_mark mark = task_take_mark(t);
-    status outcome = read_outline(t, text, &file);
-    task_rewind(t, mark);
-    *trees = file.trees;
-    *features = file.features;
-    return outcome == STATUS_OK ? STATUS_OK : fail_within(t, outcome, "model");
+    return model->trees > 0
+               ? xgboost_read_schema(t, file.names, file.cats, file.features, &model->schema)
+               : STATUS_OK;
 }

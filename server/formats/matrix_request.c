@@ -1,6 +1,7 @@
 #include "server/formats/matrix_request.h"
 
 #include "core/base/limit.h"
+#include "core/forest/row.h"
 #include "core/json/text.h"
 #include "server/formats/npy.h"
 
@@ -73,6 +74,34 @@ status matrix_request_queries(task *t, request *r, const json *options, number_k
     if (columns != 0 && out->columns != columns) {
         return fail(t, STATUS_INVALID, "queries: expected rows of %zu values, got %zu rows of %zu",
                     columns, out->rows, out->columns);
+    }
+    return STATUS_OK;
+}
+
+status matrix_request_features(task *t, request *r, const json *options, const forest_model *model,
+                               matrix *out) {
+    const json *queries = is_npy(r) ? NULL : json_get(options, "queries");
+    span text = json_source(queries);
+    if (json_type_of(queries) != JSON_ARRAY || !memchr(text.data, '{', text.size)) {
+        return matrix_request_queries(t, r, options, model->cells, model->features, out);
+    }
+    *out = (matrix){model->cells, json_count(queries), model->features, NULL};
+    TRY(limit_check(t, LIMIT_BATCH, out->rows));
+    const json *query = NULL;
+    TRY(json_children(t, queries, &query));
+    out->data = task_allocate(t, multiply_sizes(out->rows, out->columns), number_bytes(out->kind));
+    if (!out->data) {
+        return STATUS_NO_MEMORY;
+    }
+    task_mark mark = task_take_mark(t);
+    for (size_t row = 0; query; row++, query = json_next(query)) {
+        const json *inner = json_count(query) == 1 ? json_get(query, "features") : NULL;
+        status read =
+            forest_read_row(t, model, json_count(inner) > 0 ? inner : query, matrix_row(out, row));
+        if (read != STATUS_OK) {
+            return fail_within(t, read, "queries[%zu]", row);
+        }
+        task_rewind(t, mark);
     }
     return STATUS_OK;
 }

@@ -2,6 +2,7 @@
  * query string. The options come first, because they say what kind of numbers the matrix holds. */
 #pragma once
 
+#include "core/forest/model.h"
 #include "server/http/request.h"
 
 /* Refuses an option outside `known`, words parted by spaces. `queries` and `field` are implied. */
@@ -11,3 +12,6 @@ status matrix_request_options(task *t, request *r, const char *known, const json
  * them in place. */
 status matrix_request_queries(task *t, request *r, const json *options, number_kind kind,
                               size_t columns, matrix *out);
+/* The same for a model's features. In JSON, a row may also be an object that has them by name. */
+status matrix_request_features(task *t, request *r, const json *options, const forest_model *model,
+                               matrix *out);

@@ -7,7 +7,7 @@
 #include "server/http/internal.h"
 #include "server/http/router.h"
 
-static const char common_parameters[] = "backend wait ordering timeout consistency";
+static const char common_parameters[] = "backend categories wait ordering timeout consistency";
 static const route preflight = {"OPTIONS", "/", access_answer_preflight,
                                 ROUTE_PUBLIC | ROUTE_INSTANT, NULL};
 
@@ -148,6 +148,15 @@ static status read_backend(task *t, const request *r) {
     return fail(t, STATUS_INVALID, "backend: expected auto, cpu or gpu, got \"%s\"", name);
 }
 
+/* Features can stand wherever a vector does, so any route may need this. */
+static status read_categories(task *t, const request *r) {
+    const char *given = request_parameter(r, "categories");
+    t->categories_are_codes = given && strcmp(given, "codes") == 0;
+    return !given || t->categories_are_codes || strcmp(given, "values") == 0
+               ? STATUS_OK
+               : fail(t, STATUS_INVALID, "categories: expected values or codes, got \"%s\"", given);
+}
+
 /* `timeout` can shorten the limit, and never lengthens it. */
 static status read_deadline(task *t, const request *r) {
     double seconds = (double)t->runtime->limits[LIMIT_SECONDS];
@@ -203,5 +212,6 @@ status head_read(request *r, const char *method, const char *path) {
     TRY(read_path_parts(t, r, path));
     TRY(read_parameters(t, r));
     TRY(read_backend(t, r));
+    TRY(read_categories(t, r));
     return read_deadline(t, r);
 }

@@ -32,10 +32,10 @@ static status read_queries(task *t, request *r, const vector_field *field, const
     TRY(json_option_choice(t, options, "input", "vectors features", &input));
     if (input == INPUT_FEATURES) {
         matrix features;
-        size_t width = 0;
-        TRY(forest_feature_count(t, field, &width));
-        TRY(matrix_request_queries(t, r, options, NUMBERS_FLOAT_OR_GAP, width, &features));
-        TRY(forest_leaves(t, field, &features, out));
+        const forest_model *model = NULL;
+        TRY(forest_model_of(t, field, &model));
+        TRY(matrix_request_features(t, r, options, model, &features));
+        TRY(forest_leaves(t, model, &features, out));
     } else {
         TRY(matrix_request_queries(t, r, options, kind->cells, field->spec.size, out));
     }

@@ -1,6 +1,7 @@
 #include "server/routes/vector_input.h"
 
 #include "core/forest/features.h"
+#include "core/forest/row.h"
 
 static status prepare_row(task *t, const vector_field *field, matrix *row, const void **cells) {
     const vector_spec *spec = &field->spec;
@@ -14,10 +15,13 @@ static status prepare_row(task *t, const vector_field *field, matrix *row, const
 }
 
 status read_features(task *t, const json *node, const vector_field *field, const void **cells) {
-    matrix features;
+    const forest_model *model = NULL;
     matrix leaves;
-    TRY(json_as_row(t, node, "features", NUMBERS_FLOAT_OR_GAP, &features));
-    TRY(forest_leaves(t, field, &features, &leaves));
+    TRY(forest_model_of(t, field, &model));
+    matrix features = {model->cells, 1, model->features,
+                       task_allocate(t, model->features, number_bytes(model->cells))};
+    TRY(features.data ? forest_read_row(t, model, node, features.data) : STATUS_NO_MEMORY);
+    TRY(forest_leaves(t, model, &features, &leaves));
     return prepare_row(t, field, &leaves, cells);
 }
 

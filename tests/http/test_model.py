@@ -1,8 +1,10 @@
 """Stored XGBoost models give the leaves that XGBoost gives."""
 
 import copy
+import gzip
 import itertools
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -100,8 +102,9 @@ def test_leaves_match_xgboost(akin, kind):
     model = bytes(booster.save_raw("json"))
     assert kind != "pruned" or b"2147483647" in model.split(b'"split_indices"')[1].split(b"]")[0]
     path = create(akin, truth.shape[1])
-    akin.put(f"{path}/model", model)
-    assert leaves(akin, path, rows) == truth.tolist()
+    for file in model, bytes(booster.save_raw("ubj")):
+        akin.put(f"{path}/model", file)
+        assert leaves(akin, path, rows) == truth.tolist()
 
 
 def test_the_first_trees_are_used_only_on_request(akin):
@@ -116,14 +119,24 @@ def test_the_first_trees_are_used_only_on_request(akin):
     assert "got 70" in akin.refused(400, "PUT", f"{create(akin, 80)}/model?trees=80", MODEL)
 
 
-def test_files_that_are_not_json_models(akin):
+def test_other_files_are_named(akin):
     path = create(akin, 4)
     booster, rows, _ = train("stumps")
     linear = xgboost.train(
         {"booster": "gblinear"}, xgboost.DMatrix(rows[300:], rows[300:, 0] > 9), 1
     )
     for body, words in [
-        (bytes(booster.save_raw("ubj")), ".ubj"),
+        (bytes(booster.save_raw("ubj"))[:700], "invalid UBJSON at byte"),
+        (b"{i\x01a[$T#L\x7f\xff\xff\xff\xff\xff\xff\xff}", "invalid UBJSON"),
+        (b"{i\x01a" + b"[" * 100_000, "less nesting"),
+        (bytes(booster.__getstate__()["handle"]), "serialised XGBoost booster"),
+        (pickle.dumps(booster), "pickle"),
+        (gzip.compress(MODEL), "Content-Encoding"),
+        (b"binf\0\0\0?", "old binary format"),
+        (b"\0\0\0?" + bytes(150) + b"\x06\0\0\0\0\0\0\0gbtree", "old binary format"),
+        (f"booster[0]:\n{booster.get_dump()[0]}".encode(), "dump_model"),
+        (b"CBM1\0\0", "CatBoost"),
+        (b"age,income\n1,2", "a file that begins `age,income"),
         (bytes(linear.save_raw("json")), "gblinear"),
         (booster.save_config().encode(), "model"),
         (f"[{booster.get_dump(dump_format='json')[0]}]".encode(), "save_model"),

@@ -88,7 +88,11 @@ def test_it_agrees_with_the_router(akin, description):
     for path, methods in description["paths"].items():
         for method, operation in methods.items():
             parameters = [shared[p["$ref"].split("/")[-1]] for p in operation.get("parameters", [])]
-            own = {p["name"] for p in parameters if p["in"] == "query"} - {"backend", "wait"}
+            own = {p["name"] for p in parameters if p["in"] == "query"} - {
+                "backend",
+                "categories",
+                "wait",
+            }
             described[method.upper(), path] = (operation.get("security") == [], own)
     assert described == routed
     assert description["info"]["version"] == akin.get("/")["akin_version"]

@@ -30,7 +30,8 @@ static bool splits_a_merge(const csv_table *table) {
            (table->agreeing > 1 && table->top + table->agreeing == table->end);
 }
 
-/* The one that gives most lines the same width. With none, the file is one column. */
+/* The one that gives most lines the same width. With none, the file is one column. A header
+ * that names all of a model's features settles it. */
 static status guess_delimiter(task *t, const import_plan *plan, const text_stream *stream,
                               csv_dialect *dialect) {
     size_t best = 0;
@@ -39,6 +40,12 @@ static status guess_delimiter(task *t, const import_plan *plan, const text_strea
         task_mark mark = task_take_mark(t);
         csv_table table;
         TRY(csv_find_table(t, plan, *stream, (csv_dialect){*at, dialect->has_quotes}, &table));
+        size_t named = table.top < table.end ? csv_count_features(plan, table.top) : 0;
+        if (named > 0 && named >= plan->chosen->size && table.top->used <= table.cells &&
+            (table.cells > 1 || table.top == table.rows)) {
+            dialect->delimiter = *at;
+            return STATUS_OK;
+        }
         size_t score =
             table.cells < 2 ? 0 : table.agreeing * (*at == ' ' && !table.is_named ? 1 : 2);
         if (score > best && (!plan->is_merge || splits_a_merge(&table))) {

@@ -50,6 +50,10 @@ static status read_cell(task *t, csv_reader *reader, size_t at, import_row *row,
                                         vector + column->position * number_bytes(shape->kind))
                       : STATUS_OK;
     case COLUMN_LIST: return vector ? csv_read_list(t, cell.text, point, shape, vector) : STATUS_OK;
+    case COLUMN_FEATURE:
+        TRY(column->is_id_too ? row_set_id(t, row, csv_trim(cell.text)) : STATUS_OK);
+        return vector ? csv_read_feature(t, shape->model, column->position, cell, point, vector)
+                      : STATUS_OK;
     case COLUMN_ID: return row_set_id(t, row, csv_trim(cell.text));
     case COLUMN_PAYLOAD:
         return csv_put_member(t, &reader->payload, column->name, cell, point, column->is_text);
@@ -73,7 +77,7 @@ static status read_cell(task *t, csv_reader *reader, size_t at, import_row *row,
 static bool has_vector(const csv_reader *reader) {
     for (size_t at = 0; at < reader->layout.table.width; at++) {
         column_role role = reader->layout.columns[at].role;
-        if ((role == COLUMN_VALUE || role == COLUMN_LIST) &&
+        if ((role == COLUMN_VALUE || role == COLUMN_LIST || role == COLUMN_FEATURE) &&
             (!reader->plan->is_merge || reader->record.cells[at].text.size > 0)) {
             return true;
         }
@@ -106,7 +110,7 @@ static status read_row(task *t, csv_reader *reader, import_slice *slice) {
 static status check_empty_row(task *t, const csv_reader *reader) {
     const import_plan *plan = reader->plan;
     const csv_record *record = &reader->record;
-    bool has_features = reader->layout.has_vector && plan->chosen->kind == NUMBERS_FLOAT_OR_GAP;
+    bool has_features = reader->layout.has_vector && plan->chosen->model;
     bool matters = record->used > 0 ? has_features || plan->is_merge
                                     : has_features && reader->layout.table.width > 1;
     if (record->empty_row_line == 0 || reader->layout.has_id || !matters) {
@@ -149,7 +153,8 @@ static status describe_columns(task *t, const csv_layout *layout, document *d) {
         [COLUMN_PAYLOAD] = "payload", [COLUMN_WHOLE_PAYLOAD] = "payload",
         [COLUMN_ID] = "id",           [COLUMN_ROW_NUMBER] = "ignored",
         [COLUMN_DROPPED] = "ignored", [COLUMN_UNUSED] = "ignored",
-        [COLUMN_VALUE] = "vector",    [COLUMN_LIST] = "vector"};
+        [COLUMN_VALUE] = "vector",    [COLUMN_LIST] = "vector",
+        [COLUMN_FEATURE] = "vector"};
     cJSON *list = document_array(d, d->root, "columns");
     for (size_t at = 0, count = 1; at < layout->table.width; at += count) {
         const csv_column *column = &layout->columns[at];
@@ -183,6 +188,10 @@ static status describe_csv(task *t, const void *state, document *d) {
     document_string(d, d->root, "decimal", reader->layout.point == ',' ? "comma" : "point");
     document_bool(d, d->root, "header", table->header != NULL);
     document_u64(d, d->root, "skipped_lines", table->top_line - 1);
+    if (reader->layout.has_vector && reader->plan->chosen->model) {
+        document_string(d, d->root, "features",
+                        reader->layout.has_named_features ? "by_name" : "in_order");
+    }
     return describe_columns(t, &reader->layout, d);
 }
 

@@ -110,7 +110,8 @@ static status find_point(task *t, csv_layout *layout) {
     for (const csv_record *row = table->end; row-- > table->rows;) {
         for (size_t at = 0; at < table->width; at++) {
             span text = row->cells[at].text;
-            bool is_value = layout->columns[at].role == COLUMN_VALUE;
+            bool is_value = layout->columns[at].role == COLUMN_VALUE ||
+                            layout->columns[at].role == COLUMN_FEATURE;
             bool is_comma = memchr(text.data, ',', text.size);
             if (row->cells[at].kind == CELL_REAL &&
                 (is_comma || memchr(text.data, '.', text.size)) &&
@@ -185,7 +186,8 @@ status csv_find_layout(task *t, const import_plan *plan, text_stream *stream, cs
     }
     TRY(find_id(t, plan->options.id_column, out));
     find_index(plan, out);
-    TRY(csv_find_vector(t, plan, out));
+    TRY(csv_find_features(t, plan, out));
+    TRY(out->has_vector ? STATUS_OK : csv_find_vector(t, plan, out));
     TRY(out->point ? STATUS_OK : find_point(t, out));
     TRY(check_names(t, out));
     for (size_t at = 0; at < out->table.width; at++) {

@@ -67,6 +67,7 @@ static bool names_id_or_vector(const import_plan *plan, const csv_table *table,
     size_t id = find_id_name(plan, line);
     bool found =
         id < line->used && line->used > 1 && !csv_count_down(table, line + 1, id, ~CELL_VALUE);
+    found |= line->used >= table->width && csv_count_features(plan, line) > 0;
     for (size_t at = 0; at < line->used && line + 1 < table->end; at++) {
         found |= line->used <= table->cells && csv_is_one_of(line->cells[at].text, VECTOR_NAMES) &&
                  csv_list_length(cell_at(line + 1, at).text, '.') > 1;
@@ -222,7 +223,8 @@ status csv_find_header(task *t, const import_plan *plan, const csv_table *table,
     const csv_record *top = table->top;
     size_t run = counting_run(top);
     bool is_in_doubt = false;
-    if (plan->options.header != ANSWER_UNSAID || find_id_name(plan, top) < top->used) {
+    if (plan->options.header != ANSWER_UNSAID || find_id_name(plan, top) < top->used ||
+        csv_count_features(plan, top) > 0) {
         *out = plan->options.header != ANSWER_NO;
     } else if (csv_count_across(top, CELL_VALUE) == 0) {
         *out = csv_count_across(top, ~CELL_MISSING) > 0;

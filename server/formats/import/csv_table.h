@@ -29,6 +29,8 @@ status csv_open_table(task *t, const import_plan *plan, text_stream *stream, csv
 status csv_check_row(task *t, const import_plan *plan, const csv_table *table,
                      const csv_record *row);
 
+/* How many of a line's cells name a feature of the plan's model. */
+size_t csv_count_features(const import_plan *plan, const csv_record *line);
 /* Cells of any of the kinds: in a line, or in a column from one line down. */
 size_t csv_count_across(const csv_record *line, unsigned kinds);
 size_t csv_count_down(const csv_table *table, const csv_record *from, size_t at, unsigned kinds);

@@ -47,7 +47,7 @@ static status plan_vectors(task *t, importer *im) {
     TRY(TASK_NEW(t, shapes, count));
     for (size_t i = 0; i < count; i++) {
         const vector_spec *spec = &snapshot_field_at(im->snapshot, i)->spec;
-        shapes[i] = (vector_shape){spec->name, vector_kind_of(spec)->cells, spec->size};
+        shapes[i] = (vector_shape){spec->name, vector_kind_of(spec)->cells, spec->size, NULL};
     }
     im->plan = (import_plan){.source = asked->source,
                              .options = asked->options,
@@ -68,8 +68,10 @@ static status plan_vectors(task *t, importer *im) {
     TRY(vector_expect_plain(t, &field->spec, "an import"));
     im->plan.chosen = &shapes[field->index];
     if (asked->holds_features) {
-        shapes[field->index].kind = NUMBERS_FLOAT_OR_GAP;
-        TRY(forest_feature_count(t, field, &shapes[field->index].size));
+        const forest_model *model = NULL;
+        TRY(forest_model_of(t, field, &model));
+        shapes[field->index] =
+            (vector_shape){field->spec.name, model->cells, model->features, model};
     }
     return STATUS_OK;
 }
@@ -78,7 +80,7 @@ static status plan_from_file(task *t, importer *im) {
     const import_format *format = im->asked->format;
     vector_shape *shape = NULL;
     TRY(TASK_NEW(t, shape, 1));
-    *shape = (vector_shape){"", NUMBERS_FLOAT, 0};
+    *shape = (vector_shape){"", NUMBERS_FLOAT, .size = 0};
     im->plan = (import_plan){im->asked->source, im->asked->options, shape, 1, .chosen = shape};
     task_mark mark = task_take_mark(t);
     size_t size = 0;
@@ -139,8 +141,9 @@ static status prepare_vectors(task *t, const importer *im, const import_slice *s
     if (cells.rows == 0) {
         return STATUS_OK;
     }
-    if (cells.kind == NUMBERS_FLOAT_OR_GAP) {
-        TRY(forest_leaves(t, field, &given->cells, &cells));
+    if (im->plan.shapes[which].model) {
+        matrix features = cells;
+        TRY(forest_leaves(t, im->plan.shapes[which].model, &features, &cells));
     }
     size_t bad_row = 0;
     status prepared = vector_kind_of(&field->spec)->prepare(t, &field->spec, &cells, &bad_row);
@@ -219,6 +222,7 @@ static status start_reading(task *t, const importer *im, slice_reading **out) {
     TRY(TASK_NEW(t, *out, 1));
     (*out)->owner = im;
     task_start(&(*out)->task, t->runtime);
+    (*out)->task.categories_are_codes = t->categories_are_codes;
     TRY(task_defer(t, finish_reading, *out));
     return slice_create(t, &im->plan, im->most_rows, &(*out)->slice);
 }

@@ -1,5 +1,6 @@
 /* JSON Lines as points. A line is a point as an upsert takes it, a flat record whose other keys are
  * its payload, or a bare vector. */
+#include "core/forest/row.h"
 #include "core/json/number.h"
 #include "core/json/text.h"
 #include "server/formats/import/csv_value.h"
@@ -32,6 +33,9 @@ static status read_vector(task *t, const import_plan *plan, const json *node,
         status outcome = csv_read_list(t, json_text(node), '.', shape, cells);
         return outcome == STATUS_OK ? outcome : fail_within(t, outcome, "%s", what);
     }
+    if (shape->model && json_type_of(node) == JSON_OBJECT) {
+        return forest_read_row(t, shape->model, node, cells);
+    }
     matrix row;
     TRY(json_as_row(t, node, what, shape->kind, &row));
     if (row.columns != shape->size) {
@@ -54,11 +58,12 @@ static const vector_shape *find_shape(const import_plan *plan, span name) {
 /* `shape` is where the vector goes unless `node` names its own. */
 static status read_vectors(task *t, const import_plan *plan, const json *node,
                            const vector_shape *shape, import_slice *slice) {
-    if (json_type_of(node) != JSON_OBJECT) {
+    bool holds_features = shape && shape->model && span_equals(json_key(node), span_of("features"));
+    if (json_type_of(node) != JSON_OBJECT || holds_features) {
         return read_vector(t, plan, node, shape, slice);
     }
     const json *features = json_get(node, "features");
-    if (features && shape && shape->kind == NUMBERS_FLOAT_OR_GAP) {
+    if (features && shape && shape->model) {
         return read_vector(t, plan, features, shape, slice);
     }
     const json *first = NULL;
@@ -71,8 +76,7 @@ static status read_vectors(task *t, const import_plan *plan, const json *node,
                         member == features ? "; raw features need input=features" : "");
         }
         if (json_type_of(member) != JSON_NULL) {
-            const json *inner =
-                named->kind == NUMBERS_FLOAT_OR_GAP ? json_get(member, "features") : NULL;
+            const json *inner = named->model ? json_get(member, "features") : NULL;
             TRY(read_vector(t, plan, inner ? inner : member, named, slice));
         }
     }
@@ -103,22 +107,45 @@ static status read_id(task *t, const import_plan *plan, const json *id, import_r
     return row_set_id(t, row, json_type_of(id) == JSON_STRING ? json_text(id) : json_source(id));
 }
 
+static bool names_feature(const forest_model *model, const json *member) {
+    return model && schema_find(&model->schema, json_key(member)) != CODE_NONE;
+}
+
+/* The model, if the record's own keys are its features, as a table's columns would be. */
+static const forest_model *find_flat_model(const import_plan *plan, const json *first,
+                                           const json *vector) {
+    const forest_model *model = plan->chosen ? plan->chosen->model : NULL;
+    if (!model || plan->options.vector_columns || (vector && !names_feature(model, vector))) {
+        return NULL;
+    }
+    JSON_EACH (member, first) {
+        if (names_feature(model, member)) {
+            return model;
+        }
+    }
+    return NULL;
+}
+
 static status read_record(task *t, lines_reader *reader, const json *record, import_row *row,
                           import_slice *slice) {
     const import_plan *plan = reader->plan;
     const json *id = find_member(record, plan->options.id_column, ID_NAMES);
-    bool has_features = plan->chosen && plan->chosen->kind == NUMBERS_FLOAT_OR_GAP;
+    bool has_features = plan->chosen && plan->chosen->model;
     const json *vector = find_member(record, plan->options.vector_columns,
                                      has_features ? "features " VECTOR_NAMES : VECTOR_NAMES);
     TRY(read_id(t, plan, id, row));
-    bool has_vector = false;
     const json *first = NULL;
     TRY(json_children(t, record, &first));
+    const forest_model *flat = find_flat_model(plan, first, vector);
+    bool has_vector = flat != NULL;
+    TRY(flat ? forest_read_record(t, flat, record, slice_add_vector(plan, slice, plan->chosen))
+             : STATUS_OK);
     JSON_EACH (member, first) {
         json_type type = json_type_of(member);
         const vector_shape *named = type == JSON_ARRAY ? find_shape(plan, json_key(member)) : NULL;
         bool is_whole_payload = span_equals(json_key(member), span_of("payload"));
-        if (member == id || (type == JSON_NULL && (member == vector || is_whole_payload))) {
+        if (member == id || names_feature(flat, member) ||
+            (type == JSON_NULL && (member == vector || is_whole_payload))) {
             continue;
         }
         if (member == vector || (named && !plan->options.vector_columns)) {

@@ -28,6 +28,8 @@ static void put_vectors(json_writer *w, const import_plan *plan, const import_sl
         }
         if (cells && shape->kind == NUMBERS_LEAF) {
             json_put_u32s(w, cells, shape->size);
+        } else if (cells && shape->kind == NUMBERS_DOUBLE_OR_GAP) {
+            json_put_doubles(w, cells, shape->size);
         } else if (cells) {
             json_put_floats(w, cells, shape->size);
         }

@@ -1,6 +1,7 @@
 /* What the import route asks of a file format: points, a slice at a time. */
 #pragma once
 
+#include "core/forest/model.h"
 #include "core/json/document.h"
 #include "core/segment/point_id.h"
 #include "server/formats/byte_source.h"
@@ -10,6 +11,7 @@ typedef struct {
     const char *name;
     number_kind kind;
     size_t size;
+    const forest_model *model; /* NULL unless the file holds its features */
 } vector_shape;
 
 /* Names of columns and keys that mean the same in every file, the strongest first. */

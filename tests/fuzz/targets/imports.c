@@ -5,8 +5,9 @@
 #include "server/formats/import/reader.h"
 #include "tests/fuzz/fuzz.h"
 
-static const vector_shape shapes[] = {
-    {"", NUMBERS_FLOAT, 3}, {"leaves", NUMBERS_LEAF, 6}, {"features", NUMBERS_FLOAT_OR_GAP, 1}};
+static const vector_shape shapes[] = {{"", NUMBERS_FLOAT, 3, NULL},
+                                      {"leaves", NUMBERS_LEAF, 6, NULL},
+                                      {"features", NUMBERS_FLOAT_OR_GAP, 1, NULL}};
 
 static const import_plan plans[] = {
     {.chosen = &shapes[0]},
@@ -69,7 +70,7 @@ static status read_all(task *t, const import_format *format, const import_plan *
 /* Succeeds if any of the plans does. */
 static status read_every_way(task *t, const import_format *format, span input) {
     status best = STATUS_INVALID;
-    vector_shape unknown = {"", NUMBERS_FLOAT, 0};
+    vector_shape unknown = {"", NUMBERS_FLOAT, 0, NULL};
     import_plan open = {bytes_in_memory(input), .shapes = &unknown, 1, .chosen = &unknown};
     format->measure(t, &open, &(size_t){0});
     for (size_t i = 0; i < COUNT_OF(plans); i++) {
