@@ -157,10 +157,13 @@ status catalog_find(task *t, catalog *cat, const char *name, collection **out) {
 
 status catalog_list(task *t, catalog *cat, catalog_entry **entries, size_t *count) {
     registry_entry *listed = NULL;
+    mapped_files_notice_writes();
     TRY(registry_list(t, cat->names, &listed, count));
     TRY(TASK_RESERVE(t, *entries, *count));
     for (size_t i = 0; i < *count; i++) {
-        (*entries)[i] = (catalog_entry){listed[i].name, listed[i].object, listed[i].damage};
+        collection *c = listed[i].object;
+        (*entries)[i] = (catalog_entry){listed[i].name, c, listed[i].damage,
+                                        c ? upkeep_stall(&c->upkeep) : NULL};
     }
     return STATUS_OK;
 }
@@ -280,9 +283,13 @@ static status drop(task *t, catalog *cat, const char *name, bool *existed) {
         collection_pause(claim.object);
     }
     database *db = database_of(claim.object);
+    /* A full disk must not stop a drop. */
+    (void)directory_mark_disposable(t, directory);
     status result = db ? database_delete(t, db) : database_delete_file(t, path);
     /* A power cut must not bring the file back without its segments. */
-    if (result == STATUS_OK && file_sync_parent(t, path) == STATUS_OK) {
+    if (result != STATUS_OK) {
+        directory_unmark(directory);
+    } else if (file_sync_parent(t, path) == STATUS_OK) {
         directory_remove(directory);
     }
     settle(cat, &claim, NULL, result == STATUS_OK);

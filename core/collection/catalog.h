@@ -21,6 +21,7 @@ typedef struct {
     const char *name;
     collection *collection; /* perhaps not loaded; NULL if it could not be at the start */
     const char *damage;     /* why not; else NULL */
+    const char *stall;      /* why its last compaction failed; else NULL */
 } catalog_entry;
 
 /* Sorted by name. */

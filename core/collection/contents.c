@@ -1,5 +1,7 @@
 #include "core/collection/contents.h"
 
+#include <unistd.h>
+
 #include "core/collection/directory.h"
 #include "core/payload/payload.h"
 #include "core/segment/apply.h"
@@ -249,16 +251,29 @@ status contents_sweep(task *t, contents *c) {
     task_mark mark = task_take_mark(t);
     status result = database_is_in_doubt(c->db) ? database_settle_doubt(t, c->db) : STATUS_OK;
     if (result == STATUS_OK) {
-        result = directory_sweep(t, contents_directory(c), contents_manifest(c));
+        result = directory_sweep(t, contents_directory(c), contents_manifest(c), c->db);
     }
     task_rewind(t, mark);
     c->needs_sweep = result != STATUS_OK;
     return result;
 }
 
-status contents_install(task *t, contents *c, const char *path, database *replaced) {
+static status move_in(task *t, contents *c, const char *path, database *replaced) {
+    if (contents_manifest(c)->count > 0 && access(path, F_OK) != 0) {
+        TRY(directory_create(t, contents_directory(c)));
+        TRY(directory_mark_disposable(t, contents_directory(c)));
+    }
     TRY(directory_take_in(t, contents_directory(c), contents_manifest(c)));
-    TRY(database_install(t, c->db, path, replaced));
+    return database_install(t, c->db, path, replaced);
+}
+
+status contents_install(task *t, contents *c, const char *path, database *replaced) {
+    status result = move_in(t, c, path, replaced);
+    if (result != STATUS_OK) {
+        /* Its segments go with the draft. */
+        directory_unmark(contents_directory(c));
+        return result;
+    }
     directory_keep(contents_manifest(c));
     c->is_draft = false;
     /* It is installed whether or not the files of the one before it can be removed yet. */

@@ -79,10 +79,13 @@ static bool is_named(const manifest *m, const char *file) {
     return false;
 }
 
-status directory_sweep(task *t, const char *directory, const manifest *m) {
+status directory_sweep(task *t, const char *directory, const manifest *m, const database *db) {
     const char **names = NULL;
     size_t count = 0;
     TRY(directory_list(t, directory, SEGMENT_SUFFIX, &names, &count));
+    /* A power cut must not bring back a manifest that names them. */
+    TRY(count > m->count ? database_sync(t, db) : STATUS_OK);
+    directory_unmark(directory);
     for (size_t i = 0; i < count; i++) {
         if (!is_named(m, names[i])) {
             const char *path = task_format(t, "%s/%s", directory, names[i]);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/segment/manifest.h"
+#include "core/store/database.h"
 
 /* A segment_finder, whose context is the directory's path. */
 segment_finder directory_find_segment;
@@ -14,5 +15,5 @@ void directory_keep(const manifest *m);
 /* Deletes the files of the segments that only `before` has. Their readers are not disturbed. */
 void directory_drop_replaced(const manifest *before, const manifest *after);
 /* Deletes what a crash or a replaced collection has left: segments that the manifest does not name,
- * and index files of another identity. */
-status directory_sweep(task *t, const char *directory, const manifest *m);
+ * and index files of another identity. The database holds the manifest. */
+status directory_sweep(task *t, const char *directory, const manifest *m, const database *db);

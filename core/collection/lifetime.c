@@ -4,7 +4,12 @@
 #include "core/collection/usage.h"
 #include "core/store/folder.h"
 
-enum { MOST_LOADED = 1024, MOST_MAPPED_FILES = 16000, SHARE_OF_MEMORY = 4 };
+enum {
+    MOST_LOADED = 1024,
+    MOST_MAPPED_FILES = 16000,
+    SHARE_OF_MEMORY = 4,
+    MOST_SHARE_OF_MEMORY = 3
+};
 
 static void on_unlock(writer *w) {
     collection *c = (collection *)w;
@@ -122,6 +127,7 @@ static status load_again(task *t, collection *c) {
 }
 
 status collection_load(task *t, collection *c) {
+    mapped_files_notice_writes();
     pthread_mutex_lock(&c->writer.mutex);
     bool is_loaded = c->writer.current != NULL;
     pthread_mutex_unlock(&c->writer.mutex);
@@ -137,6 +143,13 @@ status collection_load(task *t, collection *c) {
     return STATUS_OK;
 }
 
+/* Upkeep is spared until memory is very short. It is queued again when the collection is loaded. */
+static bool awaits_upkeep(collection *c) {
+    size_t limit = memory_limit();
+    bool is_very_short = limit > 0 && c->host->loaded_bytes > limit / MOST_SHARE_OF_MEMORY;
+    return !is_very_short && upkeep_is_pending(&c->upkeep);
+}
+
 /* With the writer lock. The registry holds one reference and the caller another; whoever takes a
  * third after the snapshot has gone loads it again. */
 static bool unload(collection *c) {
@@ -145,7 +158,7 @@ static bool unload(collection *c) {
     collection_usage usage;
     buffer indexes = {0};
     if (!loaded || !c->upkeep.is_allowed || database_is_in_doubt(loaded->db) ||
-        sealed_damage(&loaded->generation->sealed) || upkeep_is_pending(&c->upkeep) ||
+        sealed_damage(&loaded->generation->sealed) || awaits_upkeep(c) ||
         !usage_when_unloaded(w->current, &usage, &indexes)) {
         buffer_free(&indexes);
         return false;

@@ -8,7 +8,7 @@
 
 static const double INDEXING_DELAY_SECONDS = 1;
 static const double MOST_PACING_SECONDS = 1;
-static const double FIRST_RETRY_SECONDS = 0.25;
+static const double FIRST_RETRY_SECONDS = 1.0 / 64;
 static const double LAST_RETRY_SECONDS = 8;
 
 static status seal_if_due(task *t, writer *w, void *all) {
@@ -21,7 +21,13 @@ static status seal_if_due(task *t, writer *w, void *all) {
 
 static status commit_merge(task *t, writer *w, void *done) {
     snapshot *next = NULL;
-    TRY(merge_commit(t, w->contents, done, &next));
+    status result = merge_commit(t, w->contents, done, &next);
+    if (result == STATUS_DAMAGED) {
+        /* If it is the log that has gone bad, the tail still has all that it held. */
+        TRY(writer_seal(t, w));
+        result = merge_commit(t, w->contents, done, &next);
+    }
+    TRY(result);
     if (next) {
         writer_publish(w, next);
     }
@@ -69,12 +75,14 @@ static void run_compaction(task *t, queued_work *work) {
     double last_wait = u->retry_seconds;
     u->retry_seconds =
         will_retry ? fmin(fmax(2 * last_wait, FIRST_RETRY_SECONDS), LAST_RETRY_SECONDS) : 0;
+    status last_failure = u->failure;
+    u->failure = will_retry || result == STATUS_DAMAGED ? result : STATUS_OK;
     if (result == STATUS_DAMAGED) {
         u->retry_seconds = INFINITY;
         log_write(LOG_ERROR, "collection \"%s\": compaction has stopped: %s", u->writer->name,
                   t->message);
     } else if (will_retry) {
-        log_write(last_wait < LAST_RETRY_SECONDS ? LOG_WARNING : LOG_DEBUG,
+        log_write(result != last_failure ? LOG_WARNING : LOG_DEBUG,
                   "collection \"%s\": compaction will be tried again: %s", u->writer->name,
                   t->message);
     } else if (result == STATUS_OK) {
@@ -180,6 +188,15 @@ void upkeep_allow(upkeep *u, bool is_allowed) {
 bool upkeep_is_pending(upkeep *u) {
     return work_queue_holds(u->queues->compactions, &u->compaction) ||
            work_queue_holds(u->queues->indexing, &u->indexing);
+}
+
+const char *upkeep_stall(const upkeep *u) {
+    switch (u->failure) {
+    case STATUS_OK: return NULL;
+    case STATUS_DISK_FULL: return "the disk is full";
+    case STATUS_NO_MEMORY: return "there is not enough memory";
+    default: return "the log gives the reason";
+    }
 }
 
 void upkeep_pace(task *t, upkeep *u) {

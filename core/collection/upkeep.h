@@ -20,6 +20,7 @@ typedef struct {
     /* Any thread. */
     atomic_bool is_behind;
     _Atomic double retry_seconds; /* zero unless the last compaction failed */
+    _Atomic status failure;       /* of the last compaction, unless it was called off */
 } upkeep;
 
 void upkeep_start(upkeep *u, writer *w, const upkeep_queues *queues);
@@ -28,6 +29,8 @@ void upkeep_consider(upkeep *u);
 /* Not with the writer lock. Forbidding it ends what is running. */
 void upkeep_allow(upkeep *u, bool is_allowed);
 bool upkeep_is_pending(upkeep *u);
+/* Any thread. Why the last compaction failed, as a literal; NULL if it did not. */
+const char *upkeep_stall(const upkeep *u);
 
 /* Before a write: waits a little while merging is behind. It never fails the write. */
 void upkeep_pace(task *t, upkeep *u);

@@ -242,13 +242,31 @@ static status settle(task *t, database *db) {
     return STATUS_OK;
 }
 
+static size_t file_bytes(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 ? (size_t)info.st_size : 0;
+}
+
+/* A file that is not open still has commits in its WAL, if the disk was full when it was closed. */
+static status settle_closed(task *t, const char *path, stored_kind kind) {
+    char wal[PATH_MAX];
+    database *db = NULL;
+    if (file_bytes(wal_path(path, wal)) == 0 || file_bytes(path) == 0) {
+        return STATUS_OK;
+    }
+    status result = database_open(t, path, kind, INT_MAX, &db);
+    if (result == STATUS_OK) {
+        result = settle(t, db);
+        database_close(db);
+    }
+    return result == STATUS_DAMAGED ? STATUS_OK : result;
+}
+
 static status move_into_place(task *t, database *db, const char *path, database *replaced) {
     TRY(database_script(t, db, "PRAGMA journal_mode = WAL;"));
     TRY(settle(t, db));
     TRY(file_sync(t, db->path));
-    if (replaced) {
-        TRY(settle(t, replaced));
-    }
+    TRY(replaced ? settle(t, replaced) : settle_closed(t, path, db->kind));
     /* The old file's WAL must never meet the new file. */
     char wal[PATH_MAX];
     if (unlink(wal_path(path, wal)) != 0 && errno != ENOENT) {
@@ -319,11 +337,6 @@ status database_copy(task *t, database *reader, const char *path) {
     return result;
 }
 
-static size_t file_bytes(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 ? (size_t)info.st_size : 0;
-}
-
 size_t database_file_bytes(const char *path) {
     char wal[PATH_MAX];
     return file_bytes(path) + file_bytes(wal_path(path, wal));
@@ -334,7 +347,7 @@ size_t database_disk_bytes(const database *db) {
 }
 
 bool database_is_in_doubt(const database *db) {
-    return db->is_in_doubt;
+    return db->is_in_doubt || db->is_unsynced;
 }
 
 /* Any commit will do, and this one changes nothing. */
@@ -347,6 +360,12 @@ static status rewrite_format(task *t, database *db, void *unused) {
 
 status database_settle_doubt(task *t, database *db) {
     return database_transact(t, db, rewrite_format, NULL);
+}
+
+status database_sync(task *t, const database *db) {
+    char wal[PATH_MAX];
+    TRY(file_bytes(wal_path(db->path, wal)) > 0 ? file_sync(t, wal) : STATUS_OK);
+    return file_sync_parent(t, db->path);
 }
 
 status database_content_bytes(task *t, database *db, size_t *out) {

@@ -42,9 +42,12 @@ size_t database_disk_bytes(const database *db);
 size_t database_file_bytes(const char *path);
 /* Of its pages. A snapshot file goes on after them. */
 status database_content_bytes(task *t, database *db, size_t *out);
-/* Whether a commit that failed may still be found after a crash. The next that works ends that. */
+/* Whether a crash could bring back a commit that failed, or the file that this one replaced. The
+ * next commit that works ends that. */
 bool database_is_in_doubt(const database *db);
 status database_settle_doubt(task *t, database *db);
+/* For a file as it was found: a killed process may not have synced its last commit, or its name. */
+status database_sync(task *t, const database *db);
 
 /* Any thread. Closes the connections that have not been used for so long. */
 void database_close_idle(double seconds);

@@ -15,9 +15,11 @@
 #include <unistd.h>
 
 #include "core/base/buffer.h"
+#include "core/base/log.h"
 
 #define STORED_SUFFIX ".akin"
 #define SEGMENTS_SUFFIX ".segments"
+#define DISPOSABLE_MARK "disposable"
 
 status fail_with_errno(task *t, int error, const char *action) {
     char text[128];
@@ -157,6 +159,39 @@ status folder_segments_of(task *t, const char *folder, const char *name, const c
     return *out ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
+static const char *mark_path(const char *directory, char text[PATH_MAX]) {
+    snprintf(text, PATH_MAX, "%s/" DISPOSABLE_MARK, directory);
+    return text;
+}
+
+status directory_mark_disposable(task *t, const char *path) {
+    char mark[PATH_MAX];
+    int file = open(mark_path(path, mark), O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    if (file < 0) {
+        return errno == ENOENT ? STATUS_OK : fail_with_errno(t, errno, "create a file");
+    }
+    close(file);
+    return file_sync(t, path);
+}
+
+void directory_unmark(const char *path) {
+    char mark[PATH_MAX];
+    unlink(mark_path(path, mark));
+}
+
+static void remove_orphan(task *t, const char *directory, const char *name) {
+    char mark[PATH_MAX];
+    if (access(mark_path(directory, mark), F_OK) == 0) {
+        /* A power cut must not bring the file back without its segments. */
+        if (file_sync_parent(t, directory) == STATUS_OK) {
+            directory_remove(directory);
+        }
+    } else if (rmdir(directory) != 0) {
+        log_write(LOG_WARNING, "%s is left as it is, but unused: there is no %s" STORED_SUFFIX,
+                  directory, name);
+    }
+}
+
 status folder_remove_orphans(task *t, const char *folder) {
     const char **names = NULL;
     size_t count = 0;
@@ -167,7 +202,7 @@ status folder_remove_orphans(task *t, const char *folder) {
         TRY(folder_path_of(t, folder, STORED_COLLECTION, names[i], &path));
         if (access(path, F_OK) != 0 && errno == ENOENT) {
             TRY(folder_segments_of(t, folder, names[i], &path));
-            directory_remove(path);
+            remove_orphan(t, path, names[i]);
         }
     }
     return STATUS_OK;
@@ -201,8 +236,18 @@ static int remove_below_top(const char *path, const struct stat *info, int type,
     return walk->level == 0 ? 0 : remove(path);
 }
 
+static int remove_unless_mark(const char *path, const struct stat *info, int type,
+                              struct FTW *walk) {
+    return strcmp(path + walk->base, DISPOSABLE_MARK) == 0
+               ? 0
+               : remove_below_top(path, info, type, walk);
+}
+
+/* The mark goes last, so that the next start finishes what a crash has interrupted. */
 void directory_remove(const char *path) {
-    nftw(path, remove_below_top, 8, FTW_DEPTH | FTW_PHYS);
+    if (nftw(path, remove_unless_mark, 8, FTW_DEPTH | FTW_PHYS) == 0) {
+        directory_unmark(path);
+    }
     rmdir(path);
 }
 

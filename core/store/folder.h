@@ -12,7 +12,11 @@ status folder_path_of(task *t, const char *folder, stored_kind kind, const char 
                       const char **out);
 /* The directory of a collection's segments and index files. */
 status folder_segments_of(task *t, const char *folder, const char *name, const char **out);
-/* Deletes each such directory whose collection has no file: a crash in a drop leaves those. */
+/* A crash in a drop or a restore leaves such a directory without its collection's file. So does
+ * someone who moves the file, and so a directory is deleted for it only if it bears this mark. */
+status directory_mark_disposable(task *t, const char *path);
+void directory_unmark(const char *path);
+/* Deletes those that bear it, and logs the others. */
 status folder_remove_orphans(task *t, const char *folder);
 /* The names that are stored, sorted. */
 status folder_list(task *t, const char *folder, stored_kind kind, const char ***names,

@@ -61,7 +61,7 @@ static status read_tables(task *t, mapped_file *f) {
     return STATUS_OK;
 }
 
-static status map_range(task *t, file_range range, size_t slack, mapped_file *f) {
+static status map_range(task *t, const char *path, file_range range, size_t slack, mapped_file *f) {
     struct stat info;
     if (fstat(range.file, &info) != 0) {
         return fail_with_errno(t, errno, "read a file's size");
@@ -71,7 +71,7 @@ static status map_range(task *t, file_range range, size_t slack, mapped_file *f)
     if (!S_ISREG(info.st_mode) || f->size < sizeof(sections_trailer) || f->size > rest) {
         return fail_malformed(t);
     }
-    TRY(mapping_create(t, range, slack, &f->mapping));
+    TRY(mapping_create(t, path, range, slack, &f->mapping));
     f->data = mapping_data(f->mapping);
     return read_tables(t, f);
 }
@@ -97,7 +97,8 @@ status mapped_file_open_part(task *t, const char *path, size_t offset, size_t si
                                : fail_with_errno(t, errno, "open a file");
     }
     mapped_file *f = memory_allocate_zeroed(1, sizeof *f);
-    status result = f ? map_range(t, (file_range){file, offset, size}, slack, f) : fail_memory(t);
+    status result =
+        f ? map_range(t, path, (file_range){file, offset, size}, slack, f) : fail_memory(t);
     close(file);
     return hand_over(result, f, out);
 }
@@ -214,7 +215,12 @@ const char *mapped_file_damage(const void *file) {
         (((const volatile char *)f->data)[f->size - 1] == 0 || mapping_is_lost(f->mapping))) {
         return "it was cut short, or the disk could not read it";
     }
-    return f->damage;
+    return f->mapping && mapping_was_written(f->mapping) ? "another program has written to it"
+                                                         : f->damage;
+}
+
+void mapped_files_notice_writes(void) {
+    mapping_notice_writes();
 }
 
 size_t mapped_file_count(void) {

@@ -54,5 +54,7 @@ void mapped_file_trust(mapped_file *f);
 void mapped_file_report(const mapped_file *f, const char *damage);
 /* A damage_finder. */
 const char *mapped_file_damage(const void *f);
+/* From now on, each file that another program has written to is damaged. One system call. */
+void mapped_files_notice_writes(void);
 /* The kernel limits a process's mappings, so idle collections are closed as this rises. */
 size_t mapped_file_count(void);

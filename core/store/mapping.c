@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Each takes two of the 65,530 that Linux allows a process by default. */
 enum { MOST_MAPPINGS = 24000, HUGE_PAGE = 2 << 20 };
@@ -12,7 +14,8 @@ enum { MOST_MAPPINGS = 24000, HUGE_PAGE = 2 << 20 };
 struct mapping {
     char *_Atomic data; /* NULL while the entry is free */
     atomic_size_t size;
-    atomic_bool is_lost;
+    atomic_bool is_lost, was_written;
+    int watch; /* under the lock; the same for each mapping of a file, and -1 for none */
     char *reserved;
     size_t reserved_bytes;
     mapping *next_free;
@@ -24,6 +27,7 @@ static atomic_size_t entries_used, mapped;
 static mapping *free_entries;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction earlier_action;
+static int write_events;
 
 static void *map_zeros(void *at, size_t size) {
     return mmap(at, size, PROT_READ,
@@ -49,11 +53,47 @@ static void survive_lost_page(int number, siginfo_t *fault, void *context) {
     raise(number);
 }
 
-static mapping *take_entry(void) {
+/* With the lock. */
+static void read_write_events(void) {
+    /* An event about a file carries no name, so all have one size. */
+    struct inotify_event event;
+    while (read(write_events, &event, sizeof event) == sizeof event) {
+        for (size_t i = 0; event.mask & IN_MODIFY && i < entries_used; i++) {
+            if (mappings[i].watch == event.wd) {
+                mappings[i].was_written = true;
+            }
+        }
+    }
+}
+
+void mapping_notice_writes(void) {
+    if (mapped > 0) {
+        pthread_mutex_lock(&table_lock);
+        read_write_events();
+        pthread_mutex_unlock(&table_lock);
+    }
+}
+
+/* With the lock. */
+static void stop_watching(mapping *m) {
+    size_t sharers = 0;
+    for (size_t i = 0; i < entries_used; i++) {
+        sharers += mappings[i].watch == m->watch;
+    }
+    if (sharers == 1) {
+        inotify_rm_watch(write_events, m->watch);
+    }
+    m->watch = -1;
+    /* Removing a watch is an event too, and a full queue would drop those that matter. */
+    read_write_events();
+}
+
+static mapping *take_entry(const char *path) {
     pthread_mutex_lock(&table_lock);
     if (entries_used == 0) {
         struct sigaction action = {.sa_sigaction = survive_lost_page, .sa_flags = SA_SIGINFO};
         sigaction(SIGBUS, &action, &earlier_action);
+        write_events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     }
     mapping *m = free_entries;
     if (m) {
@@ -61,7 +101,11 @@ static mapping *take_entry(void) {
     } else if (entries_used < MOST_MAPPINGS) {
         m = &mappings[entries_used++];
     }
-    mapped += m != NULL;
+    if (m) {
+        m->is_lost = m->was_written = false;
+        m->watch = inotify_add_watch(write_events, path, IN_MODIFY);
+        mapped++;
+    }
     pthread_mutex_unlock(&table_lock);
     return m;
 }
@@ -72,19 +116,19 @@ void mapping_destroy(mapping *m) {
         munmap(m->reserved, m->reserved_bytes);
     }
     pthread_mutex_lock(&table_lock);
+    stop_watching(m);
     m->next_free = free_entries;
     free_entries = m;
     mapped--;
     pthread_mutex_unlock(&table_lock);
 }
 
-status mapping_create(task *t, file_range bytes, size_t slack, mapping **out) {
+status mapping_create(task *t, const char *path, file_range bytes, size_t slack, mapping **out) {
     size_t size = bytes.size;
-    mapping *m = take_entry();
+    mapping *m = take_entry(path);
     if (!m) {
         return fail(t, STATUS_NO_MEMORY, "all %d mappings are in use", MOST_MAPPINGS);
     }
-    m->is_lost = false;
     m->size = size;
     m->reserved_bytes = size + slack + HUGE_PAGE;
     m->reserved = map_zeros(NULL, m->reserved_bytes);
@@ -108,6 +152,10 @@ const char *mapping_data(const mapping *m) {
 
 bool mapping_is_lost(const mapping *m) {
     return m->is_lost;
+}
+
+bool mapping_was_written(const mapping *m) {
+    return m->was_written;
 }
 
 size_t mapping_count(void) {

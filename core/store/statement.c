@@ -140,9 +140,11 @@ static status transact(task *t, database *db, database_writer *write, void *cont
     status result = write(t, db, context);
     if (result == STATUS_OK) {
         result = database_execute(t, db, PLAIN_SQL("COMMIT"));
-        /* The next commit overwrites the frames that a failed sync left in the WAL. */
-        bool failed_to_sync = sqlite3_extended_errcode(db->connection) == SQLITE_IOERR_FSYNC;
-        db->is_in_doubt = result != STATUS_OK && (db->is_in_doubt || failed_to_sync);
+        /* Unless writing them failed, its frames may be whole in the WAL, until the next commit
+         * overwrites them. */
+        int code = sqlite3_extended_errcode(db->connection);
+        bool may_be_whole = code != SQLITE_FULL && code != SQLITE_IOERR_WRITE;
+        db->is_in_doubt = result != STATUS_OK && (db->is_in_doubt || may_be_whole);
     }
     if (!sqlite3_get_autocommit(db->connection)) {
         sqlite3_step(rollback);

@@ -36,8 +36,14 @@ static status find_damage(task *t, const services *served, problems *found) {
     size_t count = 0;
     TRY(catalog_list(t, served->collections, &collections, &count));
     for (const catalog_entry *one = collections; one < collections + count; one++) {
-        add_damage(found, "collection", one->name,
-                   one->collection ? collection_damage(one->collection) : one->damage);
+        const char *damage = one->collection ? collection_damage(one->collection) : one->damage;
+        add_damage(found, "collection", one->name, damage);
+        if (one->stall && !damage) {
+            char text[1024];
+            snprintf(text, sizeof text, "collection '%s' cannot be compacted: %s", one->name,
+                     one->stall);
+            add_problem(found, text);
+        }
     }
     TRY(decoder_catalog_list(t, served->decoders, &decoders, &count));
     for (const decoder_entry *one = decoders; one < decoders + count; one++) {
@@ -52,8 +58,8 @@ static bool is_recent(double refused_at) {
 
 static void find_shortages(const char *folder, const traffic *load, problems *found) {
     struct statvfs disk;
-    if (is_recent(load->disk_full_at) || (statvfs(folder, &disk) == 0 && disk.f_blocks > 0 &&
-                                          disk.f_bfree == 0)) {
+    if (is_recent(load->disk_full_at) ||
+        (statvfs(folder, &disk) == 0 && disk.f_blocks > 0 && disk.f_bfree == 0)) {
         add_problem(found, "the disk is full, so writes are refused");
     }
     if (is_recent(load->memory_full_at)) {
