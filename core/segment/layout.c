@@ -1,4 +1,5 @@
-/* A layout is stored as one stored_spec for each vector, each followed by its terminated name. */
+/* A layout is stored as one stored_spec for each vector, each followed by its key, if it has
+ * one, and its terminated name. Without a key, a vector's place is its key. */
 #include "core/segment/layout.h"
 
 #include "core/base/buffer.h"
@@ -9,7 +10,7 @@
 enum { MOST_VECTORS = 1024, MOST_CELLS = 1 << 24 };
 
 typedef struct {
-    uint8_t distance, form, datatype, unused;
+    uint8_t distance, form, datatype, has_key;
     uint32_t size;
 } stored_spec;
 
@@ -57,9 +58,10 @@ status layout_encode(task *t, const vector_spec *specs, size_t count, span *out)
     TRY(buffer_create(t, &bytes));
     for (size_t i = 0; i < count; i++) {
         TRY(limit_check(t, LIMIT_DIMENSIONS, specs[i].size));
-        stored_spec stored = {specs[i].distance, specs[i].form, specs[i].datatype, 0,
-                              (uint32_t)specs[i].size};
+        stored_spec stored = {specs[i].distance, specs[i].form, specs[i].datatype,
+                              specs[i].key != 0, (uint32_t)specs[i].size};
         buffer_append(bytes, &stored, sizeof stored);
+        buffer_append(bytes, &specs[i].key, stored.has_key ? sizeof specs[i].key : 0);
         buffer_append(bytes, specs[i].name, strlen(specs[i].name) + 1);
     }
     TRY(check_specs(t, specs, count));
@@ -77,13 +79,21 @@ static bool read_specs(span bytes, vector_spec *specs, size_t *count) {
         }
         memcpy(&stored, bytes.data + at, sizeof stored);
         at += sizeof stored;
+        uint64_t key = *count;
+        if (stored.has_key && bytes.size - at <= sizeof key) {
+            return false;
+        }
+        if (stored.has_key) {
+            memcpy(&key, bytes.data + at, sizeof key);
+            at += sizeof key;
+        }
         size_t length = strnlen(bytes.data + at, bytes.size - at);
         if (at + length == bytes.size) {
             return false;
         }
         if (specs) {
             specs[*count] = (vector_spec){bytes.data + at, stored.distance, stored.size,
-                                          stored.form, stored.datatype};
+                                          stored.form,     stored.datatype, key};
         }
         at += length + 1;
     }
@@ -111,6 +121,14 @@ status layout_decode(task *t, span bytes, layout **out) {
     l->owner = compute_new_id();
     *out = layout_retain(l);
     return STATUS_OK;
+}
+
+size_t layout_find(const layout *l, uint64_t key) {
+    size_t field = 0;
+    while (field < l->count && l->specs[field].key != key) {
+        field++;
+    }
+    return field;
 }
 
 layout *layout_retain(layout *l) {

@@ -131,13 +131,8 @@ void entry_kill_slot(manifest_entry *e, size_t slot) {
 }
 
 void entry_kill_row(manifest_entry *e, size_t field, size_t row) {
-    const segment *s = e->segment;
-    size_t bytes = 0;
-    for (size_t section = SECTION_ORDINALS; section < SECTIONS_A_VECTOR; section++) {
-        bytes += mapped_section(s->file, first_section_of(field) + section).size;
-    }
     bitmap_clear(e->live_rows[field], row);
-    e->dead_bytes += bytes / s->vectors[field].rows;
+    e->dead_bytes += e->segment->vectors[field].row_bytes;
 }
 
 point entry_point(const manifest_entry *e, size_t slot) {
@@ -260,4 +255,47 @@ status manifest_decode(task *t, layout *l, span bytes, segment_finder *find, voi
     manifest *m = NULL;
     TRY(manifest_create(t, l, &m));
     return hand_over(take_entries(t, &(decoding){bytes, find, context}, m), m, out);
+}
+
+static void carry_over(const manifest_entry *from, manifest_entry *to) {
+    const segment *before = from->segment;
+    const layout *l = to->segment->layout;
+    to->version = from->version;
+    to->dead_bytes = from->dead_bytes;
+    memcpy(to->live_slots, from->live_slots, bitmap_words(before->slot_count) * sizeof(uint64_t));
+    for (size_t old = 0; old < before->layout->count; old++) {
+        const segment_vector *v = &before->vectors[old];
+        size_t field = layout_find(l, before->layout->specs[old].key);
+        if (field == l->count) {
+            to->dead_bytes += bitmap_count(from->live_rows[old], v->rows) * v->row_bytes;
+        } else {
+            to->ordinal_offsets[field] = from->ordinal_offsets[old];
+            memcpy(to->live_rows[field], from->live_rows[old],
+                   bitmap_words(v->rows) * sizeof(uint64_t));
+        }
+    }
+}
+
+static status reopen_entries(task *t, const manifest *from, decoding *d, manifest *m) {
+    for (size_t i = 0; i < from->count; i++) {
+        const segment *s = from->entries[i]->segment;
+        TRY(add_segment(t, d, (segment_file){s->name, s->file->size, s->file->checksum}, m));
+        carry_over(from->entries[i], m->entries[i]);
+    }
+    manifest_remove_dead(m);
+    return STATUS_OK;
+}
+
+status manifest_reopen(task *t, const manifest *from, layout *l, segment_finder *find,
+                       void *context, manifest **out) {
+    manifest *m = NULL;
+    TRY(manifest_create(t, l, &m));
+    m->identity = from->identity;
+    m->version = from->version;
+    for (size_t field = 0; field < l->count; field++) {
+        size_t old = layout_find(from->layout, l->specs[field].key);
+        m->next_ordinals[field] = old < from->layout->count ? from->next_ordinals[old] : 0;
+    }
+    return hand_over(reopen_entries(t, from, &(decoding){.find = find, .context = context}, m), m,
+                     out);
 }

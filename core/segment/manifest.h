@@ -59,3 +59,7 @@ typedef status segment_finder(task *t, void *context, segment_file wanted, size_
 /* The bytes are not trusted. */
 status manifest_decode(task *t, layout *l, span bytes, segment_finder *find, void *context,
                        manifest **out);
+/* The same segments under a layout with other vectors, before a log that is new. The rows of the
+ * vectors that have gone count as waste. */
+status manifest_reopen(task *t, const manifest *from, layout *l, segment_finder *find,
+                       void *context, manifest **out);

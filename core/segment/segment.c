@@ -24,10 +24,10 @@ static status take_array(task *t, const segment *s, size_t section, size_t count
     return bytes.size == multiply_sizes(count, size) ? STATUS_OK : fail_malformed(t);
 }
 
-static status open_vector(task *t, segment *s, size_t field, size_t rows) {
+static status open_vector(task *t, segment *s, size_t field, size_t first, size_t rows) {
     segment_vector *v = &s->vectors[field];
     const vector_spec *spec = &s->layout->specs[field];
-    size_t first = first_section_of(field);
+    TRY(v->links ? fail_malformed(t) : STATUS_OK);
     TRY(take_array(t, s, first + SECTION_LINKS, s->slot_count, sizeof *v->links, &v->links));
     TRY(take_array(t, s, first + SECTION_RUNS, s->slot_count / 64, sizeof *v->runs, &v->runs));
     TRY(take_array(t, s, first + SECTION_ORDINALS, rows, sizeof *v->ordinals, &v->ordinals));
@@ -37,6 +37,10 @@ static status open_vector(task *t, segment *s, size_t field, size_t rows) {
     }
     TRY(rows <= s->slot_count ? STATUS_OK : fail_malformed(t));
     v->rows = rows;
+    for (size_t section = SECTION_ORDINALS; section < SECTIONS_A_VECTOR; section++) {
+        v->row_bytes += mapped_section(s->file, first + section).size;
+    }
+    v->row_bytes /= rows;
     v->first_ordinal = segment_ordinal(s, field, 0);
     v->last_ordinal = segment_ordinal(s, field, rows - 1);
     if (v->last_ordinal >= LINK_BY_ORDINAL / 2 || v->first_ordinal > v->last_ordinal ||
@@ -49,7 +53,8 @@ static status open_vector(task *t, segment *s, size_t field, size_t rows) {
 
 static status open_sections(task *t, segment *s) {
     span stored = mapped_section(s->file, SECTION_HEADER);
-    if (stored.size != sizeof(segment_header) + s->layout->count * sizeof(vector_header)) {
+    if (stored.size < sizeof(segment_header) ||
+        (stored.size - sizeof(segment_header)) % sizeof(vector_header) != 0) {
         return fail_malformed(t);
     }
     TRY(mapped_file_check(t, s->file, stored));
@@ -71,8 +76,11 @@ static status open_sections(task *t, segment *s) {
         s->highest_id = segment_id(s, segment_slot_by_rank(s, s->id_count - 1));
     }
     const vector_header *vectors = (const void *)(header + 1);
-    for (size_t field = 0; field < s->layout->count; field++) {
-        TRY(open_vector(t, s, field, vectors[field].rows));
+    for (size_t i = 0; i < (stored.size - sizeof *header) / sizeof *vectors; i++) {
+        size_t field = layout_find(s->layout, vectors[i].key);
+        if (field < s->layout->count) {
+            TRY(open_vector(t, s, field, first_section_of(i), vectors[i].rows));
+        }
     }
     return STATUS_OK;
 }
@@ -196,12 +204,13 @@ static row_link read_link(const segment *s, size_t field, const uint64_t *stored
 }
 
 row_link segment_link(const segment *s, size_t field, size_t slot) {
-    return read_link(s, field, &s->vectors[field].links[slot], 1);
+    const uint64_t *links = s->vectors[field].links;
+    return links ? read_link(s, field, &links[slot], 1) : NO_LINK;
 }
 
 row_link segment_run(const segment *s, size_t field, size_t word) {
-    return word < s->slot_count / 64 ? read_link(s, field, &s->vectors[field].runs[word], 64)
-                                     : NO_LINK;
+    const uint64_t *runs = s->vectors[field].runs;
+    return runs && word < s->slot_count / 64 ? read_link(s, field, &runs[word], 64) : NO_LINK;
 }
 
 uint32_t segment_owner(const segment *s, size_t field, size_t row) {

@@ -18,10 +18,10 @@ typedef uint64_t row_link;
 enum { SEGMENT_MOST_SLOTS = 1 << 24 };
 
 typedef struct {
-    vector_part *part; /* NULL without rows */
-    size_t rows;
+    vector_part *part;      /* NULL without rows */
+    size_t rows, row_bytes; /* the latter is their mean share of the file */
     uint64_t first_ordinal, last_ordinal;
-    const uint64_t *links, *runs, *ordinals;
+    const uint64_t *links, *runs, *ordinals; /* NULL if the vector is newer than the segment */
     const uint32_t *owners;
 } segment_vector;
 

@@ -4,7 +4,7 @@
 #include "core/segment/segment.h"
 
 enum {
-    SECTION_HEADER, /* a segment_header, then a vector_header for each vector */
+    SECTION_HEADER, /* a segment_header, then a vector_header for each vector there was */
     SECTION_SLOTS,
     SECTION_PAYLOADS, /* each that is not empty, followed by a NUL */
     SECTION_ID_ORDER, /* slots by rising id, less the stubs */
@@ -31,7 +31,7 @@ typedef struct {
 } segment_header;
 
 typedef struct {
-    uint64_t rows;
+    uint64_t rows, key;
 } vector_header;
 
 #define SLOT_HAS_UUID (UINT64_C(1) << 63)

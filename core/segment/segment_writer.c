@@ -204,7 +204,8 @@ static status end_sections(task *t, segment_writer *w) {
     TRY(section_write(t, w->file, SECTION_HEADER, &header, sizeof header));
     for (size_t field = 0; field < w->layout->count; field++) {
         field_writer *f = &w->fields[field];
-        TRY(section_write(t, w->file, SECTION_HEADER, &(vector_header){f->rows},
+        TRY(section_write(t, w->file, SECTION_HEADER,
+                          &(vector_header){f->rows, w->layout->specs[field].key},
                           sizeof(vector_header)));
         TRY(f->rows > 0 ? f->kind->kind->end_part(t, f->kind, sink_of(w, field)) : STATUS_OK);
     }

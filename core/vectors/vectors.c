@@ -21,7 +21,7 @@ status vector_prepare(task *t, const vector_spec *spec, void *cells) {
     const vector_kind *kind = vector_kind_of(spec);
     size_t bad_row = 0;
     return kind->ragged
-               ? kind->ragged->prepare(t, spec, *(const span *)cells)
+               ? kind->ragged->prepare(t, spec, cells)
                : kind->prepare(t, spec, &(matrix){kind->cells, 1, spec->size, cells}, &bad_row);
 }
 

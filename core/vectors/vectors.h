@@ -23,6 +23,9 @@ typedef struct {
     size_t size; /* numbers in a vector, of 4 bytes each; 1 if it is sparse */
     vector_form form;
     datatype datatype;
+    /* Names it in files, since its place changes when another is removed. A new collection's
+     * vectors get theirs from layout_decode(). */
+    uint64_t key;
 } vector_spec;
 
 static inline bool spec_is_ragged(const vector_spec *spec) {
@@ -121,8 +124,9 @@ typedef struct {
 
 /* What only a kind with ragged rows has. */
 typedef struct {
-    /* Stands in for the kind's own, which refuses: a matrix cannot hold such rows. */
-    status (*prepare)(task *t, const vector_spec *spec, span numbers);
+    /* Stands in for the kind's own, which refuses: a matrix cannot hold such rows. The numbers
+     * may be stored ones, so it changes only a copy. */
+    status (*prepare)(task *t, const vector_spec *spec, span *row);
     /* Whether stored bytes are a prepared row. */
     bool (*is_sound)(size_t size, span numbers);
     size_t (*row_size)(const vector_table *table, size_t row);
@@ -192,7 +196,7 @@ const vector_kind *vector_kind_of(const vector_spec *spec);
 
 /* For what works on a matrix of rows. `what` names it, as the subject of a sentence. */
 status vector_expect_plain(task *t, const vector_spec *spec, const char *what);
-/* Prepares one row of any kind. */
+/* Prepares one row of any kind, even one that has been before. */
 status vector_prepare(task *t, const vector_spec *spec, void *cells);
 /* The prepared query of Qdrant's average_vector strategy. The examples need not be prepared. */
 status vector_average(task *t, const vector_spec *spec, example_rows examples, const void **cells);

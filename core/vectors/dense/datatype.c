@@ -7,6 +7,7 @@ enum { FLOAT16_MOST = 65504, FLOAT16_LEAST_EXPONENT = -14, FLOAT16_FRACTION_BITS
 /* Above float32's error in a row that is scaled back, and below 1 / 255, the least by which a wrong
  * scale can miss a whole number. */
 static const double RESTORING_TOLERANCE = 1e-3;
+static const double LENGTH_TOLERANCE = 1e-6;
 
 void dense_round_to_uint8(float *row, size_t size) {
     for (size_t i = 0; i < size; i++) {
@@ -42,10 +43,13 @@ void dense_restore(const vector_spec *spec, float *row) {
         return;
     }
     double largest = 0;
+    double squares = 0;
     for (size_t i = 0; i < spec->size; i++) {
         largest = fmax(largest, row[i]);
+        squares += (double)row[i] * row[i];
     }
-    for (int whole = 1; largest > 0 && largest <= 1 && whole <= UINT8_MAX; whole++) {
+    bool is_normalised = largest > 0 && fabs(squares - 1) < LENGTH_TOLERANCE;
+    for (int whole = 1; is_normalised && whole <= UINT8_MAX; whole++) {
         if (is_whole_when_scaled(row, spec->size, whole / largest)) {
             for (size_t i = 0; i < spec->size; i++) {
                 row[i] = (float)rint(row[i] * (whole / largest));

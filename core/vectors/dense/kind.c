@@ -22,6 +22,7 @@ static void multiply(float *row, size_t size, double factor) {
 
 static status prepare_row(task *t, const vector_spec *spec, float *row) {
     if (spec->datatype == DATATYPE_UINT8) {
+        dense_restore(spec, row);
         dense_round_to_uint8(row, spec->size);
     }
     double length = sqrt(dense_sum(t->runtime->isa, DENSE_PRODUCT, row, row, spec->size));

@@ -12,14 +12,16 @@ enum { MOST_NUMBERS = 1 << 20, CHUNK_BYTES = 16 << 20 };
 /* Keeps every score finite in float32. */
 static const double LARGEST_SUM = 1e18;
 
-static status prepare(task *t, const vector_spec *spec, span numbers) {
-    float *cells = (float *)numbers.data;
-    size_t count = numbers.size / sizeof *cells;
+static status prepare(task *t, const vector_spec *spec, span *row) {
+    float *cells = NULL;
+    size_t count = row->size / sizeof *cells;
     if (count > MOST_NUMBERS) {
         return fail(t, STATUS_INVALID, "expected a multivector of at most %d numbers, got %zu",
                     MOST_NUMBERS, count);
     }
     size_t bad_row = 0;
+    TRY(TASK_RESERVE(t, cells, count));
+    row->data = memcpy(cells, row->data, row->size);
     TRY(dense_vectors.prepare(
         t, spec, &(matrix){NUMBERS_FLOAT, count / spec->size, spec->size, cells}, &bad_row));
     double sum = 0;

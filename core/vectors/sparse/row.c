@@ -42,11 +42,16 @@ static sparse_entry *put_entries(sparse_row row, double factor, sparse_entry *to
     return to;
 }
 
-static status sort_row(task *t, sparse_row row) {
+static status sort_row(task *t, span *numbers) {
+    sparse_row given = sparse_row_of(*numbers);
     sparse_entry *entries = NULL;
+    span *sorted = NULL;
+    TRY(sparse_create_row(t, given.count, &sorted));
+    *numbers = *sorted;
+    sparse_row row = sparse_row_of(*sorted);
     task_mark mark = task_take_mark(t);
     TRY(TASK_RESERVE(t, entries, row.count));
-    put_entries(row, 1, entries);
+    put_entries(given, 1, entries);
     qsort(entries, row.count, sizeof *entries, compare_indices);
     for (size_t i = 0; i < row.count; i++) {
         if (i > 0 && entries[i].index == entries[i - 1].index) {
@@ -68,14 +73,14 @@ static double length_of(sparse_row row) {
     return sqrt(sum);
 }
 
-status sparse_prepare(task *t, const vector_spec *spec, span numbers) {
+status sparse_prepare(task *t, const vector_spec *spec, span *numbers) {
     (void)spec;
-    sparse_row row = sparse_row_of(numbers);
+    sparse_row row = sparse_row_of(*numbers);
     if (!(length_of(row) <= LONGEST_VECTOR)) {
         return fail(t, STATUS_INVALID, "values: expected a Euclidean norm of at most %g, got %.8g",
                     LONGEST_VECTOR, length_of(row));
     }
-    return is_rising(row) ? STATUS_OK : sort_row(t, row);
+    return is_rising(row) ? STATUS_OK : sort_row(t, numbers);
 }
 
 bool sparse_is_sound(size_t size, span numbers) {
