@@ -48,7 +48,7 @@ status collection_create(task *t, collection_host *host, const char *name, conte
                          collection **out);
 void collection_retain(void *c);
 /* NULL is allowed. */
-void collection_release(void *c);
+void collection_release(void *object);
 
 /* Its file is in place: it may now compact, and be unloaded. */
 void collection_serve(collection *c);

@@ -191,7 +191,7 @@ bool upkeep_is_pending(upkeep *u) {
 }
 
 const char *upkeep_stall(const upkeep *u) {
-    switch (u->failure) {
+    switch (atomic_load(&u->failure)) {
     case STATUS_OK: return NULL;
     case STATUS_DISK_FULL: return "the disk is full";
     case STATUS_NO_MEMORY: return "there is not enough memory";
