@@ -1,15 +1,5 @@
-#include <math.h>
-
 #include "core/query/gather.h"
 #include "core/query/operators.h"
-
-/* Qdrant negates a distance, and squares it first if it is Euclidean. */
-static double similarity(const metric *m, double score) {
-    if (!m->prefers_low) {
-        return score;
-    }
-    return m->formula == DENSE_EUCLID ? -score * score : -score;
-}
 
 typedef struct {
     scored_point point;
@@ -31,11 +21,12 @@ static size_t best_unpicked(const metric *m, double diversity, const candidate *
     return best;
 }
 
-status run_diversify(task *t, query_context *run, const query_node *node, const point_list *inputs,
-                     point_list *out) {
-    size_t count = inputs->count;
-    *out = (point_list){inputs->points, min_size(count, node->diversify.limit)};
-    if (out->count < 2) {
+status run_diversify(task *t, query_context *run, const query_node *node, const ranking *inputs,
+                     ranking *out) {
+    size_t count = inputs->list.count;
+    *out = *inputs;
+    out->list.count = min_size(count, node->limit);
+    if (out->list.count < 2) {
         return STATUS_OK;
     }
     const vector_field *field = snapshot_field_at(run->snapshot, node->diversify.field);
@@ -45,14 +36,14 @@ status run_diversify(task *t, query_context *run, const query_node *node, const 
     const vector_view *table = NULL;
     candidate *all = NULL;
     score_request against = {.query_count = 1, .row_count = count};
-    TRY(gather_vectors(t, run->snapshot, field, *inputs, &vectors));
+    TRY(gather_vectors(t, run->snapshot, field, inputs->list, &vectors));
     TRY(gather_table(t, field, &vectors, &table));
     TRY(TASK_RESERVE(t, all, count));
     TRY(TASK_RESERVE(t, against.scores, count));
     for (size_t i = 0; i < count; i++) {
-        all[i] = (candidate){inputs->points[i], -INFINITY, false};
+        all[i] = (candidate){inputs->list.points[i], -INFINITY, false};
     }
-    for (size_t picked = 1, latest = 0; picked < out->count; picked++) {
+    for (size_t picked = 1, latest = 0; picked < out->list.count; picked++) {
         TRY(task_check(t));
         all[latest].is_picked = true;
         against.queries = matrix_row(&vectors, latest);
@@ -61,7 +52,7 @@ status run_diversify(task *t, query_context *run, const query_node *node, const 
             all[i].redundancy = fmax(all[i].redundancy, similarity(m, against.scores[i]));
         }
         latest = best_unpicked(m, node->diversify.diversity, all, count);
-        out->points[picked] = all[latest].point;
+        out->list.points[picked] = all[latest].point;
     }
     task_rewind(t, mark);
     return STATUS_OK;

@@ -20,9 +20,8 @@ status matrix_search(task *t, const snapshot *s, const matrix_query *q, hit_matr
     query_node *sources = NULL;
     TRY(TASK_RESERVE(t, sources, out->rows));
     for (size_t i = 0; i < out->rows; i++) {
-        sources[i] =
-            (query_node){QUERY_NEAREST, .nearest = {q->field, matrix_row(&q->queries, i), q->filter,
-                                                    q->params, .limit = q->limit}};
+        sources[i] = (query_node){QUERY_NEAREST, q->limit, q->filter,
+                                  .nearest = {q->field, matrix_row(&q->queries, i), q->params}};
     }
     TRY(query_run(t, s, sources, out->rows, &out->hits));
     out->columns = out->hits[0].count;

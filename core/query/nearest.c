@@ -1,10 +1,26 @@
 #include "core/query/operators.h"
 #include "core/query/proximity.h"
 
+/* A few excluded points are found and then dropped, which spares the search a mask of its own. */
+enum { MOST_POINTS_TO_DROP = 32 };
+
 static bool can_share_search(const nearest_source *a, const nearest_source *b) {
     return a->field == b->field && a->params.exact == b->params.exact &&
            a->params.probes == b->params.probes && a->params.rescore == b->params.rescore &&
            proximity_equals(a->params.proximity, b->params.proximity);
+}
+
+static const id_list *masked_ids(const query_node *node) {
+    return node->excluded && node->excluded->count > MOST_POINTS_TO_DROP ? node->excluded : NULL;
+}
+
+static id_list dropped_ids(const query_node *node) {
+    return node->excluded && !masked_ids(node) ? *node->excluded : (id_list){0};
+}
+
+static bool can_share_mask(const query_node *a, const query_node *b) {
+    return a->nearest.field == b->nearest.field && a->filter == b->filter &&
+           masked_ids(a) == masked_ids(b);
 }
 
 static status plan_searches(task *t, query_context *run, const query_node *const *nodes,
@@ -12,22 +28,22 @@ static status plan_searches(task *t, query_context *run, const query_node *const
     size_t hits = 0;
     row_mask mask = {0};
     for (size_t i = 0; i < count; i++) {
-        const nearest_source *source = &nodes[i]->nearest;
-        const nearest_source *before = i > 0 ? &nodes[i - 1]->nearest : NULL;
-        if (!before || before->field != source->field || before->filter != source->filter) {
-            const vector_field *field = snapshot_field_at(run->snapshot, source->field);
-            TRY(filter_rows(t, run->snapshot, field, source->filter, &mask));
+        const query_node *node = nodes[i];
+        if (i == 0 || !can_share_mask(nodes[i - 1], node)) {
+            const vector_field *field = snapshot_field_at(run->snapshot, node->nearest.field);
+            TRY(task_check(t));
+            TRY(query_choice_rows(t, run, field, node->filter, masked_ids(node), &mask));
         }
-        size_t wanted = min_size(source->limit, mask.count) + source->excluded_count;
-        searches[i] = (search_query){.cells = source->cells, .mask = mask, .limit = wanted};
+        size_t wanted = min_size(node->limit, mask.count) + dropped_ids(node).count;
+        searches[i] = (search_query){.cells = node->nearest.cells, .mask = mask, .limit = wanted};
         hits += min_size(wanted, mask.count);
     }
     return query_hold(t, run, hits);
 }
 
-static bool is_excluded(const snapshot *s, const nearest_source *source, uint32_t slot) {
-    for (size_t i = 0; i < source->excluded_count; i++) {
-        if (point_id_compare(snapshot_point(s, slot).id, source->excluded[i]) == 0) {
+static bool is_listed(const snapshot *s, id_list list, uint32_t slot) {
+    for (size_t i = 0; i < list.count; i++) {
+        if (point_id_compare(snapshot_point(s, slot).id, list.ids[i]) == 0) {
             return true;
         }
     }
@@ -36,23 +52,24 @@ static bool is_excluded(const snapshot *s, const nearest_source *source, uint32_
 
 _Static_assert(sizeof(scored_point) == sizeof(hit), "points take the place of their hits");
 
-static point_list points_of_hits(const snapshot *s, const nearest_source *source,
-                                 const search_query *search) {
-    const vector_field *field = snapshot_field_at(s, source->field);
+static ranking ranking_of_hits(const snapshot *s, const query_node *node,
+                               const search_query *search) {
+    const vector_field *field = snapshot_field_at(s, node->nearest.field);
     point_list list = {(void *)search->hits, 0};
-    for (size_t i = 0; i < search->hit_count && list.count < source->limit; i++) {
+    for (size_t i = 0; i < search->hit_count && list.count < node->limit; i++) {
         hit found = search->hits[i];
         scored_point next = {snapshot_slot_of_row(s, field, found.row), found.score};
-        if (!is_excluded(s, source, next.slot)) {
+        if (!is_listed(s, dropped_ids(node), next.slot)) {
             memcpy(&list.points[list.count++], &next, sizeof next);
         }
     }
-    return list;
+    return (ranking){list, .is_scored = true,
+                     .prefers_low = distance_prefers_low(field->spec.distance)};
 }
 
 /* Neighbouring sources that differ only in vector, filter and limit share a pass over the rows. */
-status run_nearest(task *t, query_context *run, const query_node *const *nodes, size_t count,
-                   point_list *out) {
+status run_nearest_together(task *t, query_context *run, const query_node *const *nodes,
+                            size_t count, ranking *const *out) {
     search_query *searches = NULL;
     TRY(TASK_RESERVE(t, searches, count));
     TRY(plan_searches(t, run, nodes, count, searches));
@@ -65,7 +82,16 @@ status run_nearest(task *t, query_context *run, const query_node *const *nodes, 
                        searches + first, end - first));
     }
     for (size_t i = 0; i < count; i++) {
-        out[i] = points_of_hits(run->snapshot, &nodes[i]->nearest, &searches[i]);
+        *out[i] = ranking_of_hits(run->snapshot, nodes[i], &searches[i]);
     }
     return STATUS_OK;
+}
+
+/* Rescoring is there to put right what an index got wrong, so it uses none. */
+status run_nearest(task *t, query_context *run, const query_node *node, const ranking *inputs,
+                   ranking *out) {
+    (void)inputs;
+    query_node exact = *node;
+    exact.nearest.params.exact = true;
+    return run_nearest_together(t, run, &(const query_node *){&exact}, 1, &out);
 }

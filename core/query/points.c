@@ -23,7 +23,7 @@ status points_vector(task *t, const snapshot *s, const vector_field *field, poin
     TRY(points_find(t, s, id, &found.slot));
     if (snapshot_row_of_slot(s, field, found.slot) == NO_ROW) {
         char text[POINT_ID_TEXT_BYTES];
-        return fail(t, STATUS_INVALID, "point %s has no vector named `%s`",
+        return fail(t, STATUS_NOT_FOUND, "point %s has no vector named `%s`",
                     point_id_format(id, text), field->spec.name);
     }
     matrix vector;
@@ -34,7 +34,7 @@ status points_vector(task *t, const snapshot *s, const vector_field *field, poin
 
 status points_with_vector(task *t, const snapshot *s, const vector_field *field,
                           const filter *wanted, point_list *out) {
-    query_node all = {QUERY_ID_ORDER, .id_order = {wanted, .limit = SIZE_MAX, .is_scroll = true}};
+    query_node all = {QUERY_ID_ORDER, SIZE_MAX, wanted, .id_order.is_scroll = true};
     point_list *listed = NULL;
     TRY(query_run(t, s, &all, 1, &listed));
     *out = (point_list){listed->points, 0};

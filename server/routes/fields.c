@@ -10,10 +10,7 @@ status read_positive(task *t, const json *object, const char *key, size_t *out) 
 }
 
 status check_fields(task *t, const json *object, const char *what, const char *known) {
-    static const char *const unsupported[] = {
-        "order_by", "lookup_from", "shard_key", "multivector_config",
-        "fusion",   "rrf",         "recommend", "discover",
-        "context",  "formula",     "sample",    "relevance_feedback"};
+    static const char *const unsupported[] = {"shard_key", "multivector_config"};
     status checked = json_only_keys(t, object, what, known);
     for (size_t i = 0; checked != STATUS_OK && i < COUNT_OF(unsupported); i++) {
         if (json_get(object, unsupported[i])) {
@@ -28,6 +25,14 @@ status read_list(task *t, const json *node, const char *what, const json **first
     *count = json_count(node);
     TRY(limit_check(t, LIMIT_BATCH, *count));
     return json_children(t, node, first);
+}
+
+status read_one_or_list(task *t, const json *node, const char *what, const json **first,
+                        size_t *count) {
+    *first = node;
+    *count = node != NULL;
+    return node && json_type_of(node) == JSON_ARRAY ? read_list(t, node, what, first, count)
+                                                    : STATUS_OK;
 }
 
 status read_ids(task *t, const json *node, const char *what, const point_id **ids, size_t *count) {
@@ -56,6 +61,12 @@ status read_names(task *t, const json *node, const char *what, const char *const
     }
     *names = read;
     return STATUS_OK;
+}
+
+status read_path(task *t, const json *node, const char *what, const char **path) {
+    TRY(json_as_string(t, node, what, path));
+    status checked = path_check(t, span_of(*path));
+    return checked == STATUS_OK ? checked : fail_within(t, checked, "%s", what);
 }
 
 status read_paths(task *t, const json *node, const char *what, const char *const **paths,

@@ -11,9 +11,13 @@ status check_fields(task *t, const json *object, const char *what, const char *k
 
 /* The first element of a required array, whose length is within the batch limit. */
 status read_list(task *t, const json *node, const char *what, const json **first, size_t *count);
+/* The same for an optional field that may also hold one element by itself. */
+status read_one_or_list(task *t, const json *node, const char *what, const json **first,
+                        size_t *count);
 status read_ids(task *t, const json *node, const char *what, const point_id **ids, size_t *count);
 status read_names(task *t, const json *node, const char *what, const char *const **names,
                   size_t *count);
 /* Names that are payload keys. */
+status read_path(task *t, const json *node, const char *what, const char **path);
 status read_paths(task *t, const json *node, const char *what, const char *const **paths,
                   size_t *count);

@@ -1,7 +1,7 @@
 /* Reading points: by id, page by page, and how many. */
 #include "core/query/points.h"
 #include "server/routes/fields.h"
-#include "server/routes/point_reply.h"
+#include "server/routes/query_plan.h"
 
 static status get_point(task *t, request *r) {
     target aim;
@@ -17,48 +17,62 @@ static status get_point(task *t, request *r) {
 static status retrieve_points(task *t, request *r) {
     target aim;
     const json *body = NULL;
-    point_form form = {.with_payload = true};
+    ranking_form form = {.point.with_payload = true};
     TRY(target_open(t, r, &aim));
     TRY(request_json(t, r, &body));
     TRY(check_fields(t, body, "the request", "ids " POINT_FORM_FIELDS));
-    TRY(read_point_form(t, body, aim.snapshot, &form));
+    TRY(read_point_form(t, body, aim.snapshot, &form.point));
     query_node tree = {.kind = QUERY_IDS};
-    point_list *found = NULL;
+    ranking *found = NULL;
     TRY(read_ids(t, json_get(body, "ids"), "ids", &tree.ids.ids, &tree.ids.count));
-    TRY(query_run(t, aim.snapshot, &tree, 1, &found));
-    return put_points(t, r, reply_result(r), aim.snapshot, *found, &form);
+    TRY(query_rank(t, aim.snapshot, &tree, 1, NULL, &found));
+    return put_ranking(t, r, reply_result(r), aim.snapshot, found, &form);
+}
+
+/* By id, the point after the page names the next one. By value, `start_from` does the paging. */
+static status read_scroll_order(task *t, const json *body, size_t page, point_id *first,
+                                query_node *out) {
+    const json *offset = json_get(body, "offset");
+    const json *order = json_get(body, "order_by");
+    if (order && offset) {
+        return fail(t, STATUS_INVALID,
+                    "offset cannot go with order_by: use order_by.start_from, and a filter that "
+                    "leaves out the ids already seen");
+    }
+    if (order) {
+        *out = (query_node){QUERY_VALUE_ORDER, .limit = page};
+        return read_order_by(t, order, &out->value_order);
+    }
+    *out = (query_node){QUERY_ID_ORDER, min_size(page, SIZE_MAX - 1) + 1,
+                        .id_order = {offset ? first : NULL, .is_scroll = true}};
+    return offset ? point_id_from_json(t, offset, first) : STATUS_OK;
 }
 
 static status scroll_points(task *t, request *r) {
     target aim;
     const json *body = NULL;
-    point_form form = {.with_payload = true};
+    ranking_form form = {.point.with_payload = true};
     size_t page = DEFAULT_LIMIT;
     TRY(target_open(t, r, &aim));
     TRY(request_json(t, r, &body));
-    TRY(check_fields(t, body, "the request", "offset limit filter " POINT_FORM_FIELDS));
-    TRY(read_point_form(t, body, aim.snapshot, &form));
+    TRY(check_fields(t, body, "the request", "offset limit filter order_by " POINT_FORM_FIELDS));
+    TRY(read_point_form(t, body, aim.snapshot, &form.point));
     TRY(read_positive(t, body, "limit", &page));
-
-    /* The point after the page names the next one. */
-    query_node tree = {QUERY_ID_ORDER,
-                       .id_order = {.limit = min_size(page, SIZE_MAX - 1) + 1, .is_scroll = true}};
+    query_node tree;
     point_id first;
-    if (json_get(body, "offset")) {
-        TRY(point_id_from_json(t, json_get(body, "offset"), &first));
-        tree.id_order.first = &first;
-    }
-    point_list *found = NULL;
-    TRY(filter_parse(t, json_get(body, "filter"), &tree.id_order.filter));
-    TRY(query_run(t, aim.snapshot, &tree, 1, &found));
+    ranking *found = NULL;
+    TRY(read_scroll_order(t, body, page, &first, &tree));
+    TRY(filter_parse(t, json_get(body, "filter"), &tree.filter));
+    TRY(query_rank(t, aim.snapshot, &tree, 1, NULL, &found));
 
     json_writer *w = reply_result(r);
     json_begin_object(w);
-    point_list shown = {found->points, min_size(found->count, page)};
-    TRY(put_points(t, r, json_name(w, "points"), aim.snapshot, shown, &form));
+    ranking shown = *found;
+    shown.list.count = min_size(shown.list.count, page);
+    TRY(put_ranking(t, r, json_name(w, "points"), aim.snapshot, &shown, &form));
     json_name(w, "next_page_offset");
-    if (found->count > page) {
-        json_put_point_id(w, snapshot_point(aim.snapshot, found->points[page].slot).id);
+    if (found->list.count > page) {
+        json_put_point_id(w, snapshot_point(aim.snapshot, found->list.points[page].slot).id);
     } else {
         json_put_null(w);
     }

@@ -3,146 +3,303 @@
 #include <float.h>
 #include <math.h>
 
-#include "core/query/points.h"
+#include "core/filter/conjunction.h"
+#include "core/payload/datetime.h"
 #include "server/routes/fields.h"
-#include "server/routes/vector_input.h"
+#include "server/routes/formula_input.h"
 
-#define SHARED_FIELDS "filter params limit offset score_threshold " POINT_FORM_FIELDS
+#define NODE_FIELDS "filter params limit score_threshold"
+#define QUERY_FIELDS "query using prefetch lookup_from"
 
-/* What a search says, from which build_tree() makes its nodes. */
-typedef struct {
-    const vector_field *field; /* NULL without a query, which lists points by id */
-    nearest_source nearest;
-    bool has_threshold, is_diverse;
-    threshold_stage threshold;
-    diversify_stage diversify;
-    page_stage page;
-} query_plan;
+enum {
+    MOST_PREFETCH_DEPTH = 64,
+    MOST_PREFETCHES = 1024,
+    DEFAULT_RRF_K = 2,
+    DEFAULT_GROUP_SIZE = 3
+};
 
-static status build_tree(task *t, const query_plan *plan, query_node *tree) {
-    const nearest_source *nearest = &plan->nearest;
-    *tree = plan->field ? (query_node){QUERY_NEAREST, .nearest = *nearest}
-                        : (query_node){QUERY_ID_ORDER,
-                                       .id_order = {nearest->filter, .limit = nearest->limit}};
-    if (plan->has_threshold) {
-        TRY(query_add_stage(t, tree, (query_node){QUERY_THRESHOLD, .threshold = plan->threshold}));
+status read_order_by(task *t, const json *node, value_order_source *out) {
+    *out = (value_order_source){0};
+    if (json_type_of(node) != JSON_OBJECT) {
+        return read_path(t, node, "order_by", &out->key);
     }
-    if (plan->is_diverse) {
-        TRY(query_add_stage(t, tree, (query_node){QUERY_DIVERSIFY, .diversify = plan->diversify}));
+    int direction = 0;
+    TRY(json_only_keys(t, node, "order_by", "key direction start_from"));
+    TRY(read_path(t, json_get(node, "key"), "order_by.key", &out->key));
+    TRY(json_option_choice(t, node, "direction", "asc desc", &direction));
+    out->is_descending = direction == 1;
+    const json *start = json_get(node, "start_from");
+    int64_t microseconds = 0;
+    out->has_start = start != NULL;
+    if (!start) {
+        return STATUS_OK;
     }
-    /* What comes before has been limited to the end of the page. */
-    return plan->page.offset > 0
-               ? query_add_stage(t, tree, (query_node){QUERY_PAGE, .page = plan->page})
-               : STATUS_OK;
+    if (json_type_of(start) == JSON_STRING && datetime_parse(json_text(start), &microseconds)) {
+        out->start = microseconds;
+    } else if (json_type_of(start) == JSON_NUMBER && !json_holds_non_finite(start)) {
+        out->start = cell_number(cell_of_value(json_source(start)));
+    } else {
+        return json_refuse(t, start, "order_by.start_from", "a number or a datetime");
+    }
+    return STATUS_OK;
 }
 
-static status read_shared_fields(task *t, const json *body, query_plan *plan) {
-    *plan = (query_plan){.page.limit = DEFAULT_LIMIT};
+static status read_value_order(task *t, planner *p, const json *body, query_node *node) {
+    (void)p;
+    node->kind = QUERY_VALUE_ORDER;
+    return read_order_by(t, json_get(json_get(body, "query"), "order_by"), &node->value_order);
+}
+
+static status read_sample(task *t, planner *p, const json *body, query_node *node) {
+    (void)p;
+    int how = 0;
+    node->kind = QUERY_SAMPLE;
+    return json_option_choice(t, json_get(body, "query"), "sample", "random", &how);
+}
+
+static status read_weights(task *t, const json *given, query_node *node) {
+    matrix weights;
+    TRY(json_as_row(t, given, "weights", NUMBERS_DOUBLE, &weights));
+    if (weights.columns != node->input_count) {
+        return fail(t, STATUS_INVALID, "weights: expected one for each of %zu prefetches, got %zu",
+                    node->input_count, weights.columns);
+    }
+    node->fusion.weights = weights.data;
+    for (size_t i = 0; node->fusion.by_distribution && i < weights.columns; i++) {
+        if (node->fusion.weights[i] < 0) {
+            return json_refuse(t, given, "weights", "numbers that are not negative");
+        }
+    }
+    return STATUS_OK;
+}
+
+static status read_fusion(task *t, planner *p, const json *body, query_node *node) {
+    (void)p;
+    const json *query = json_get(body, "query");
+    const json *rrf = json_get(query, "rrf");
+    const json *dbsf = json_get(query, "dbsf");
+    const char *using = "";
+    int method = dbsf != NULL;
+    size_t k = DEFAULT_RRF_K;
+    TRY(json_option_choice(t, query, "fusion", "rrf dbsf", &method));
+    TRY(rrf ? json_only_keys(t, rrf, "rrf", "k weights") : STATUS_OK);
+    TRY(dbsf ? json_only_keys(t, dbsf, "dbsf", "weights") : STATUS_OK);
+    TRY(read_positive(t, rrf, "k", &k));
+    TRY(json_option_string(t, body, "using", &using));
+    if (using[0] != '\0') {
+        return fail(t, STATUS_INVALID, "fusion takes no `using`: put it in each prefetch");
+    }
+    node->kind = QUERY_FUSION;
+    node->fusion = (fusion_stage){.by_distribution = method == 1, .k = (double)k};
+    const json *weights = json_get(rrf ? rrf : dbsf, "weights");
+    return weights ? read_weights(t, weights, node) : STATUS_OK;
+}
+
+static status read_formula_query(task *t, planner *p, const json *body, query_node *node) {
+    (void)p;
+    node->kind = QUERY_FORMULA;
+    return read_formula(t, json_get(body, "query"), &node->formula);
+}
+
+static const struct {
+    const char *name, *fields;
+    query_reader *read;
+    bool needs_prefetch;
+} query_kinds[] = {
+    {"nearest", "nearest mmr", read_nearest_query, false},
+    {"recommend", "recommend", read_recommend_query, false},
+    {"discover", "discover", read_discover_query, false},
+    {"context", "context", read_context_query, false},
+    {"relevance_feedback", "relevance_feedback", read_feedback_query, false},
+    {"order_by", "order_by", read_value_order, false},
+    {"sample", "sample", read_sample, false},
+    {"fusion", "fusion", read_fusion, true},
+    {"rrf", "rrf", read_fusion, true},
+    {"dbsf", "dbsf", read_fusion, true},
+    {"formula", "formula defaults", read_formula_query, true},
+};
+
+static bool is_vector(const json *query) {
+    static const char *const signs[] = {"features", "indices", "values", "model"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (json_get(query, signs[i])) {
+            return true;
+        }
+    }
+    return json_type_of(query) != JSON_OBJECT;
+}
+
+static status read_query(task *t, planner *p, const json *body, query_node *node) {
+    const json *query = json_get(body, "query");
+    if (!query) {
+        node->kind = QUERY_ID_ORDER;
+        return node->input_count > 0
+                   ? fail(t, STATUS_INVALID, "prefetch needs a query, which merges the prefetches")
+                   : STATUS_OK;
+    }
+    for (size_t i = 0; i < COUNT_OF(query_kinds); i++) {
+        if (json_get(query, query_kinds[i].name)) {
+            TRY(json_only_keys(t, query, "query", query_kinds[i].fields));
+            if (query_kinds[i].needs_prefetch && node->input_count == 0) {
+                return fail(t, STATUS_INVALID, "query: `%s` needs a prefetch to work on",
+                            query_kinds[i].name);
+            }
+            return query_kinds[i].read(t, p, body, node);
+        }
+    }
+    if (is_vector(query)) {
+        return read_nearest_query(t, p, body, node);
+    }
+    if (json_get(query, "text")) {
+        return fail(t, STATUS_INVALID,
+                    "query: ranking by a `text` index is not supported; store a sparse vector, and "
+                    "query it with a `text` and the `model` qdrant/bm25");
+    }
+    return json_refuse(t, query, "query",
+                       "a vector, an id, or one of nearest, recommend, discover, context, "
+                       "relevance_feedback, order_by, sample, fusion, rrf, dbsf and formula");
+}
+
+/* As in Qdrant, only a fusion or a formula lets an equal score pass, and a sample pays no heed. */
+static status add_threshold(task *t, const json *body, query_node *tree) {
     double bound = 0;
-    TRY(read_positive(t, body, "top", &plan->page.limit));
-    TRY(read_positive(t, body, "limit", &plan->page.limit));
-    TRY(json_option_size(t, body, "offset", &plan->page.offset));
     TRY(json_option_double(t, body, "score_threshold", &bound));
-    plan->nearest.limit =
-        plan->page.offset + min_size(plan->page.limit, SIZE_MAX - plan->page.offset);
-    plan->has_threshold = json_get(body, "score_threshold") != NULL;
-    plan->threshold.bound = (float)fmax(-FLT_MAX, fmin(bound, FLT_MAX));
-    TRY(read_search_params(t, body, &plan->nearest.params));
-    return filter_parse(t, json_get(body, "filter"), &plan->nearest.filter);
-}
-
-static status choose_field(task *t, const snapshot *s, const char *name, query_plan *plan) {
-    TRY(snapshot_field(t, s, name, &plan->field));
-    plan->nearest.field = plan->field->index;
-    plan->threshold.prefers_low = distance_prefers_low(plan->field->spec.distance);
-    return STATUS_OK;
-}
-
-/* A point that is the query is left out of the answer. */
-static status read_own_vector(task *t, const json *node, const snapshot *s, query_plan *plan) {
-    point_id *id = NULL;
-    TRY(TASK_RESERVE(t, id, 1));
-    TRY(point_id_from_json(t, node, id));
-    plan->nearest.excluded = id;
-    plan->nearest.excluded_count = 1;
-    return points_vector(t, s, plan->field, *id, &plan->nearest.cells);
-}
-
-static status read_diversity(task *t, const json *mmr, query_plan *plan) {
-    TRY(check_fields(t, mmr, "mmr", "diversity candidates_limit"));
-    double diversity = 0.5;
-    TRY(json_option_double(t, mmr, "diversity", &diversity));
-    if (diversity < 0 || diversity > 1) {
-        return json_refuse(t, json_get(mmr, "diversity"), "mmr.diversity", "a number from 0 to 1");
+    if (!json_get(body, "score_threshold") || tree->kind == QUERY_SAMPLE) {
+        return STATUS_OK;
     }
-    plan->is_diverse = true;
-    plan->diversify = (diversify_stage){plan->field->index, diversity, plan->nearest.limit};
-    return json_option_size(t, mmr, "candidates_limit", &plan->nearest.limit);
-}
-
-static status read_nearest(task *t, const json *query, const snapshot *s, query_plan *plan) {
-    const json *nearest = json_get(query, "nearest");
-    if (nearest && json_get(query, "mmr")) {
-        TRY(read_diversity(t, json_get(query, "mmr"), plan));
-    }
-    nearest = nearest ? nearest : query;
-    if (json_type_of(nearest) == JSON_NUMBER || json_type_of(nearest) == JSON_STRING) {
-        return read_own_vector(t, nearest, s, plan);
-    }
-    return read_vector(t, nearest, plan->field, &plan->nearest.cells);
-}
-
-/* What is missing from akin is named before any complaint that follows from it. */
-static status check_query_kind(task *t, const json *body) {
-    const json *prefetch = json_get(body, "prefetch");
-    const json *query = json_get(body, "query");
-    if (prefetch && (json_type_of(prefetch) != JSON_ARRAY || json_count(prefetch) > 0)) {
-        return fail(t, STATUS_INVALID, "`prefetch` is not supported");
-    }
-    if (json_get(query, "indices") || json_get(json_get(query, "nearest"), "indices")) {
-        return fail(t, STATUS_INVALID, "sparse vectors are not supported");
-    }
-    if (query && json_type_of(query) == JSON_OBJECT && !json_get(query, "features")) {
-        TRY(check_fields(t, query, "query", "nearest mmr"));
-        return json_get(query, "nearest") ? STATUS_OK : json_refuse(t, query, "query", "`nearest`");
-    }
-    return STATUS_OK;
-}
-
-status read_query(task *t, const json *body, const snapshot *s, query_node *tree,
-                  point_form *form) {
-    query_plan plan;
-    const char *name = NULL;
-    TRY(check_fields(t, body, "the request",
-                     "query using prefetch with_prefetch_scores " SHARED_FIELDS));
-    TRY(check_query_kind(t, body));
-    TRY(read_shared_fields(t, body, &plan));
-    TRY(read_point_form(t, body, s, form));
-    TRY(json_option_string(t, body, "using", &name));
-    const json *query = json_get(body, "query");
-    if (query) {
-        TRY(choose_field(t, s, name, &plan));
-        TRY(read_nearest(t, query, s, &plan));
-    } else if (plan.has_threshold) {
+    if (tree->kind == QUERY_ID_ORDER) {
         return fail(t, STATUS_INVALID, "score_threshold needs a query, which gives the scores");
     }
-    return build_tree(t, &plan, tree);
+    if (tree->kind == QUERY_VALUE_ORDER) {
+        return fail(t, STATUS_INVALID,
+                    "score_threshold cannot go with order_by, which has no scores");
+    }
+    threshold_stage threshold = {(float)fmax(-FLT_MAX, fmin(bound, FLT_MAX)),
+                                 tree->kind == QUERY_FUSION || tree->kind == QUERY_FORMULA};
+    return query_add_stage(t, tree, (query_node){QUERY_THRESHOLD, .threshold = threshold});
 }
 
-status read_search(task *t, const json *body, const snapshot *s, query_node *tree,
-                   point_form *form) {
-    query_plan plan;
-    const char *name = NULL;
-    TRY(check_fields(t, body, "the request", "vector top " SHARED_FIELDS));
-    TRY(read_shared_fields(t, body, &plan));
-    TRY(read_point_form(t, body, s, form));
-    const json *vector = json_get(body, "vector");
-    if (json_get(vector, "vector")) {
-        TRY(check_fields(t, vector, "vector", "name vector"));
-        TRY(json_option_string(t, vector, "name", &name));
-        vector = json_get(vector, "vector");
+/* The nearest source now finds the candidates, and *out is the stage that picks from them. */
+static status read_diversity(task *t, const json *mmr, query_node *nearest, query_node *out) {
+    *out =
+        (query_node){QUERY_DIVERSIFY, nearest->limit, .diversify = {nearest->nearest.field, 0.5}};
+    if (nearest->nearest.params.proximity) {
+        return fail(t, STATUS_INVALID, "mmr compares plain counts of leaves, not params.proximity");
     }
-    TRY(choose_field(t, s, name, &plan));
-    TRY(read_vector(t, vector, plan.field, &plan.nearest.cells));
-    return build_tree(t, &plan, tree);
+    TRY(json_only_keys(t, mmr, "mmr", "diversity candidates_limit"));
+    TRY(json_option_double(t, mmr, "diversity", &out->diversify.diversity));
+    if (out->diversify.diversity < 0 || out->diversify.diversity > 1) {
+        return json_refuse(t, json_get(mmr, "diversity"), "mmr.diversity", "a number from 0 to 1");
+    }
+    return json_option_size(t, mmr, "candidates_limit", &nearest->limit);
+}
+
+static status read_prefetches(task *t, planner *p, const json *given, query_node *parent);
+
+/* The node comes with its limit, and with the filter of the nodes above it. Filters go down to the
+ * leaves, so that a prefetch's limit counts only points that can be in the answer. */
+static status read_node(task *t, planner *p, query_reader *read, const json *body,
+                        query_node *node) {
+    const filter *own = NULL;
+    TRY(task_check(t));
+    TRY(filter_parse(t, json_get(body, "filter"), &own));
+    TRY(filter_both(t, node->filter, own, &node->filter));
+    TRY(read_prefetches(t, p, json_get(body, "prefetch"), node));
+    node->filter = node->input_count == 0 ? node->filter : NULL;
+    node->excluded = node->input_count == 0 ? p->mentioned : NULL;
+    TRY(read_search_params(t, body, &p->params));
+    TRY(read(t, p, body, node));
+    const json *mmr = json_get(json_get(body, "query"), "mmr");
+    query_node picking;
+    TRY(mmr ? read_diversity(t, mmr, node, &picking) : STATUS_OK);
+    TRY(add_threshold(t, body, node));
+    return mmr ? query_add_stage(t, node, picking) : STATUS_OK;
+}
+
+static status read_prefetch(task *t, planner *p, const json *body, query_node *node) {
+    TRY(check_fields(t, body, "prefetch", QUERY_FIELDS " " NODE_FIELDS));
+    TRY(read_positive(t, body, "limit", &node->limit));
+    node->limit = multiply_sizes(node->limit, max_size(p->group_size, 1));
+    return read_node(t, p, read_query, body, node);
+}
+
+static status read_prefetches(task *t, planner *p, const json *given, query_node *parent) {
+    const json *item = NULL;
+    TRY(read_one_or_list(t, given, "prefetch", &item, &parent->input_count));
+    if (parent->input_count == 0) {
+        return STATUS_OK;
+    }
+    p->prefetch_count += parent->input_count;
+    if (p->depth == MOST_PREFETCH_DEPTH || p->prefetch_count > MOST_PREFETCHES) {
+        return fail(t, STATUS_INVALID, "a search may have at most %d prefetches, nested %d deep",
+                    MOST_PREFETCHES, MOST_PREFETCH_DEPTH);
+    }
+    TRY(TASK_RESERVE(t, parent->inputs, parent->input_count));
+    p->depth++;
+    for (size_t i = 0; i < parent->input_count; i++, item = json_next(item)) {
+        parent->inputs[i] = (query_node){.limit = DEFAULT_LIMIT, .filter = parent->filter};
+        status read = read_prefetch(t, p, item, &parent->inputs[i]);
+        if (read != STATUS_OK) {
+            return fail_within(t, read, "prefetch[%zu]", i);
+        }
+    }
+    p->depth--;
+    return STATUS_OK;
+}
+
+const search_dialect query_dialect = {QUERY_FIELDS, read_query};
+const search_dialect nearest_dialect = {"vector top", read_older_search};
+const search_dialect recommend_dialect = {"positive negative strategy using lookup_from top",
+                                          read_older_recommend};
+const search_dialect discover_dialect = {"target context using lookup_from", read_older_discover};
+
+/* The tree comes with its limit. */
+static status read_root(task *t, planner *p, const search_dialect *dialect, const json *body,
+                        query_node *tree, ranking_form *form) {
+    *form = (ranking_form){.point.with_score = true};
+    TRY(read_point_form(t, body, p->aim.snapshot, &form->point));
+    TRY(json_option_bool(t, body, "with_prefetch_scores", &form->with_prefetch_scores));
+    TRY(TASK_NEW(t, p->mentioned, 1));
+    return read_node(t, p, dialect->read, body, tree);
+}
+
+static status check_root_fields(task *t, const search_dialect *dialect, const json *body,
+                                const char *others) {
+    task_mark mark = task_take_mark(t);
+    const char *known =
+        task_format(t, "%s %s " NODE_FIELDS " " POINT_FORM_FIELDS, dialect->fields, others);
+    TRY(known ? check_fields(t, body, "the request", known) : STATUS_NO_MEMORY);
+    task_rewind(t, mark);
+    return STATUS_OK;
+}
+
+status read_search(task *t, planner *p, const search_dialect *dialect, const json *body,
+                   query_node *tree, ranking_form *form) {
+    size_t limit = DEFAULT_LIMIT;
+    size_t offset = 0;
+    TRY(check_root_fields(t, dialect, body, "offset with_prefetch_scores"));
+    TRY(read_positive(t, body, "top", &limit));
+    TRY(read_positive(t, body, "limit", &limit));
+    TRY(json_option_size(t, body, "offset", &offset));
+    *tree = (query_node){.limit = offset + min_size(limit, SIZE_MAX - offset)};
+    TRY(read_root(t, p, dialect, body, tree, form));
+    /* A sample is different each time, so it has no pages. */
+    if (tree->kind == QUERY_SAMPLE && tree->input_count == 0) {
+        tree->limit = limit;
+        return STATUS_OK;
+    }
+    return offset > 0 ? query_add_stage(t, tree, (query_node){QUERY_SKIP, .skipped = offset})
+                      : STATUS_OK;
+}
+
+status read_grouped_search(task *t, planner *p, const search_dialect *dialect, const json *body,
+                           grouping *groups, query_node *tree, ranking_form *form) {
+    *groups = (grouping){.limit = DEFAULT_LIMIT, .size = DEFAULT_GROUP_SIZE};
+    TRY(check_root_fields(t, dialect, body, "group_by group_size with_lookup"));
+    TRY(read_path(t, json_get(body, "group_by"), "group_by", &groups->key));
+    TRY(read_positive(t, body, "limit", &groups->limit));
+    TRY(read_positive(t, body, "group_size", &groups->size));
+    p->group_size = groups->size;
+    *tree = (query_node){.limit = multiply_sizes(groups->limit, groups->size)};
+    return read_root(t, p, dialect, body, tree, form);
 }

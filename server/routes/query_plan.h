@@ -1,13 +1,26 @@
-/* One search, as read from a request in either of Qdrant's two forms. */
+/* One search, as read from a request in any of Qdrant's forms. */
 #pragma once
 
-#include "server/routes/point_reply.h"
+#include "core/query/groups.h"
+#include "server/routes/query_vectors.h"
+#include "server/routes/ranking_reply.h"
 
-/* Gives the tree to run, and how to show its points. */
-typedef status search_reader(task *t, const json *body, const snapshot *s, query_node *tree,
-                             point_form *form);
+/* A form of request. */
+typedef struct {
+    const char *fields; /* those of its own, parted by spaces */
+    query_reader *read;
+} search_dialect;
 
-/* The body of points/query. */
-search_reader read_query;
-/* The body of the older points/search. */
-search_reader read_search;
+/* points/query, and the older points/search, points/recommend and points/discover. */
+extern const search_dialect query_dialect, nearest_dialect, recommend_dialect, discover_dialect;
+
+/* The whole body of a request for one list of points. */
+status read_search(task *t, planner *p, const search_dialect *dialect, const json *body,
+                   query_node *tree, ranking_form *form);
+
+/* The same for groups of points. The caller reads `with_lookup`. */
+status read_grouped_search(task *t, planner *p, const search_dialect *dialect, const json *body,
+                           grouping *groups, query_node *tree, ranking_form *form);
+
+/* A key, or an object that has it with a direction and a start. */
+status read_order_by(task *t, const json *node, value_order_source *out);

@@ -7,6 +7,7 @@
     X(point) \
     X(edit) \
     X(query) \
+    X(query_summary) \
     X(query_matrix) \
     X(import) \
     X(vector_index) \

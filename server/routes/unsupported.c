@@ -12,15 +12,9 @@ status refuse_unsupported_route(task *t, const char *method, const char *path) {
                                            "/collections/aliases",
                                            "/collections/{name}/aliases",
                                            "/collections/{name}/cluster",
-                                           "/collections/{name}/facet",
                                            "/collections/{name}/optimizations",
                                            "/collections/{name}/shards",
-                                           "/collections/{name}/vectors",
-                                           "/collections/{name}/points/discover",
-                                           "/collections/{name}/points/recommend",
-                                           "/collections/{name}/points/query/groups",
-                                           "/collections/{name}/points/search/groups",
-                                           "/collections/{name}/points/search/matrix"};
+                                           "/collections/{name}/vectors"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         if (router_begins_with(path, patterns[i])) {
             return fail(t, STATUS_INVALID,

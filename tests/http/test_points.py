@@ -108,7 +108,6 @@ def test_scroll_pages_through_integers_and_then_uuids(akin, points):
     second = akin.post(f"{points}/scroll", {**body, "offset": first["next_page_offset"]})
     assert [p["id"] for p in first["points"] + second["points"]] == [2, 10, 2**63, UUID]
     assert second["next_page_offset"] is None
-    assert "not supported" in akin.refused(400, "POST", f"{points}/scroll", {"order_by": "keep"})
 
 
 @pytest.mark.parametrize(
@@ -188,7 +187,7 @@ def test_points_may_lack_vectors(akin, named):
     akin.post(f"{named}/vectors/delete", {"points": [1], "vector": ["a"]})
     assert akin.post(f"{named}/query", {"query": [1, 1], "using": "a"}) == {"points": []}
     assert "no vector named `a`" in akin.refused(
-        400, "POST", f"{named}/query", {"query": 1, "using": "a"}
+        404, "POST", f"{named}/query", {"query": 1, "using": "a"}
     )
     akin.refused(404, "PUT", f"{named}/vectors", {"points": [{"id": 3, "vector": {"b": [5]}}]})
     akin.refused(400, "POST", f"{named}/vectors/delete", {"points": [1], "vector": ["c"]})

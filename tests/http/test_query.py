@@ -189,25 +189,12 @@ def test_a_batch_reaches_the_kernels_as_one_call(akin, line):
         ({"query": {"nearest": [1, 0], "mmr": {"diversity": 2}}}, "from 0 to 1"),
         ({"query": {"mmr": {}}}, "nearest"),
         ({"score_threshold": 1}, "needs a query"),
-        ({"query": {"indices": [1], "values": [1]}, "using": "text"}, "sparse vectors are not"),
-        ({"query": {"fusion": "rrf"}}, "`fusion` is not supported"),
-        ({"query": {"order_by": "n"}}, "`order_by` is not supported"),
-        ({"query": {"recommend": {"positive": [1]}}}, "`recommend` is not supported"),
-        ({"query": [1, 0], "prefetch": {"query": [0, 1]}}, "`prefetch` is not supported"),
     ],
 )
 def test_a_bad_query_is_named(akin, line, body, words):
     assert words in akin.refused(400, "POST", f"{line}/query", body)
     message = akin.refused(400, "POST", f"{line}/query/batch", {"searches": [{}, body]})
     assert words in message and "searches[1]" in message
-
-
-@pytest.mark.parametrize(
-    "route",
-    ["recommend", "recommend/batch", "discover", "query/groups", "search/matrix/pairs"],
-)
-def test_a_route_that_only_qdrant_has_is_not_supported(akin, line, route):
-    assert f"{route} is not supported" in akin.refused(400, "POST", f"{line}/{route}", {})
 
 
 def test_aliases_are_not_supported_and_remain_a_possible_name(akin):
