@@ -29,10 +29,15 @@ enum {
 /* One core's time for a query against one cell, in a batch of 32. */
 #define LEAF_SEALED_CELL_SECONDS 8e-12
 #define LEAF_PLAIN_CELL_SECONDS 4e-11
+#define LEAF_LISTED_CELL_SECONDS 2e-12
+/* Lists replace planes where two rows share a leaf at most so often. */
+#define LEAF_LISTS_UP_TO_SHARE 0.01
 
 enum {
     /* A lone query waits on memory, and takes as long as five in a batch. */
     LEAF_FETCH_COST_IN_QUERIES = 4,
+    /* Adding weights takes as long as counting for so many. */
+    LEAF_WEIGHTED_COST_IN_QUERIES = 4,
     /* From this many queries, all planes are fetched in order: 8 queries take 6.1 ms that way, and
      * 3 that fetch only their own take 5.3. */
     LEAF_STREAM_FROM_QUERIES = 4,

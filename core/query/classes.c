@@ -7,6 +7,7 @@
 #include "core/base/clock.h"
 #include "core/base/limit.h"
 #include "core/compute/compute.h"
+#include "core/query/proximity.h"
 
 enum {
     ROWS_A_BAND = 1 << 20,
@@ -83,7 +84,7 @@ static status add_hits(task *t, void *context, size_t query, point_list hits) {
 
 static status classes_of_top(task *t, const snapshot *s, matrix_query q, const class_map *map,
                              class_statistics *out) {
-    q.params = (search_params){.exact = true};
+    q.params = (search_params){.exact = true, .proximity = q.params.proximity};
     hit_tally tally = {s, snapshot_field_at(s, q.field), map, out};
     TRY(start_statistics(t, q.queries.rows, map->count, out));
     TRY(matrix_search_each(t, s, &q, add_hits, &tally));
@@ -217,9 +218,11 @@ status classes_of_all(task *t, const vector_view *view, const class_map *map, co
 status classes_run(task *t, const snapshot *s, const matrix_query *q, const char *key,
                    class_map *map, class_statistics *out) {
     const vector_field *field = snapshot_field_at(s, q->field);
+    const vector_view *view = NULL;
     row_mask mask;
+    TRY(proximity_view(t, field, q->params.proximity, &view));
     TRY(filter_rows(t, s, field, q->filter, &mask));
     TRY(class_map_read(t, field, mask, key, map));
     return q->limit > 0 ? classes_of_top(t, s, *q, map, out)
-                        : classes_of_all(t, field->view, map, &q->queries, out);
+                        : classes_of_all(t, view, map, &q->queries, out);
 }

@@ -8,6 +8,7 @@
 #include "core/query/gather.h"
 #include "core/query/matrix.h"
 #include "core/query/points.h"
+#include "core/query/proximity.h"
 
 /* Points are scored against themselves in square blocks, of which only the diagonal is kept. */
 enum { BLOCK_POINTS = 32 };
@@ -19,6 +20,7 @@ static size_t hits_wanted(const neighbor_graph *graph) {
 status neighbors_open(task *t, const snapshot *s, const neighbors_query *q, neighbor_graph *out) {
     const vector_field *field = snapshot_field_at(s, q->field);
     *out = (neighbor_graph){.snapshot = s, .query = *q};
+    TRY(proximity_view(t, field, q->params.proximity, &out->view));
     TRY(points_with_vector(t, s, field, q->filter, &out->rows));
     size_t count = out->rows.count;
     out->columns = min_size(q->limit, count - (count > 0 && !q->include_self));
@@ -43,6 +45,34 @@ static void fill_row(const neighbor_graph *graph, uint32_t own_slot, point_list 
     }
 }
 
+static status score_apart(task *t, const vector_field *field, const matrix *vectors,
+                          scored_point *const *selves) {
+    const vector_view *table = NULL;
+    float scores[BLOCK_POINTS * BLOCK_POINTS];
+    TRY(gather_table(t, field, vectors, &table));
+    for (size_t first = 0; first < vectors->rows; first += BLOCK_POINTS) {
+        size_t side = min_size(BLOCK_POINTS, vectors->rows - first);
+        score_request block = {matrix_row(vectors, first), side, first, side, scores};
+        TRY(table->kind->scores(t, table, &block));
+        for (size_t i = 0; i < side; i++) {
+            selves[first + i]->score = scores[i * side + i];
+        }
+    }
+    return STATUS_OK;
+}
+
+/* A proximity depends on the other points, so these are scored among them. */
+static status score_in_place(task *t, const neighbor_graph *graph, const matrix *vectors,
+                             scored_point *const *selves) {
+    const vector_field *field = snapshot_field_at(graph->snapshot, graph->query.field);
+    for (size_t i = 0; i < vectors->rows; i++) {
+        uint32_t row = snapshot_row_of_slot(graph->snapshot, field, selves[i]->slot);
+        score_request one = {matrix_row(vectors, i), 1, row, 1, &selves[i]->score};
+        TRY(graph->view->kind->scores(t, graph->view, &one));
+    }
+    return STATUS_OK;
+}
+
 /* Duplicates, longer vectors under Dot, or an index can keep a point from finding itself. */
 static status score_unfound_selves(task *t, const neighbor_graph *graph, size_t count,
                                    scored_point *rows) {
@@ -63,18 +93,9 @@ static status score_unfound_selves(task *t, const neighbor_graph *graph, size_t 
     }
     double start = clock_seconds();
     matrix vectors;
-    const vector_view *table = NULL;
-    float scores[BLOCK_POINTS * BLOCK_POINTS];
     TRY(gather_vectors(t, graph->snapshot, field, unfound, &vectors));
-    TRY(gather_table(t, field, &vectors, &table));
-    for (size_t first = 0; first < unfound.count; first += BLOCK_POINTS) {
-        size_t side = min_size(BLOCK_POINTS, unfound.count - first);
-        score_request block = {matrix_row(&vectors, first), side, first, side, scores};
-        TRY(table->kind->scores(t, table, &block));
-        for (size_t i = 0; i < side; i++) {
-            places[first + i]->score = scores[i * side + i];
-        }
-    }
+    TRY(graph->query.params.proximity ? score_in_place(t, graph, &vectors, places)
+                                      : score_apart(t, field, &vectors, places));
     t->engine_seconds += clock_seconds() - start;
     return STATUS_OK;
 }

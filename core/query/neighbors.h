@@ -14,7 +14,8 @@ typedef struct {
 typedef struct {
     const snapshot *snapshot;
     neighbors_query query;
-    point_list rows; /* the points, by rising id */
+    const vector_view *view; /* that gives the query's scores */
+    point_list rows;         /* the points, by rising id */
     size_t columns;
     size_t round_rows; /* how many to find at a time, for full speed in little memory */
 } neighbor_graph;

@@ -3,15 +3,15 @@
 #include "core/base/clock.h"
 #include "core/compute/compute.h"
 #include "core/query/points.h"
+#include "core/query/proximity.h"
 
 enum { SCORES_A_TILE = 1 << 23 };
 
 status score_table_open(task *t, const snapshot *s, const matrix_query *q, score_table *out) {
     const vector_field *field = snapshot_field_at(s, q->field);
-    *out = (score_table){.view = field->view,
-                         .queries = q->queries,
-                         .first_row = field->view->rows,
-                         .is_in_row_order = true};
+    *out = (score_table){
+        .queries = q->queries, .first_row = field->view->rows, .is_in_row_order = true};
+    TRY(proximity_view(t, field, q->params.proximity, &out->view));
     TRY(points_with_vector(t, s, field, q->filter, &out->columns));
     size_t count = out->columns.count;
     TRY(TASK_RESERVE(t, out->rows, count));

@@ -2,6 +2,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/random.h"
 #include "core/compute/compute.h"
+#include "core/selftest/leaf_weights.h"
 #include "core/selftest/selftest.h"
 #include "core/selftest/view.h"
 
@@ -82,7 +83,7 @@ status selftest_leaf_top(task *t) {
     for (size_t i = 0; i < QUERIES; i++) {
         TRY(check_hits(t, f->expected[i], &queries[i]));
     }
-    return STATUS_OK;
+    return selftest_weighted_top(t);
 }
 
 /* Two chunks made by hand, since sealing so many trees takes too long. Every tree has the same
@@ -149,6 +150,7 @@ static status check_made_chunks(task *t, size_t trees, size_t queries) {
 status selftest_leaf_scores(task *t) {
     TRY(check_made_chunks(t, MANY_TREES, 1));
     TRY(check_made_chunks(t, TREES, QUERIES));
+    TRY(selftest_weighted_scores(t));
     static const size_t runs[][2] = {{0, ROWS}, {LEAF_CHUNK_ROWS + 5, 70}, {ROWS - 9, 8}};
     forest *f = NULL;
     vector_view *view = NULL;

@@ -1,5 +1,5 @@
 /* Bit-sliced leaf counts on the device: plane b of a chunk has bit b of each row's count. A warp
- * spans a plane, a word to a thread. */
+ * spans a plane, a word to a thread. With weights, the bits of a float stand in for the count. */
 #pragma once
 
 #include "gpu/blocks.cuh"
@@ -15,8 +15,10 @@ struct leaf_tile {
     uint32_t *leaves, *patterns, *first_dictionaries;
     /* For their masks, or null. Where no row passes, counts may be left undefined. */
     leaf_wish *wishes;
+    size_t mask_block;  /* without wishes */
+    float *weights;     /* null for plain counts */
     leaf_plane *counts; /* queries x chunks x stride */
-    size_t trees, dictionary_count, rows;
+    size_t first_draws, trees, dictionary_count, rows;
     unsigned sealed_chunks, chunks; /* the second includes the tail */
     unsigned bits, stride;
     unsigned queries, most_queries;
@@ -40,8 +42,52 @@ __device__ inline uint64_t passing_rows(const leaf_tile &tile, unsigned query, u
         return 0;
     }
     uint64_t rows = tile.rows - first_row < 64 ? ~(UINT64_MAX << tile.rows % 64) : UINT64_MAX;
-    size_t mask = tile.wishes ? tile.wishes[query].mask_block : 0;
+    size_t mask = tile.wishes ? tile.wishes[query].mask_block : tile.mask_block;
     return mask ? rows & static_cast<const uint64_t *>(tile.blocks[mask])[first_row / 64] : rows;
+}
+
+/* Where the rows of one chunk that share a query's leaf in one tree are found. */
+struct leaf_match {
+    const void *cells; /* the tree's first plane, or its cell in the tail's first row */
+    uint32_t wanted;   /* a pattern, or in the tail a leaf */
+};
+
+__device__ inline leaf_match match_of(const leaf_tile &tile, unsigned query, unsigned chunk,
+                                      size_t tree) {
+    const void *data = tile.blocks[chunk];
+    if (chunk == tile.sealed_chunks) {
+        return {static_cast<const uint32_t *>(data) + tree, tile.leaves[query * tile.trees + tree]};
+    }
+    leaf_column column = static_cast<const leaf_column *>(data)[tree];
+    uint32_t pattern = patterns_of(tile, query, chunk)[column.dictionary];
+    return {static_cast<const leaf_plane *>(data) + column.first_plane,
+            pattern >> column.plane_count == 0 ? pattern : 0};
+}
+
+/* Those rows, as one Word of a plane. */
+template <typename Word>
+__device__ inline Word matching_rows(const leaf_tile &tile, unsigned chunk, leaf_match match,
+                                     unsigned word) {
+    constexpr unsigned BITS = 8 * sizeof(Word);
+    Word rows = 0;
+    if (chunk == tile.sealed_chunks) {
+        const uint32_t *cells = static_cast<const uint32_t *>(match.cells);
+        for (unsigned i = 0; i < BITS && word * BITS + i < tile.rows % LEAF_CHUNK_ROWS; i++) {
+            rows |= Word{__ldg(cells + (word * BITS + i) * tile.trees) == match.wanted} << i;
+        }
+        return rows;
+    }
+    rows = match.wanted ? ~rows : rows;
+    const Word *words = static_cast<const Word *>(match.cells) + word;
+    for (uint32_t rest = match.wanted; rest != 0; rest &= rest - 1) {
+        rows &= __ldg(words + (__ffs(rest) - 1) * (LEAF_CHUNK_ROWS / BITS));
+    }
+    return rows;
+}
+
+__device__ inline const uint8_t *draws_of(const leaf_tile &tile, unsigned chunk, size_t tree) {
+    return static_cast<const uint8_t *>(tile.blocks[tile.first_draws + chunk]) +
+           tree * LEAF_CHUNK_ROWS;
 }
 
 __device__ inline uint32_t count_at(const leaf_plane *counts, unsigned bits, unsigned row) {
@@ -56,13 +102,17 @@ __device__ inline uint32_t count_at(const leaf_plane *counts, unsigned bits, uns
  * followed by `spare_planes` for the caller. */
 status leaf_tile_prepare(task *t, const kernel_call *call, const leaf_scan *scan,
                          unsigned spare_planes, size_t bytes_a_query, leaf_tile *out);
-/* Queues the counts of the tile that begins at query `first`. `wishes` are the call's, or null. */
+/* Moves on to the tile that begins at query `first`. `wishes` are the call's, or null. */
+status leaf_tile_upload(task *t, const kernel_call *call, const leaf_scan *scan,
+                        const leaf_wish *wishes, size_t first, leaf_tile *tile);
+/* The same, and queues its counts. */
 status leaf_tile_count(task *t, const kernel_call *call, const leaf_scan *scan,
                        const leaf_wish *wishes, size_t first, leaf_tile *tile);
 
 status queue_leaf_chunk_counts(task *t, stream *s, const leaf_tile &tile);
 status queue_leaf_batch_counts(task *t, stream *s, const leaf_tile &tile);
 status queue_leaf_tail_counts(task *t, stream *s, const leaf_tile &tile);
+status queue_leaf_sums(task *t, stream *s, const leaf_tile &tile);
 
 /* gpu_leaf_scores(), but with its output left on the device. */
 status queue_leaf_scores(task *t, const kernel_call *call, float *scores);

@@ -14,8 +14,9 @@ __global__ static void spell_out(spelling job) {
     if (column < job.row_count) {
         size_t row = job.first_row + column;
         const leaf_plane *counts = counts_of(job.tile, blockIdx.y, row / LEAF_CHUNK_ROWS);
+        uint32_t count = count_at(counts, job.tile.bits, row % LEAF_CHUNK_ROWS);
         job.scores[blockIdx.y * job.row_count + column] =
-            (float)count_at(counts, job.tile.bits, row % LEAF_CHUNK_ROWS);
+            job.tile.weights ? __uint_as_float(count) : (float)count;
     }
 }
 

@@ -5,7 +5,8 @@
 #include "server/routes/point_reply.h"
 #include "server/routes/query_neighbors.h"
 
-#define OPTIONS "using filter limit params exact probes rescore input with_payload"
+#define OPTIONS                                                                                    \
+    "using filter limit params exact probes rescore input with_payload " PROXIMITY_OPTIONS
 
 /* The texts share one buffer, which may move until the last is written. */
 static status select_payloads(task *t, const point_form *form, span *payloads, size_t count) {
@@ -68,7 +69,9 @@ static status query_matrix(task *t, request *r) {
 }
 
 const route query_matrix_routes[] = {
-    {"POST", "/collections/{name}/points/query/matrix", query_matrix, 0, OPTIONS " field"},
-    {"POST", "/collections/{name}/points/neighbors", post_neighbors, 0, NEIGHBORS_OPTIONS " field"},
+    {"POST", "/collections/{name}/points/query/matrix", query_matrix, 0,
+     "using filter limit params exact probes rescore input with_payload field"},
+    {"POST", "/collections/{name}/points/neighbors", post_neighbors, 0,
+     "using filter limit params exact probes rescore include_self field"},
     {0},
 };

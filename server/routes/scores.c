@@ -1,12 +1,16 @@
 /* Every score of some queries, their statistics by class, and the means that they weigh. */
 #include "core/query/classes.h"
 #include "core/query/mean.h"
+#include "core/query/proximity.h"
 #include "core/query/score_table.h"
 #include "server/formats/array_reply.h"
 #include "server/formats/matrix_request.h"
+#include "server/routes/outliers.h"
 #include "server/routes/target.h"
 
-#define MEAN_OPTIONS "using filter input key limit params exact probes rescore"
+#define SCORES_OPTIONS "using filter input params " PROXIMITY_OPTIONS
+#define CLASSES_OPTIONS SCORES_OPTIONS " key limit"
+#define MEAN_OPTIONS CLASSES_OPTIONS " exact probes rescore"
 
 static status fill_scores(task *t, void *table, size_t first, size_t count, void *out) {
     return score_table_read(t, table, first, count, out);
@@ -19,7 +23,7 @@ static status post_scores(task *t, request *r) {
     score_table table;
     point_id *ids = NULL;
     TRY(target_open(t, r, &aim));
-    TRY(matrix_request_options(t, r, "using filter input", &options));
+    TRY(matrix_request_options(t, r, SCORES_OPTIONS, &options));
     TRY(target_matrix_query(t, r, &aim, options, &query));
     TRY(score_table_open(t, aim.snapshot, &query, &table));
     size_t count = table.columns.count;
@@ -61,7 +65,7 @@ static status post_classes(task *t, request *r) {
     class_map map;
     class_statistics found;
     TRY(target_open(t, r, &aim));
-    TRY(matrix_request_options(t, r, "using filter input key limit", &options));
+    TRY(matrix_request_options(t, r, CLASSES_OPTIONS, &options));
     TRY(json_as_string(t, json_get(options, "key"), "key", &key));
     TRY(target_matrix_query(t, r, &aim, options, &query));
     TRY(classes_run(t, aim.snapshot, &query, key, &map, &found));
@@ -88,6 +92,8 @@ const route score_routes[] = {
     {"POST", "/collections/{name}/points/scores", post_scores, 0, "using filter input field"},
     {"POST", "/collections/{name}/points/classes", post_classes, 0,
      "using filter input field key limit"},
-    {"POST", "/collections/{name}/points/mean", post_mean, 0, MEAN_OPTIONS " field"},
+    {"POST", "/collections/{name}/points/mean", post_mean, 0,
+     "using filter input key limit params exact probes rescore field"},
+    {"POST", "/collections/{name}/points/outliers", post_outliers, 0, OUTLIERS_OPTIONS " field"},
     {0},
 };

@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import os
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -90,37 +91,111 @@ class DeepForest(Forest):
 
         forest = RandomForestClassifier(self.trees, max_features=2, n_jobs=-1, random_state=0)
         self.forest = forest.fit(features, labels)
+        self.training_features = features
+
+    def draws(self) -> Any:
+        """How often each tree drew each training row."""
+        rows = len(self.training_features)
+        counts = [np.bincount(drawn, minlength=rows) for drawn in self.forest.estimators_samples_]
+        return np.transpose(counts).astype(np.uint8)
 
     def leaves(self, features: Any) -> Any:
         return self.forest.apply(features)
 
 
+def leaf_numbers(leaves: Any) -> Any:
+    """For each tree, from a leaf to its rank among those that occur, from 1; 0 for any other."""
+    occurs = np.zeros((leaves.shape[1], int(leaves.max()) + 2), bool)
+    for first in range(0, len(leaves), 1024):
+        occurs[np.arange(len(occurs)), leaves[first : first + 1024].astype(np.intp)] = True
+    return occurs.cumsum(axis=1, dtype=np.uint32) * occurs
+
+
+def renumbered(leaves: Any, numbers: Any) -> Any:
+    return numbers[np.arange(len(numbers)), np.minimum(leaves, len(numbers.T) - 1).astype(np.intp)]
+
+
+def aligned_zeros(shape: tuple[int, ...], cell: Any) -> Any:
+    size = int(np.prod(shape)) * cell.itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(cell).reshape(shape)
+
+
 class CpuScan:
-    name = "compiled int32 scan"
+    """Gives every count: it is charged neither for selecting the best, nor for renumbering."""
 
     def __init__(self, leaves: Any) -> None:
-        self.rows = np.ascontiguousarray(leaves, np.int32)
-        assert len(self.rows) % 8 == 0
+        self.row_count, trees = leaves.shape
+        self.numbers = leaf_numbers(leaves)
+        self.cell = np.min_scalar_type(self.numbers.max())
+        self.name = f"compiled {self.cell} scan"
         source = Path(__file__).with_name("leaf_scan.c")
         with tempfile.TemporaryDirectory() as folder:
             flags = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC"]
-            subprocess.run(["cc", *flags, str(source), "-o", f"{folder}/scan.so"], check=True)
-            self.scan = ctypes.CDLL(f"{folder}/scan.so").count_shared_leaves
+            flags += [f"-DCELL={self.cell}_t", "-o", f"{folder}/scan.so"]
+            subprocess.run(["cc", *flags, str(source)], check=True)
+            library = ctypes.CDLL(f"{folder}/scan.so")
+        self.scan = library.count_shared_leaves
         pointer, size = ctypes.c_void_p, ctypes.c_size_t
         self.scan.argtypes = [pointer, size, pointer, size, size, pointer]
+        step = size.in_dll(library, "block_rows").value
+        self.blocks = aligned_zeros((-(-self.row_count // step), trees, step), self.cell)
+        for block, first in zip(self.blocks, range(0, self.row_count, step), strict=True):
+            rows = renumbered(leaves[first : first + step], self.numbers)
+            block[:, : len(rows)] = rows.T
 
-    def search(self, queries: Any) -> Any:
-        """Every count. The peer is not charged for selecting the best."""
-        queries = np.ascontiguousarray(queries, np.int32)
-        counts = np.empty((len(queries), len(self.rows)), np.int32)
-        rows = self.rows.ctypes.data, len(self.rows)
-        self.scan(*rows, queries.ctypes.data, *queries.shape, counts.ctypes.data)
-        return counts
+    def prepare(self, queries: Any) -> Any:
+        """With the room for their counts, whose pages are touched now."""
+        repeated = renumbered(queries, self.numbers) * (0xFFFFFFFF // np.iinfo(self.cell).max)
+        counts = np.ones((len(queries), self.blocks[:, 0].size), np.uint16)
+        return np.ascontiguousarray(repeated, np.uint32), counts
+
+    def search(self, prepared: Any) -> Any:
+        queries, counts = prepared
+        blocks = self.blocks.ctypes.data, len(self.blocks)
+        self.scan(*blocks, queries.ctypes.data, *queries.shape, counts.ctypes.data)
+        return counts[:, : self.row_count]
 
     def check(self, counts: Any, found: dict[str, Any]) -> None:
         best = np.argsort(-counts.astype(np.int16), axis=1, kind="stable")[:, :K]
         assert np.array_equal(found["ids"], best)
         assert np.array_equal(found["scores"], np.take_along_axis(counts, best, axis=1))
+
+
+class SparseProduct(CpuScan):
+    """SciPy multiplies on one core, so a batch is split over threads."""
+
+    name = "SciPy's sparse product"
+
+    def __init__(self, leaves: Any) -> None:
+        self.numbers = leaf_numbers(leaves)
+        self.by_leaf = self.indicators(leaves).T.tocsr()
+        self.threads = len(os.sched_getaffinity(0))
+        self.pool = ThreadPoolExecutor(self.threads)
+
+    def indicators(self, leaves: Any) -> Any:
+        """A row for each sample, and a column for each leaf of each tree."""
+        from scipy.sparse import csr_array
+
+        trees, width = len(self.numbers), int(self.numbers.max()) + 1
+        parts = np.split(leaves, range(1024, len(leaves), 1024))
+        columns = np.concatenate([renumbered(part, self.numbers) for part in parts]).view(np.int32)
+        columns += np.arange(trees, dtype=np.int32) * width
+        starts = np.arange(len(leaves) + 1, dtype=np.int32) * trees
+        cells = np.ones(columns.size, np.int16), columns.ravel(), starts
+        return csr_array(cells, (len(leaves), trees * width))
+
+    def prepare(self, queries: Any) -> Any:
+        parts = np.array_split(queries, min(self.threads, len(queries)))
+        return [self.indicators(part) for part in parts]
+
+    def search(self, prepared: Any) -> Any:
+        if len(prepared) == 1:
+            return [prepared[0] @ self.by_leaf]
+        return list(self.pool.map(lambda part: part @ self.by_leaf, prepared))
+
+    def check(self, counts: Any, found: dict[str, Any]) -> None:
+        super().check(np.concatenate([part.toarray() for part in counts]), found)
 
 
 class GpuScan:
@@ -134,6 +209,9 @@ class GpuScan:
 
         self.by_tree = cupy.asarray(leaves).T.astype(self.cell, order="C")
         self.kernels = cupy.RawModule(code=Path(__file__).with_name("leaf_scans.cu").read_text())
+
+    def prepare(self, queries: Any) -> Any:
+        return queries
 
     def count(self, queries: Any) -> Any:
         import cupy

@@ -122,6 +122,7 @@ def leaf_work(akin, name):
         *akin.post(f"{path}/points/query/matrix", asked).values(),
         *akin.post(f"{path}/points/scores", asked).values(),
         *akin.post(f"{path}/points/classes", asked | {"key": "class"}).values(),
+        *akin.post(f"{path}/points/query/matrix", asked | {"proximity": "leaf_size"}).values(),
     ]
 
 

@@ -1,12 +1,13 @@
-/* The leaf operations on the CPU: count a tile of queries against every chunk, then select from
- * the bit-sliced counts, or spell them out. */
+/* Leaf search on the CPU: count a tile of queries against every chunk, then select from the
+ * bit-sliced counts, or spell them out. Scans with weights or lists are passed on to sums.c. */
 #include "core/base/bitmap.h"
 #include "core/base/pool.h"
 #include "core/compute/crossovers.h"
 #include "core/cpu/cpu.h"
-#include "core/cpu/leaf/loops.h"
+#include "core/cpu/leaf/runs.h"
+#include "core/cpu/leaf/sums.h"
 
-enum { TILE_BYTES = 32 << 20, TAIL_WORDS_A_STEP = 4, PARALLEL_FROM_CELLS = 1 << 18 };
+enum { TILE_BYTES = 32 << 20, TAIL_WORDS_A_STEP = 4 };
 
 typedef struct {
     const task *task;
@@ -21,16 +22,6 @@ typedef struct {
     leaf_plane *counts;    /* queries x bits x stride */
     leaf_plane *by_worker; /* two planes a chunk, for selection */
 } tile;
-
-static const leaf_loops *loops_for(instruction_set isa) {
-#if defined(__x86_64__)
-    if (isa != ISA_PORTABLE) {
-        return isa == ISA_AVX512 ? &leaf_loops_avx512 : &leaf_loops_avx2;
-    }
-#endif
-    (void)isa;
-    return &leaf_loops_portable;
-}
 
 static leaf_plane *counts_of(const tile *w, size_t in_tile, size_t chunk) {
     return w->counts + in_tile * w->planes_a_query + chunk;
@@ -86,19 +77,6 @@ static void count_step(void *context, size_t index, size_t worker) {
     }
 }
 
-static void start_with_passing_rows(const tile *w, size_t query, leaf_plane *planes) {
-    size_t rows = leaf_scan_rows(w->scan);
-    size_t bytes = bitmap_words(rows) * sizeof(uint64_t);
-    const uint64_t *mask = mask_of(w, query);
-    if (mask) {
-        memcpy(planes, mask, bytes);
-    } else {
-        memset(planes, 0xff, bytes);
-    }
-    memset((char *)planes + bytes, 0, w->chunks * sizeof *planes - bytes);
-    planes[w->chunks - 1].words[(rows - 1) % LEAF_CHUNK_ROWS / 64] &= UINT64_MAX >> (-rows % 64);
-}
-
 static void keep_those_with(leaf_plane *restrict tied, const leaf_plane *restrict bit) {
     for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
         tied->words[word] &= bit->words[word];
@@ -129,7 +107,7 @@ static void select_step(void *context, size_t index, size_t worker) {
     const leaf_plane *counts = counts_of(w, index, 0);
     leaf_plane *tied = w->by_worker + 2 * worker * w->chunks;
     leaf_plane *chosen = memset(tied + w->chunks, 0, w->chunks * sizeof *tied);
-    start_with_passing_rows(w, w->first + index, tied);
+    leaf_passing_rows(w->scan, mask_of(w, w->first + index), 0, w->chunks, tied);
     size_t wanted = wish->limit;
     for (size_t bit = w->scan->count_bits; bit-- > 0;) {
         size_t higher = w->loops->count_common(tied, counts + bit * w->stride, w->chunks);
@@ -175,19 +153,13 @@ static void unslice_step(void *context, size_t index, size_t worker) {
 }
 
 static void run_steps(tile *w, size_t count, parallel_step *step) {
-    if (w->count * leaf_scan_rows(w->scan) * w->scan->trees >= PARALLEL_FROM_CELLS) {
-        parallel_for(w->task, count, step, w);
-        return;
-    }
-    for (size_t index = 0; index < count; index++) {
-        step(w, index, 0);
-    }
+    leaf_run_steps(w->task, w->scan, w->count, count, step, w);
 }
 
 static status count_then(task *t, tile *w, parallel_step *finish_query) {
     const leaf_scan *scan = w->scan;
     w->task = t;
-    w->loops = loops_for(t->runtime->isa);
+    w->loops = leaf_loops_for(t->runtime->isa);
     w->chunks = leaf_scan_chunks(scan);
     w->stride = w->chunks | 1;
     w->planes_a_query = max_size(scan->count_bits, LEAF_LEAST_COUNT_PLANES) * w->stride;
@@ -205,12 +177,16 @@ static status count_then(task *t, tile *w, parallel_step *finish_query) {
     return STATUS_OK;
 }
 
+static bool is_bit_sliced(const leaf_scan *scan) {
+    return !scan->weights && !scan->lists;
+}
+
 status cpu_leaf_top(task *t, const kernel_call *call) {
     tile w = {.call = call, .scan = &call->leaf_top->scan, .wishes = call->leaf_top->wishes};
-    return count_then(t, &w, select_step);
+    return is_bit_sliced(w.scan) ? count_then(t, &w, select_step) : leaf_top_by_sums(t, call);
 }
 
 status cpu_leaf_scores(task *t, const kernel_call *call) {
     tile w = {.call = call, .scan = &call->leaf_scores->scan};
-    return count_then(t, &w, unslice_step);
+    return is_bit_sliced(w.scan) ? count_then(t, &w, unslice_step) : leaf_scores_by_sums(t, call);
 }

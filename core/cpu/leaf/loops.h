@@ -2,7 +2,7 @@
  * bit b of each row's count, so that one instruction adds for hundreds of rows. */
 #pragma once
 
-#include "core/compute/operations/leaf.h"
+#include "core/compute/backend.h"
 
 /* The adders write this many planes however few the trees. */
 enum { LEAF_LEAST_COUNT_PLANES = 4 };
@@ -16,6 +16,18 @@ typedef struct {
     leaf_plane *const *counts;
 } leaf_pass;
 
+/* One query against a chunk, or against the lists that begin at that chunk. */
+typedef struct {
+    const leaf_scan *scan;
+    const block *blocks;
+    size_t query, chunk;
+} leaf_probe;
+
+static inline const uint8_t *probe_draws(const leaf_probe *p, size_t chunk, size_t tree) {
+    const uint8_t *draws = p->blocks[p->scan->first_draws + chunk].data;
+    return draws + tree * LEAF_CHUNK_ROWS;
+}
+
 typedef struct {
     void (*count_chunk)(const leaf_pass *pass, const void *chunk);
     /* The 64 rows, or fewer, behind one word of each plane. */
@@ -24,7 +36,18 @@ typedef struct {
     size_t (*count_common)(const leaf_plane *a, const leaf_plane *b, size_t planes);
     /* LEAF_CHUNK_ROWS floats. */
     void (*unslice)(const leaf_plane *counts, size_t stride, size_t bits, float *scores);
+
+    /* These add to the scores of the probe's rows. Lists can also count, without weights. */
+    void (*weigh_chunk)(const leaf_probe *p, float *scores);
+    void (*weigh_lists)(const leaf_probe *p, float *scores);
+    /* These add to each tree's size. `live` has a bit for each of the probe's rows. */
+    void (*size_chunk)(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes);
+    void (*size_lists)(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes);
+    /* Keeps those of a chunk's rows whose score's bits are at least `least`. */
+    void (*sift)(const float *scores, int32_t least, leaf_plane *rows);
 } leaf_loops;
 
 /* On ARM the portable loops are NEON already. */
 extern const leaf_loops leaf_loops_portable, leaf_loops_avx2, leaf_loops_avx512;
+
+const leaf_loops *leaf_loops_for(instruction_set isa);

@@ -309,3 +309,49 @@ void chunk_read(leaf_chunk chunk, size_t first_row, size_t rows, uint32_t *leave
         read_word(&chunk, first_row + done, count, leaves + done * chunk.trees);
     }
 }
+
+/* The inverse of write_planes(): the product spreads one bit to each byte. */
+void chunk_read_tree(leaf_chunk chunk, size_t tree, uint32_t *leaves) {
+    leaf_column column = ((const leaf_column *)chunk.planes)[tree];
+    const leaf_plane *planes = (const leaf_plane *)chunk.planes + column.first_plane;
+    uint64_t eights[LEAF_MOST_PLANES / 8][LEAF_PLANE_BYTES] = {0};
+    for (size_t plane = 0; plane < column.plane_count; plane++) {
+        const uint8_t *bits = (const uint8_t *)planes[plane].words;
+        for (size_t i = 0; i < LEAF_PLANE_BYTES; i++) {
+            uint64_t reversed = bits[i] * UINT64_C(0x8040201008040201) >> 7;
+            eights[plane / 8][i] |= (reversed & UINT64_C(0x0101010101010101)) << plane % 8;
+        }
+    }
+    uint8_t bytes[LEAF_MOST_PLANES / 8][LEAF_CHUNK_ROWS];
+    for (size_t i = 0; i < sizeof bytes / 8; i++) {
+        uint64_t eight = __builtin_bswap64(eights[i / LEAF_PLANE_BYTES][i % LEAF_PLANE_BYTES]);
+        memcpy((char *)bytes + 8 * i, &eight, sizeof eight);
+    }
+    uint32_t patterns[LEAF_CHUNK_ROWS];
+    for (size_t row = 0; row < LEAF_CHUNK_ROWS; row++) {
+        patterns[row] = bytes[0][row] | bytes[1][row] << 8 | bytes[2][row] << 16;
+    }
+    leaf_dictionary_leaves(chunk.dictionaries[column.dictionary].dictionary, patterns,
+                           LEAF_CHUNK_ROWS, leaves);
+}
+
+uint32_t chunk_highest_leaf(leaf_chunk chunk, size_t tree) {
+    leaf_column column = ((const leaf_column *)chunk.planes)[tree];
+    const leaf_plane *planes = (const leaf_plane *)chunk.planes + column.first_plane;
+    leaf_plane highest;
+    memset(&highest, 0xff, sizeof highest);
+    uint32_t pattern = 0;
+    for (size_t plane = column.plane_count; plane-- > 0;) {
+        leaf_plane higher;
+        uint64_t any = 0;
+        for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+            higher.words[word] = highest.words[word] & planes[plane].words[word];
+            any |= higher.words[word];
+        }
+        if (any != 0) {
+            highest = higher;
+            pattern |= 1U << plane;
+        }
+    }
+    return leaf_dictionary_highest(chunk.dictionaries[column.dictionary].dictionary, pattern);
+}

@@ -39,11 +39,16 @@ typedef struct {
     const void *planes;
     size_t trees;
     const tree_dictionary *dictionaries;
+    size_t rows; /* any others are padding */
 } leaf_chunk;
 
 /* Rows count from the chunk's first. */
 void chunk_read(leaf_chunk chunk, size_t first_row, size_t rows, uint32_t *leaves);
+/* One tree's leaves, for all of the chunk's rows. */
+void chunk_read_tree(leaf_chunk chunk, size_t tree, uint32_t *leaves);
+/* At least the highest of those, and quicker to find. */
+uint32_t chunk_highest_leaf(leaf_chunk chunk, size_t tree);
 
 static inline leaf_chunk chunk_at(const chunk_list *list, size_t index) {
-    return (leaf_chunk){list->blocks[index].data, list->trees, list->dictionaries};
+    return (leaf_chunk){list->blocks[index].data, list->trees, list->dictionaries, LEAF_CHUNK_ROWS};
 }

@@ -33,14 +33,27 @@ struct leaf_dictionary {
     _Atomic uint64_t slots[];
 };
 
-static uint32_t choose[LEAF_MOST_PLANES][LEAF_MOST_PLANES + 1];
-static pthread_once_t choose_filled = PTHREAD_ONCE_INIT;
+/* A pattern's number is a sum over its bits, which is tabled for each byte and each count of the
+ * bits below that byte. The count after the byte is in the lowest eight bits. */
+static uint32_t byte_sums[LEAF_MOST_PLANES / 8][LEAF_MOST_PLANES - 8 + 1][256];
+static pthread_once_t byte_sums_filled = PTHREAD_ONCE_INIT;
 
-static void fill_choose(void) {
+static void fill_byte_sums(void) {
+    uint32_t choose[LEAF_MOST_PLANES][LEAF_MOST_PLANES + 1] = {0};
     for (size_t n = 0; n < LEAF_MOST_PLANES; n++) {
         choose[n][0] = 1;
         for (size_t k = 1; k <= n; k++) {
             choose[n][k] = choose[n - 1][k - 1] + choose[n - 1][k];
+        }
+    }
+    for (size_t place = 0; place < COUNT_OF(byte_sums); place++) {
+        for (size_t i = 0; i < (8 * place + 1) * 256; i++) {
+            uint32_t sum = 0;
+            uint32_t k = (uint32_t)(i / 256);
+            for (uint32_t bits = i % 256; bits != 0; bits &= bits - 1) {
+                sum += choose[8 * place + __builtin_ctz(bits)][++k];
+            }
+            byte_sums[place][i / 256][i % 256] = sum << 8 | k;
         }
     }
 }
@@ -51,10 +64,13 @@ static uint32_t next_pattern(uint32_t pattern) {
     return carried | ((pattern ^ carried) >> 2 >> __builtin_ctz(pattern));
 }
 
-static uint32_t number_of_pattern(uint32_t pattern) {
+static inline uint32_t number_of_pattern(uint32_t pattern) {
     uint32_t number = 0;
-    for (size_t k = 1; pattern != 0; k++, pattern &= pattern - 1) {
-        number += choose[__builtin_ctz(pattern)][k];
+    uint32_t entry = 0;
+#pragma GCC unroll 4
+    for (size_t place = 0; place < COUNT_OF(byte_sums); place++) {
+        entry = byte_sums[place][(uint8_t)entry][(uint8_t)(pattern >> 8 * place)];
+        number += entry >> 8;
     }
     return number;
 }
@@ -68,7 +84,7 @@ static const uint32_t *patterns_of_size(pattern_book *book, size_t size) {
     if (!made) {
         return NULL;
     }
-    pthread_once(&choose_filled, fill_choose);
+    pthread_once(&byte_sums_filled, fill_byte_sums);
     made[0] = (1U << sizes[size].weight) - 1;
     for (size_t i = 1; i < sizes[size].capacity; i++) {
         made[i] = next_pattern(made[i - 1]);
@@ -141,6 +157,22 @@ uint32_t leaf_dictionary_leaf(const leaf_dictionary *d, uint32_t pattern) {
     uint32_t number = number_of_pattern(pattern);
     /* A damaged chunk can hold any pattern. */
     return d->slot_bits ? d->leaves[min_size(number, d->room - 1)] : number;
+}
+
+void leaf_dictionary_leaves(const leaf_dictionary *d, const uint32_t *patterns, size_t count,
+                            uint32_t *leaves) {
+    for (size_t i = 0; i < count; i++) {
+        leaves[i] = leaf_dictionary_leaf(d, patterns[i]);
+    }
+}
+
+uint32_t leaf_dictionary_highest(const leaf_dictionary *d, uint32_t pattern) {
+    uint32_t number = number_of_pattern(pattern);
+    uint32_t highest = d->slot_bits ? 0 : number;
+    for (size_t i = 0; i <= number && i < d->room; i++) {
+        highest = d->leaves[i] > highest ? d->leaves[i] : highest;
+    }
+    return highest;
 }
 
 /* Zero if there is no room. */

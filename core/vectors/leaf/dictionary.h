@@ -32,6 +32,10 @@ bool leaf_dictionary_learn(leaf_dictionary *d, const uint32_t *leaves, size_t co
 /* Zero for an unknown leaf. */
 uint32_t leaf_dictionary_pattern(const leaf_dictionary *d, uint32_t leaf);
 uint32_t leaf_dictionary_leaf(const leaf_dictionary *d, uint32_t pattern);
+void leaf_dictionary_leaves(const leaf_dictionary *d, const uint32_t *patterns, size_t count,
+                            uint32_t *leaves);
+/* Among the leaves of this pattern and of all lower ones. */
+uint32_t leaf_dictionary_highest(const leaf_dictionary *d, uint32_t pattern);
 /* Appends the stored form: its size, a count, and its leaves by number. */
 void leaf_dictionary_save(const leaf_dictionary *d, buffer *out);
 /* Takes one off `bytes`, which are not trusted. It cannot learn. The caller frees it. */

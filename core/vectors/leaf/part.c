@@ -1,13 +1,18 @@
 /* Reads a segment's leaf chunks in place. Only their dictionaries are loaded. */
 #include "core/vectors/leaf/part.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "core/base/memory.h"
 #include "core/base/pool.h"
 #include "core/compute/compute.h"
+#include "core/vectors/leaf/listing.h"
 
 typedef struct {
     block block;
     atomic_bool is_verified;
+    struct shared_lists *lists;
 } stored_chunk;
 
 typedef struct leaf_part {
@@ -94,6 +99,7 @@ void leaf_close_part(vector_part *base) {
     leaf_part *part = (leaf_part *)base;
     for (size_t i = 0; i < part->chunk_count; i++) {
         compute_forget_block(part->compute, part->chunks[i].block.id);
+        shared_lists_release(part->chunks[i].lists);
     }
     for (size_t i = 0; i < part->loaded_count; i++) {
         memory_free(part->dictionaries[i].dictionary);
@@ -176,10 +182,11 @@ status mapped_chunks_join(task *t, sealed_rows sealed, mapped_chunks *out) {
     for (size_t i = 0; i < sealed.count; i++) {
         add_part(sealed, i, out);
     }
-    return STATUS_OK;
+    return listing_create(t, out->count, &out->listing);
 }
 
 void mapped_chunks_free(mapped_chunks *mapped) {
+    listing_destroy(mapped->listing);
     memory_free(mapped->blocks);
     memory_free(mapped->places);
     memory_free(mapped->dictionaries);
@@ -248,14 +255,32 @@ status mapped_chunks_verify(task *t, const mapped_chunks *mapped, size_t first, 
                                mapped_file_damage(mapped->places[first].part->file));
 }
 
+leaf_chunk mapped_chunk_at(const mapped_chunks *mapped, size_t chunk) {
+    const chunk_place *place = &mapped->places[chunk];
+    size_t rows =
+        min_size(LEAF_CHUNK_ROWS, place->part->base.rows - place->index * LEAF_CHUNK_ROWS);
+    return (leaf_chunk){mapped->blocks[chunk].data, place->part->trees,
+                        mapped->dictionaries + place->first_dictionary, rows};
+}
+
+struct shared_lists **mapped_chunk_lists(const mapped_chunks *mapped, size_t chunk) {
+    return &chunk_of(&mapped->places[chunk])->lists;
+}
+
+void mapped_chunk_evict(const mapped_chunks *mapped, size_t chunk) {
+    const block *planes = &mapped->blocks[chunk];
+    size_t before = (uintptr_t)planes->data % (size_t)sysconf(_SC_PAGESIZE);
+    if (mapped->places[chunk].part->file->mapping) {
+        madvise((char *)planes->data - before, before + planes->bytes, MADV_DONTNEED);
+    }
+}
+
 void mapped_chunks_read(const mapped_chunks *mapped, size_t chunk, size_t first_row, size_t rows,
                         uint32_t *leaves) {
     const chunk_place *place = &mapped->places[chunk];
     size_t trees = place->part->trees;
     if (verify_chunk(place)) {
-        chunk_read((leaf_chunk){mapped->blocks[chunk].data, trees,
-                                mapped->dictionaries + place->first_dictionary},
-                   first_row, rows, leaves);
+        chunk_read(mapped_chunk_at(mapped, chunk), first_row, rows, leaves);
     } else {
         memset(leaves, 0, rows * trees * sizeof *leaves);
     }

@@ -28,6 +28,7 @@ typedef struct {
     tree_dictionary *dictionaries;
     size_t dictionary_count;
     size_t bytes; /* on the heap */
+    struct listing *listing;
 } mapped_chunks;
 
 /* The caller frees the result, even on failure. */
@@ -35,6 +36,12 @@ status mapped_chunks_join(task *t, sealed_rows sealed, mapped_chunks *out);
 void mapped_chunks_free(mapped_chunks *mapped);
 /* Verifies some chunks, and that their columns can be followed, before a kernel is shown them. */
 status mapped_chunks_verify(task *t, const mapped_chunks *mapped, size_t first, size_t end);
+/* It must have been verified. */
+leaf_chunk mapped_chunk_at(const mapped_chunks *mapped, size_t chunk);
+/* Where a chunk keeps the lists that begin with it, for the tables to come. */
+struct shared_lists **mapped_chunk_lists(const mapped_chunks *mapped, size_t chunk);
+/* Lets the system take back the chunk's pages until they are read again. */
+void mapped_chunk_evict(const mapped_chunks *mapped, size_t chunk);
 /* Rows of one chunk; zeros if it is damaged. */
 void mapped_chunks_read(const mapped_chunks *mapped, size_t chunk, size_t first_row, size_t rows,
                         uint32_t *leaves);

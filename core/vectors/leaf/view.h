@@ -4,13 +4,14 @@
 
 #include "core/compute/backend.h"
 #include "core/vectors/leaf/part.h"
-#include "core/vectors/vectors.h"
+#include "core/vectors/leaf/weighting.h"
 
 typedef struct {
     vector_view base;
     const mapped_chunks *mapped;
     chunk_list chunks;
-    block tail; /* zeroed if there are no such rows */
+    block tail;                      /* zeroed if there are no such rows */
+    const leaf_weighting *weighting; /* NULL for plain counts */
 } leaf_view;
 
 status leaf_search_top(task *t, const vector_view *view, const top_query *queries, size_t count);

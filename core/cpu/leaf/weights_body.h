@@ -1,0 +1,208 @@
+/* Weighted sums and leaf sizes, from planes or from the tail. A part of loops_body.h. */
+#pragma once
+
+#include "core/cpu/leaf/match_body.h"
+
+enum {
+    /* Trees that are matched at a time. A chunk's next planes arrive while these are added. */
+    CHUNK_TREES_AT_ONCE = 8,
+    TAIL_TREES_AT_ONCE = 64,
+    SUM_VECTORS = 8 /* of scores, that stay in registers while the trees pass */
+};
+
+/* For each of some consecutive trees, the rows that share the query's leaf. */
+typedef struct {
+    _Alignas(CACHE_LINE) leaf_plane rows[TAIL_TREES_AT_ONCE];
+    size_t first, count;
+} matches;
+
+static inline walk walk_of(const leaf_probe *p) {
+    const leaf_scan *scan = p->scan;
+    const uint32_t *patterns = scan->patterns + scan->first_dictionaries[p->chunk];
+    return (walk){p->blocks[p->chunk].data, patterns + p->query * scan->dictionary_count,
+                  scan->trees, scan->trees - min_size(scan->trees, LEAF_FETCH_AHEAD_TREES)};
+}
+
+static inline void match_planes(const leaf_probe *p, matches *m) {
+    walk w = walk_of(p);
+    for (size_t i = 0; i < m->count; i++) {
+        bit_vector spare[PLANE_VECTORS];
+        three_planes found = match_tree(w, m->first + i, spare);
+#pragma GCC unroll 16
+        for (size_t j = 0; j < PLANE_VECTORS; j++) {
+            ((bit_vector *)&m->rows[i])[j] = found.a[j] & found.b[j] & found.c[j];
+        }
+    }
+}
+
+/* Each lane takes a tree, and gathers a bit from each of up to 32 rows. */
+static inline void match_rows(const leaf_probe *p, size_t first_row, matches *m) {
+    size_t trees = p->scan->trees;
+    size_t rows = min_size(32, p->scan->tail_rows - first_row);
+    const uint32_t *cells =
+        (const uint32_t *)p->blocks[p->chunk].data + first_row * trees + m->first;
+    const uint32_t *leaves = p->scan->leaves + p->query * trees + m->first;
+    uint32_t found[TAIL_TREES_AT_ONCE] = {0};
+    size_t whole = m->count / CELL_LANES * CELL_LANES;
+    for (size_t row = 0; row < rows; row++, cells += trees) {
+        for (size_t i = 0; i < whole; i += CELL_LANES) {
+            cell_vector same =
+                *(const cell_vector *)(leaves + i) == *(const cell_vector *)(cells + i);
+            *(cell_vector *)(found + i) |= same & (int32_t)(1U << row);
+        }
+        for (size_t i = whole; i < m->count; i++) {
+            found[i] |= (uint32_t)(leaves[i] == cells[i]) << row;
+        }
+    }
+    for (size_t i = 0; i < m->count; i++) {
+        m->rows[i].words[first_row / 64] |= (uint64_t)found[i] << (first_row % 64);
+    }
+}
+
+/* Moves on to the next trees; false if there are none. */
+static inline bool match_next(const leaf_probe *p, matches *m) {
+    bool is_tail = p->chunk == p->scan->chunk_count;
+    m->first += m->count;
+    m->count =
+        min_size(is_tail ? TAIL_TREES_AT_ONCE : CHUNK_TREES_AT_ONCE, p->scan->trees - m->first);
+    if (is_tail) {
+        memset(m->rows, 0, m->count * sizeof *m->rows);
+        for (size_t row = 0; m->count > 0 && row < p->scan->tail_rows; row += 32) {
+            match_rows(p, row, m);
+        }
+    } else {
+        match_planes(p, m);
+    }
+    return m->count > 0;
+}
+
+#define LANES_1(n)                                                                                 \
+    {                                                                                              \
+        -((n)&1), -((n) >> 1 & 1), -((n) >> 2 & 1), -((n) >> 3 & 1), -((n) >> 4 & 1),              \
+            -((n) >> 5 & 1), -((n) >> 6 & 1), -((n) >> 7)                                          \
+    }
+#define LANES_4(n) LANES_1(n), LANES_1((n) + 1), LANES_1((n) + 2), LANES_1((n) + 3)
+#define LANES_16(n) LANES_4(n), LANES_4((n) + 4), LANES_4((n) + 8), LANES_4((n) + 12)
+#define LANES_64(n) LANES_16(n), LANES_16((n) + 16), LANES_16((n) + 32), LANES_16((n) + 48)
+
+/* All ones in the lanes of the plane's rows, from a multiple of CELL_LANES. */
+ALWAYS_INLINE cell_vector lanes_of(const leaf_plane *plane, size_t first_row) {
+    const uint8_t *bytes = (const uint8_t *)plane + first_row / 8;
+#if LEAF_VECTOR_BYTES <= 32
+    static const _Alignas(CACHE_LINE)
+        int32_t of_byte[256][8] = {LANES_64(0), LANES_64(64), LANES_64(128), LANES_64(192)};
+    return *(const cell_vector *)&of_byte[*bytes][first_row % 8];
+#else
+    cell_vector own_bit = 1 << (cell_vector){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (own_bit & (bytes[0] | bytes[1] << 8)) != 0;
+#endif
+}
+
+/* The other rows get a zero, which changes no sum. */
+static inline void add_weights(const matches *m, const float *weights, size_t rows, float *scores) {
+    for (size_t row = 0; row < rows; row += SUM_VECTORS * CELL_LANES) {
+        score_vector sums[SUM_VECTORS];
+#pragma GCC unroll 8
+        for (size_t j = 0; j < SUM_VECTORS; j++) {
+            sums[j] = ((score_vector *)(scores + row))[j];
+        }
+        for (size_t i = 0; i < m->count; i++) {
+            cell_vector weight = (cell_vector)(weights[i] - (score_vector){0});
+            const leaf_plane *from_row = (const leaf_plane *)((const char *)&m->rows[i] + row / 8);
+#pragma GCC unroll 8
+            for (size_t j = 0; j < SUM_VECTORS; j++) {
+                sums[j] += (score_vector)(weight & lanes_of(from_row, j * CELL_LANES));
+            }
+        }
+#pragma GCC unroll 8
+        for (size_t j = 0; j < SUM_VECTORS; j++) {
+            ((score_vector *)(scores + row))[j] = sums[j];
+        }
+    }
+}
+
+/* Forests that draw their rows have small leaves, so it pays to visit only the matches. */
+static inline void add_draws(const leaf_plane *rows, const uint8_t *draws, float weight,
+                             float *scores) {
+    for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+        for (uint64_t rest = rows->words[word]; rest != 0; rest &= rest - 1) {
+            size_t row = word * 64 + (size_t)__builtin_ctzll(rest);
+            scores[row] += weight * (float)draws[row];
+        }
+    }
+}
+
+static void weigh_chunk(const leaf_probe *p, float *scores) {
+    const leaf_scan *scan = p->scan;
+    const float *weights = scan->weights + p->query * scan->trees;
+    size_t rows = p->chunk < scan->chunk_count ? LEAF_CHUNK_ROWS : scan->tail_rows;
+    matches m;
+    m.first = m.count = 0;
+    while (match_next(p, &m)) {
+        if (!scan->first_draws) {
+            add_weights(&m, weights + m.first, rows, scores);
+            continue;
+        }
+        for (size_t tree = m.first; tree < m.first + m.count; tree++) {
+            add_draws(&m.rows[tree - m.first], probe_draws(p, p->chunk, tree), weights[tree],
+                      scores);
+        }
+    }
+}
+
+static inline size_t total_draws(const leaf_plane *rows, const leaf_plane *live,
+                                 const uint8_t *draws) {
+    size_t total = 0;
+    for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+        for (uint64_t rest = rows->words[word] & live->words[word]; rest != 0; rest &= rest - 1) {
+            total += draws[word * 64 + (size_t)__builtin_ctzll(rest)];
+        }
+    }
+    return total;
+}
+
+static void size_chunk(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes) {
+    matches m;
+    m.first = m.count = 0;
+    while (match_next(p, &m)) {
+        for (size_t tree = m.first; tree < m.first + m.count; tree++) {
+            const leaf_plane *rows = &m.rows[tree - m.first];
+            sizes[tree] += p->scan->first_draws
+                               ? total_draws(rows, live, probe_draws(p, p->chunk, tree))
+                               : count_common(rows, live, 1);
+        }
+    }
+}
+
+static inline bool any_lane(cell_vector lanes) {
+    uint64_t any = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < CELL_LANES / 2; i++) {
+        any |= ((bit_vector)lanes)[i];
+    }
+    return any != 0;
+}
+
+static void sift(const float *scores, int32_t least, leaf_plane *rows) {
+    cell_vector own_bit = {0};
+    for (size_t lane = 0; lane < CELL_LANES; lane++) {
+        own_bit[lane] = 1 << lane;
+    }
+    for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+        const cell_vector *bits = (const cell_vector *)(scores + word * 64);
+        cell_vector any = {0};
+#pragma GCC unroll 16
+        for (size_t i = 0; i < 64 / CELL_LANES; i++) {
+            any |= bits[i] > least - 1;
+        }
+        uint64_t kept = 0;
+        for (size_t i = 0; any_lane(any) && i < 64 / CELL_LANES; i++) {
+            cell_vector passing = (bits[i] > least - 1) & own_bit;
+#pragma GCC unroll 16
+            for (size_t lane = 0; lane < CELL_LANES; lane++) {
+                kept |= (uint64_t)passing[lane] << (i * CELL_LANES);
+            }
+        }
+        rows->words[word] &= kept;
+    }
+}

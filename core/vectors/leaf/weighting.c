@@ -1,0 +1,54 @@
+/* Leaf sizes are counted for each query, so there are no statistics for a write to outdate. */
+#include "core/compute/compute.h"
+#include "core/vectors/leaf/scan.h"
+
+status leaf_weighted_view(task *t, const vector_view *plain, leaf_weighting weighting,
+                          const vector_view **out) {
+    struct {
+        leaf_view view;
+        leaf_weighting weighting;
+    } *made = NULL;
+    TRY(TASK_RESERVE(t, made, 1));
+    made->view = *(const leaf_view *)plain;
+    made->weighting = weighting;
+    made->view.weighting = &made->weighting;
+    *out = &made->view.base;
+    return STATUS_OK;
+}
+
+static status find_sizes(task *t, const leaf_view *view, const leaf_scan *of, uint64_t **sizes) {
+    size_t cells = of->query_count * view->base.size;
+    TRY(TASK_RESERVE(t, *sizes, cells));
+    leaf_sizes_arguments arguments = {
+        .scan = {.query_count = of->query_count, .leaves = of->leaves}};
+    kernel_call call = {.op = OP_LEAF_SIZES,
+                        .leaf_sizes = &arguments,
+                        .output = *sizes,
+                        .output_bytes = cells * sizeof **sizes};
+    TRY(leaf_plan_scan(t, view, 0, view->base.rows, &arguments.scan, &call));
+    arguments.mask_block = leaf_plan_mask(&view->base, view->weighting->live, &call);
+    return compute_run(t, &call);
+}
+
+status leaf_weigh(task *t, const leaf_view *view, leaf_scan *scan) {
+    const leaf_weighting *weighting = view->weighting;
+    if (!weighting) {
+        return STATUS_OK;
+    }
+    size_t trees = view->base.size;
+    float *weights = NULL;
+    uint64_t *sizes = NULL;
+    TRY(TASK_RESERVE(t, weights, scan->query_count * trees));
+    task_mark mark = task_take_mark(t);
+    TRY(weighting->is_share ? find_sizes(t, view, scan, &sizes) : STATUS_OK);
+    for (size_t query = 0, i = 0; query < scan->query_count; query++) {
+        for (size_t tree = 0; tree < trees; tree++, i++) {
+            double weight = weighting->tree_weights ? weighting->tree_weights[tree] : 1;
+            double divisor = sizes ? (double)sizes[i] * (double)trees : 1;
+            weights[i] = divisor > 0 ? (float)(weight / divisor) : 0;
+        }
+    }
+    task_rewind(t, mark);
+    scan->weights = weights;
+    return STATUS_OK;
+}
