@@ -195,13 +195,13 @@ static void settle(catalog *cat, const registry_claim *claim, collection *succes
     collection_release(before);
 }
 
-static status install(task *t, catalog *cat, const registry_claim *claim, collection *draft) {
+/* The collection that has the name, if any, is paused, and this resumes it. */
+static status take_place(task *t, catalog *cat, const registry_claim *claim, collection *draft) {
     const char *path = NULL;
-    TRY(folder_path_of(t, cat->folder, STORED_COLLECTION, claim->name, &path));
-    if (claim->object) {
-        collection_pause(claim->object);
+    status result = folder_path_of(t, cat->folder, STORED_COLLECTION, claim->name, &path);
+    if (result == STATUS_OK) {
+        result = contents_install(t, draft->writer.contents, path, database_of(claim->object));
     }
-    status result = contents_install(t, draft->writer.contents, path, database_of(claim->object));
     if (result == STATUS_OK) {
         collection_retain(draft);
         collection_serve(draft);
@@ -209,6 +209,13 @@ static status install(task *t, catalog *cat, const registry_claim *claim, collec
     settle(cat, claim, draft, result == STATUS_OK);
     collection_host_trim(&cat->host);
     return result;
+}
+
+static status install(task *t, catalog *cat, const registry_claim *claim, collection *draft) {
+    if (claim->object) {
+        collection_pause(claim->object);
+    }
+    return take_place(t, cat, claim, draft);
 }
 
 static status create(task *t, catalog *cat, const collection_plan *plan) {
@@ -264,6 +271,31 @@ static status restore(task *t, catalog *cat, const char *name, const char *path)
 status catalog_restore(task *t, catalog *cat, const char *name, const char *path) {
     task_mark mark = task_take_mark(t);
     status result = restore(t, cat, name, path);
+    task_rewind(t, mark);
+    return result;
+}
+
+static status change_vectors(task *t, catalog *cat, const char *name, const vector_change *change,
+                             uint64_t *version) {
+    registry_claim claim;
+    collection *c = NULL;
+    collection *draft = NULL;
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    TRY(catalog_find(t, cat, name, &c));
+    collection_pause(c);
+    *version = c->writer.contents->version;
+    status result = relayout_draft(t, c, change, &draft);
+    if (result != STATUS_OK || !draft) {
+        collection_resume(c, true);
+        return result;
+    }
+    return take_place(t, cat, &claim, draft);
+}
+
+status catalog_change_vectors(task *t, catalog *cat, const char *name, const vector_change *change,
+                              uint64_t *version) {
+    task_mark mark = task_take_mark(t);
+    status result = change_vectors(t, cat, name, change, version);
     task_rewind(t, mark);
     return result;
 }

@@ -3,6 +3,7 @@
 
 #include "core/collection/collection.h"
 #include "core/collection/options.h"
+#include "core/collection/relayout.h"
 #include "core/store/registry.h"
 
 typedef struct catalog catalog;
@@ -43,6 +44,10 @@ status catalog_back_up(task *t, catalog *cat, const char *name, const char *path
 /* Makes a collection from such a file, of any format, in the place of any that has the name. A
  * failure changes nothing. */
 status catalog_restore(task *t, catalog *cat, const char *name, const char *path);
+/* Replaces the collection by one with a vector more or less, unless it is so already. A failure
+ * changes nothing. */
+status catalog_change_vectors(task *t, catalog *cat, const char *name, const vector_change *change,
+                              uint64_t *version);
 status catalog_drop(task *t, catalog *cat, const char *name, bool *existed);
 
 /* Told of each collection that has been dropped or replaced. There is one, set before any request.

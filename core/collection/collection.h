@@ -9,6 +9,8 @@
 typedef struct collection collection;
 
 const char *collection_name(const collection *c);
+/* Whether it has been dropped or replaced. Its writes then fail with STATUS_NOT_FOUND. */
+bool collection_is_gone(const collection *c);
 
 /* The snapshot lasts as long as the task, even after a drop. */
 status collection_snapshot(task *t, collection *c, const snapshot **out);

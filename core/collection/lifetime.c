@@ -244,6 +244,10 @@ void collection_resume(collection *c, bool has_file) {
     }
 }
 
+bool collection_is_gone(const collection *c) {
+    return c->is_closed;
+}
+
 status collection_check_open(task *t, const collection *c) {
     return c->is_closed
                ? fail(t, STATUS_NOT_FOUND, "collection \"%s\" was dropped or replaced", c->name)

@@ -43,8 +43,10 @@ status part_load(task *t, const attachment_types types, const layout *l, size_t 
         return fail(t, STATUS_INVALID, "this program cannot read attachments of kind %zu",
                     part % PARTS_PER_VECTOR);
     }
+    const vector_spec *spec = &l->specs[part / PARTS_PER_VECTOR - 1];
     void *object = NULL;
-    TRY(type->load(t, &l->specs[part / PARTS_PER_VECTOR - 1], bytes, &object));
+    TRY(vector_expect_plain(t, spec, "an index or a model"));
+    TRY(type->load(t, spec, bytes, &object));
     return share(t, object, type->destroy, out);
 }
 

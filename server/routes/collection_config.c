@@ -106,7 +106,9 @@ static const setting sparse_index[] = {
     {"datatype", SETTING_CHOICE, .choices = "float32 float16 uint8"},
     {0}};
 
-static const setting sparse_tuning[] = {{"index", SETTING_GROUP, .members = sparse_index}, {0}};
+static const setting sparse_tuning[] = {{"index", SETTING_GROUP, .members = sparse_index},
+                                        {"modifier", SETTING_CHOICE, .choices = "none idf"},
+                                        {0}};
 
 static const setting multivector_limits[] = {{"max_vectors", SETTING_COUNT, .least = 1}, {0}};
 static const setting sparse_limits[] = {{"max_length", SETTING_COUNT, .least = 1}, {0}};

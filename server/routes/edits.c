@@ -124,26 +124,49 @@ static status read_operation(task *t, const json *node, const snapshot *s, edit 
                        "clear_payload, update_vectors or delete_vectors");
 }
 
-static status apply_batch(task *t, request *r) {
-    target aim;
-    const json *body = NULL;
+/* Without `read`, the body has a list of operations. */
+static status read_edits(task *t, const json *body, const snapshot *s, edit_reader *read,
+                         edit **edits, size_t *count) {
     const json *item = NULL;
-    size_t count = 0;
-    edit *edits = NULL;
-    TRY(target_open(t, r, &aim));
-    TRY(request_json(t, r, &body));
+    *count = 1;
+    if (read) {
+        TRY(TASK_NEW(t, *edits, 1));
+        return read(t, body, s, *edits);
+    }
     TRY(check_fields(t, body, "the request", "operations"));
-    TRY(read_list(t, json_get(body, "operations"), "operations", &item, &count));
-    TRY(TASK_NEW(t, edits, count));
-    for (size_t i = 0; i < count; i++, item = json_next(item)) {
-        status read = read_operation(t, item, aim.snapshot, &edits[i]);
-        if (read != STATUS_OK) {
-            return fail_within(t, read, "operations[%zu]", i);
+    TRY(read_list(t, json_get(body, "operations"), "operations", &item, count));
+    TRY(TASK_NEW(t, *edits, *count));
+    for (size_t i = 0; i < *count; i++, item = json_next(item)) {
+        status result = read_operation(t, item, s, &(*edits)[i]);
+        if (result != STATUS_OK) {
+            return fail_within(t, result, "operations[%zu]", i);
         }
     }
+    return STATUS_OK;
+}
+
+/* Adding or removing a vector replaces the collection, so a write that it overtakes is read again.
+ */
+static status write_edits(task *t, request *r, edit_reader *read, size_t *count,
+                          uint64_t *version) {
+    for (const json *body = NULL;;) {
+        target aim;
+        edit *edits = NULL;
+        TRY(target_open(t, r, &aim));
+        TRY(body ? task_check(t) : request_json(t, r, &body));
+        TRY(read_edits(t, body, aim.snapshot, read, &edits, count));
+        TRY(read ? STATUS_OK : reply_reserve(t, r, *count * UPDATE_RESULT_BYTES));
+        status result = collection_edit(t, aim.collection, edits, *count, version);
+        if (result != STATUS_NOT_FOUND || !collection_is_gone(aim.collection)) {
+            return result;
+        }
+    }
+}
+
+static status apply_batch(task *t, request *r) {
+    size_t count = 0;
     uint64_t version = 0;
-    TRY(reply_reserve(t, r, count * UPDATE_RESULT_BYTES));
-    TRY(collection_edit(t, aim.collection, edits, count, &version));
+    TRY(write_edits(t, r, NULL, &count, &version));
     json_writer *w = reply_result(r);
     json_begin_array(w);
     for (size_t i = 0; i < count; i++) {
@@ -154,14 +177,9 @@ static status apply_batch(task *t, request *r) {
 }
 
 static status apply(task *t, request *r, edit_reader *read) {
-    target aim;
-    const json *body = NULL;
-    edit change;
+    size_t count = 0;
     uint64_t version = 0;
-    TRY(target_open(t, r, &aim));
-    TRY(request_json(t, r, &body));
-    TRY(read(t, body, aim.snapshot, &change));
-    TRY(collection_edit(t, aim.collection, &change, 1, &version));
+    TRY(write_edits(t, r, read, &count, &version));
     put_update_result(reply_result(r), version);
     return STATUS_OK;
 }

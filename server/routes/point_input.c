@@ -36,8 +36,8 @@ static status find_destination(task *t, const snapshot *s, const json *member, d
         out->read = read_features;
         return snapshot_field(t, s, "", &out->field);
     }
-    if (found != STATUS_OK && (strcmp(name, "indices") == 0 || json_get(member, "indices"))) {
-        return fail(t, STATUS_INVALID, "sparse vectors are not supported");
+    if (found != STATUS_OK && (strcmp(name, "indices") == 0 || strcmp(name, "values") == 0)) {
+        return fail(t, STATUS_INVALID, "vector: a sparse vector goes under its name");
     }
     return found;
 }
@@ -68,10 +68,16 @@ static status blame_point(task *t, status failure, const point_table *table, siz
                        point_id_format(table->points[index].id, id), index);
 }
 
+/* Which tells a document or an image from an object of named vectors. */
+static bool names_model(const json *node) {
+    const json *model = json_get(node, "model");
+    return model && json_type_of(model) == JSON_STRING;
+}
+
 static status read_point_vectors(task *t, const json *node, const snapshot *s, const void **cells) {
     destination to;
-    if (!node || json_type_of(node) != JSON_OBJECT) {
-        TRY(json_expect(t, node, "vector", JSON_ARRAY));
+    if (!node || json_type_of(node) != JSON_OBJECT || names_model(node)) {
+        TRY(names_model(node) ? STATUS_OK : json_expect(t, node, "vector", JSON_ARRAY));
         TRY(snapshot_field(t, s, "", &to.field));
         return read_vector(t, node, to.field, &cells[to.field->index]);
     }

@@ -121,17 +121,6 @@ status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
     return STATUS_OK;
 }
 
-status put_points(task *t, request *r, json_writer *w, const snapshot *s, point_list list,
-                  const point_form *form) {
-    json_begin_array(w);
-    for (size_t i = 0; i < list.count; i++) {
-        TRY(put_point(t, w, s, list.points[i], form));
-        TRY(reply_flush(t, r));
-    }
-    json_end_array(w);
-    return STATUS_OK;
-}
-
 void put_update_result(json_writer *w, uint64_t version) {
     json_begin_object(w);
     json_put_u64(json_name(w, "operation_id"), version);

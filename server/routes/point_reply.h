@@ -25,9 +25,6 @@ status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
 /* The same without the braces, for a caller that has more to say. */
 status put_point_members(task *t, json_writer *w, const snapshot *s, scored_point shown,
                          const point_form *form);
-/* An array, which is sent as it grows. */
-status put_points(task *t, request *r, json_writer *w, const snapshot *s, point_list list,
-                  const point_form *form);
 
 /* The answer to a write. */
 void put_update_result(json_writer *w, uint64_t version);

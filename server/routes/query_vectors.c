@@ -3,25 +3,15 @@
 #include "core/query/feedback.h"
 #include "core/query/points.h"
 #include "server/routes/fields.h"
+#include "server/routes/query_weights.h"
 #include "server/routes/vector_input.h"
 
 enum { MOST_EXAMPLES = 16384 };
 
-/* Not prepared, if it is an array of the right length. */
-static status read_query_vector(task *t, const json *node, const vector_field *field,
-                                const void **cells) {
-    matrix row;
-    if (!node || json_type_of(node) != JSON_ARRAY || json_count(node) != field->spec.size) {
-        return read_vector(t, node, field, cells);
-    }
-    TRY(json_as_row(t, node, "vector", field->view->kind->cells, &row));
-    *cells = row.data;
-    return STATUS_OK;
-}
-
 /* The vectors of one node. */
 typedef struct {
     planner *planner;
+    const json *body;
     const vector_field *field;  /* that is searched */
     const vector_field *lookup; /* where an id finds its vector */
     matrix rows;                /* not prepared */
@@ -75,7 +65,7 @@ static status read_lookup(task *t, const json *node, examples *e) {
 
 static status open_examples(task *t, planner *p, const json *body, size_t count, examples *out) {
     const char *name = NULL;
-    *out = (examples){.planner = p};
+    *out = (examples){.planner = p, .body = body};
     if (count > MOST_EXAMPLES) {
         return fail(t, STATUS_INVALID, "a query may have at most %d examples, but this has %zu",
                     MOST_EXAMPLES, count);
@@ -160,8 +150,9 @@ static status add_each(task *t, examples *e, item_list list, item_reader *add) {
     return STATUS_OK;
 }
 
-static status make_nearest(const planner *p, const vector_field *field, const void *cells,
-                           query_node *node) {
+static status make_nearest(task *t, const planner *p, const json *body, const vector_field *field,
+                           const void *cells, query_node *node) {
+    TRY(weigh_query(t, field, json_get(body, "params"), &cells));
     node->kind = QUERY_NEAREST;
     node->nearest = (nearest_source){field->index, cells, p->params};
     return STATUS_OK;
@@ -169,7 +160,11 @@ static status make_nearest(const planner *p, const vector_field *field, const vo
 
 static status make_examples(task *t, examples *e, examples_source source, query_node *node) {
     for (size_t i = 0; i < e->rows.rows; i++) {
-        TRY(vector_prepare(t, &e->field->spec, matrix_row(&e->rows, i)));
+        void *row = matrix_row(&e->rows, i);
+        const void *weighed = row;
+        TRY(vector_prepare(t, &e->field->spec, row));
+        TRY(weigh_query(t, e->field, json_get(e->body, "params"), &weighed));
+        memmove(row, weighed, row_bytes(&e->field->spec));
     }
     source.field = e->field->index;
     source.vectors = e->rows;
@@ -189,7 +184,7 @@ status read_nearest_query(task *t, planner *p, const json *body, query_node *nod
     if (!is_id(given) || e.lookup != e.field) {
         TRY(vector_prepare(t, &e.field->spec, e.rows.data));
     }
-    return make_nearest(p, e.field, e.rows.data, node);
+    return make_nearest(t, p, body, e.field, e.rows.data, node);
 }
 
 status read_older_search(task *t, planner *p, const json *body, query_node *node) {
@@ -205,7 +200,7 @@ status read_older_search(task *t, planner *p, const json *body, query_node *node
     TRY(snapshot_field(t, p->aim.snapshot, name, &field));
     TRY(read_query_vector(t, vector, field, &cells));
     TRY(vector_prepare(t, &field->spec, (void *)cells));
-    return make_nearest(p, field, cells, node);
+    return make_nearest(t, p, body, field, cells, node);
 }
 
 static status make_average(task *t, examples *e, size_t positives, query_node *node) {
@@ -217,7 +212,7 @@ static status make_average(task *t, examples *e, size_t positives, query_node *n
     example_rows sides = {e->rows.data, matrix_row(&e->rows, positives), positives,
                           e->rows.rows - positives};
     TRY(vector_average(t, &e->field->spec, sides, &cells));
-    return make_nearest(e->planner, e->field, cells, node);
+    return make_nearest(t, e->planner, e->body, e->field, cells, node);
 }
 
 static status read_recommendation(task *t, planner *p, const json *body, const json *given,

@@ -64,14 +64,16 @@ static status read_indices_and_values(task *t, const json *node, const char *wha
 }
 
 status read_sparse_vector(task *t, const json *node, const char *what, text_role role,
-                          span **cells) {
+                          const void **cells) {
     if (!node || json_type_of(node) != JSON_OBJECT) {
         return json_refuse(t, node, what, "a sparse vector: {indices, values} or {text, model}");
     }
     bool is_document = json_get(node, "model") || json_get(node, "text");
-    TRY(is_document ? read_document(t, node, role, cells)
-                    : read_indices_and_values(t, node, what, cells));
-    return limit_check(t, LIMIT_DIMENSIONS, sparse_row_of(**cells).count);
+    span *row = NULL;
+    TRY(is_document ? read_document(t, node, role, &row)
+                    : read_indices_and_values(t, node, what, &row));
+    *cells = row;
+    return limit_check(t, LIMIT_DIMENSIONS, sparse_row_of(*row).count);
 }
 
 /* How many arrays open before the first number. */
@@ -83,7 +85,8 @@ static size_t depth_of(const json *array) {
     return depth;
 }
 
-status read_multivector(task *t, const json *node, const char *what, size_t size, span **cells) {
+status read_multivector(task *t, const json *node, const char *what, size_t size,
+                        const void **cells) {
     matrix vectors;
     if (!node || json_type_of(node) != JSON_ARRAY || json_count(node) == 0 || depth_of(node) > 2) {
         return json_refuse(t, node, what, "a multivector: an array of one or more vectors");
@@ -94,7 +97,9 @@ status read_multivector(task *t, const json *node, const char *what, size_t size
         return fail(t, STATUS_INVALID, "wrong vector dimension for %s: expected %zu, got %zu", what,
                     size, vectors.columns);
     }
-    TRY(TASK_RESERVE(t, *cells, 1));
-    **cells = (span){vectors.data, vectors.rows * size * sizeof(float)};
+    span *row = NULL;
+    TRY(TASK_RESERVE(t, row, 1));
+    *row = (span){vectors.data, vectors.rows * size * sizeof(float)};
+    *cells = row;
     return STATUS_OK;
 }

@@ -4,6 +4,7 @@
 /* clang-format off */
 #define ROUTE_TABLES(X) \
     X(collection) \
+    X(vector_name) \
     X(point) \
     X(edit) \
     X(query) \

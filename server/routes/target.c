@@ -4,6 +4,7 @@
 #include "core/query/proximity.h"
 #include "server/formats/matrix_request.h"
 #include "server/routes/fields.h"
+#include "server/routes/query_weights.h"
 
 status target_open(task *t, request *r, target *out) {
     *out = (target){0};
@@ -16,6 +17,7 @@ status target_read(task *t, target *aim, const json *options) {
     const char *name = NULL;
     TRY(json_option_string(t, options, "using", &name));
     TRY(snapshot_field(t, aim->snapshot, name, &aim->field));
+    TRY(vector_expect_plain(t, &aim->field->spec, "this route"));
     return filter_parse(t, json_get(options, "filter"), &aim->filter);
 }
 
@@ -64,9 +66,10 @@ status read_search_params(task *t, const json *options, search_params *out) {
     *out = (search_params){0};
     const json *params = json_get(options, "params");
     if (params) {
-        TRY(json_only_keys(t, params, "params",
-                           PROXIMITY_OPTIONS
-                           " exact probes rescore hnsw_ef quantization indexed_only acorn"));
+        TRY(json_only_keys(
+            t, params, "params",
+            PROXIMITY_OPTIONS
+            " exact probes rescore hnsw_ef quantization indexed_only acorn " SPARSE_PARAMS));
         TRY(read_index_params(t, params, out));
     }
     TRY(proximity_parse(t, options, params, &out->proximity));

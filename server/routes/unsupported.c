@@ -13,8 +13,7 @@ status refuse_unsupported_route(task *t, const char *method, const char *path) {
                                            "/collections/{name}/aliases",
                                            "/collections/{name}/cluster",
                                            "/collections/{name}/optimizations",
-                                           "/collections/{name}/shards",
-                                           "/collections/{name}/vectors"};
+                                           "/collections/{name}/shards"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         if (router_begins_with(path, patterns[i])) {
             return fail(t, STATUS_INVALID,

@@ -2,19 +2,19 @@
 
 #include "core/forest/features.h"
 #include "core/forest/row.h"
+#include "server/routes/ragged_input.h"
 
-static status prepare_row(task *t, const vector_field *field, matrix *row, const void **cells) {
-    const vector_spec *spec = &field->spec;
+static status take_row(task *t, const vector_spec *spec, const matrix *row, const void **cells) {
     if (row->columns != spec->size) {
         return fail(t, STATUS_INVALID, "wrong vector dimension%s%s: expected %zu, got %zu",
                     spec->name[0] ? " for " : "", spec->name, spec->size, row->columns);
     }
-    size_t bad_row = 0;
     *cells = row->data;
-    return field->view->kind->prepare(t, spec, row, &bad_row);
+    return STATUS_OK;
 }
 
-status read_features(task *t, const json *node, const vector_field *field, const void **cells) {
+static status read_leaves(task *t, const json *node, const vector_field *field,
+                          const void **cells) {
     const forest_model *model = NULL;
     matrix leaves;
     TRY(forest_model_of(t, field, &model));
@@ -22,19 +22,44 @@ status read_features(task *t, const json *node, const vector_field *field, const
                        task_allocate(t, model->features, number_bytes(model->cells))};
     TRY(features.data ? forest_read_row(t, model, node, features.data) : STATUS_NO_MEMORY);
     TRY(forest_leaves(t, model, &features, &leaves));
-    return prepare_row(t, field, &leaves, cells);
+    return take_row(t, &field->spec, &leaves, cells);
+}
+
+static status read_cells(task *t, const json *node, const vector_field *field, text_role role,
+                         const void **cells) {
+    const vector_spec *spec = &field->spec;
+    const char *what = spec->name[0] ? spec->name : "vector";
+    if (spec->form == FORM_SPARSE) {
+        return read_sparse_vector(t, node, what, role, cells);
+    }
+    if (json_get(node, "model")) {
+        return refuse_model(t, node);
+    }
+    if (json_get(node, "indices")) {
+        return fail(t, STATUS_INVALID, "%s: got a sparse vector, but this one is not sparse", what);
+    }
+    if (json_get(node, "features")) {
+        TRY(json_only_keys(t, node, "vector", "features"));
+        return read_leaves(t, json_get(node, "features"), field, cells);
+    }
+    if (spec->form == FORM_MULTI) {
+        return read_multivector(t, node, what, spec->size, cells);
+    }
+    matrix row;
+    TRY(json_as_row(t, node, what, field->view->kind->cells, &row));
+    return take_row(t, spec, &row, cells);
 }
 
 status read_vector(task *t, const json *node, const vector_field *field, const void **cells) {
-    if (json_get(node, "features")) {
-        TRY(json_only_keys(t, node, "vector", "features"));
-        return read_features(t, json_get(node, "features"), field, cells);
-    }
-    if (json_get(node, "indices")) {
-        return fail(t, STATUS_INVALID, "sparse vectors are not supported");
-    }
-    matrix row;
-    const char *what = field->spec.name[0] ? field->spec.name : "vector";
-    TRY(json_as_row(t, node, what, field->view->kind->cells, &row));
-    return prepare_row(t, field, &row, cells);
+    TRY(read_cells(t, node, field, TEXT_DOCUMENT, cells));
+    return vector_prepare(t, &field->spec, (void *)*cells);
+}
+
+status read_features(task *t, const json *node, const vector_field *field, const void **cells) {
+    TRY(read_leaves(t, node, field, cells));
+    return vector_prepare(t, &field->spec, (void *)*cells);
+}
+
+status read_query_vector(task *t, const json *node, const vector_field *field, const void **cells) {
+    return read_cells(t, node, field, TEXT_QUERY, cells);
 }

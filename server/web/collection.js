@@ -5,7 +5,7 @@ import {parseFilter} from "./filter.js";
 import {formatBytes, formatCount} from "./format.js";
 import {clearPoints, listPoints, listSimilar} from "./points.js";
 import {clearProjection, showProjection} from "./projection.js";
-import {clearSchema, showSchema} from "./schema.js";
+import {clearSchema, showSchema, vectorsOf} from "./schema.js";
 import {offerUpload} from "./upload.js";
 
 const parts = byId("collection-parts", HTMLElement);
@@ -19,17 +19,22 @@ const status = new Status("collection-note");
 let shown = null;
 
 function explore() {
-  const vector = shown && shown.vectors.get(using.value);
-  if (!shown || !vector) {
+  if (!shown) {
     return;
   }
+  const vector = shown.vectors.get(using.value) || {size: 0, distance: "", form: "none"};
   try {
     const path = pathOf("collections", shown.name);
     const view = {path, using: using.value, ...vector, filter: parseFilter(filter.value)};
     say(filterNote, "");
     clearPoints();
     listPoints(view);
-    showProjection(view, id => listSimilar(view, id));
+    if (vector.form === "dense") {
+      showProjection(view, id => listSimilar(view, id));
+    } else {
+      clearProjection();
+      say(byId("projection-note", HTMLElement), "Only dense vectors are drawn.");
+    }
   } catch (error) {
     say(filterNote, messageOf(error), true);
   }
@@ -49,9 +54,7 @@ export function closeCollection() {
 export function openCollection(name) {
   const replies = Promise.all([getJson(pathOf("collections", name)), getJson("/stats")]);
   status.follow(replies, ([{result}, stats]) => {
-    const {vectors} = result.config.params;
-    const byName = typeof vectors.size === "number" ? {"": vectors} : vectors;
-    shown = {name, state: "", vectors: new Map(Object.entries(byName))};
+    shown = {name, state: "", vectors: vectorsOf(result.config.params)};
     const names = [...shown.vectors.keys()];
     using.replaceChildren(...names.map(vector => new Option(vector || "unnamed", vector)));
     using.hidden = names.length < 2;

@@ -12,6 +12,7 @@ import {makePointTable} from "./table.js";
  * @property {string} using
  * @property {number} size
  * @property {string} distance
+ * @property {string} form dense, sparse, multi, or none if the collection has no vector
  * @property {object} [filter]
  */
 
@@ -42,9 +43,11 @@ export function listPoints(view, offsets = []) {
     const first = offsets.length * PAGE;
     const range = `${first + 1} to ${first + points.length} of ${formatCount(count, "point")}.`;
     const none = filter ? "No point passes the filter." : "No points yet.";
-    say(status.note, points.length > 0 ? `${range} Click one for similar points.` : none);
-    table.replaceChildren(
-      ...points.length > 0 ? [makePointTable(points, id => listSimilar(view, id, offsets))] : []);
+    const pick = view.form === "none" ? undefined
+      : (/** @type {unknown} */ id) => listSimilar(view, id, offsets);
+    const hint = pick ? " Click one for similar points." : "";
+    say(status.note, points.length > 0 ? range + hint : none);
+    table.replaceChildren(...points.length > 0 ? [makePointTable(points, pick)] : []);
     highlight([]);
     all.hidden = true;
     previous.hidden = next.hidden = offsets.length === 0 && following === null;

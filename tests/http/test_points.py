@@ -69,7 +69,7 @@ def test_the_later_of_two_with_one_id_wins(akin, points):
         (point(42, vector=[[1, 0]]), "vector"),
         (point(42, vector=None), "vector"),
         (point(42, vector={"other": [1, 0]}), "other"),
-        (point(42, vector={"s": {"indices": [1], "values": [1]}}), "sparse vectors are not"),
+        (point(42, vector={"s": {"indices": [1], "values": [1]}}), "no vector named"),
         (point(42, vector={"features": [1, 0]}), "Leaf"),
         (point(42, [1]), "payload"),
         (point(42, {"x": [float("nan")]}), "NaN"),
