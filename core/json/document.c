@@ -1,11 +1,13 @@
 #include "core/json/document.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 
 #include "core/base/memory.h"
 #include "core/base/utf8.h"
+#include "core/json/number_text.h"
 #include "core/json/text.h"
 
 static void *allocate(size_t bytes) {
@@ -55,6 +57,14 @@ void document_u64(document *d, cJSON *parent, const char *name, uint64_t value) 
     document_raw(d, parent, name, digits);
 }
 
+void document_float(document *d, cJSON *parent, const char *name, float value) {
+    char digits[NUMBER_TEXT_BYTES + 1] = "null";
+    if (isfinite(value)) {
+        *format_float(digits, value) = '\0';
+    }
+    document_raw(d, parent, name, digits);
+}
+
 void document_double(document *d, cJSON *parent, const char *name, double value) {
     add(d, parent, name, cJSON_CreateNumber(value));
 }
@@ -67,19 +77,29 @@ void document_raw(document *d, cJSON *parent, const char *name, const char *json
     add(d, parent, name, cJSON_CreateRaw(json_text));
 }
 
-status document_print(task *t, const document *d, json_writer *w) {
+status document_print_open(task *t, const document *d, json_writer *w) {
     char *text = d->failed ? NULL : cJSON_PrintUnformatted(d->root);
     if (!text) {
         return fail_memory(t);
     }
     /* cJSON passes on whatever bytes a string holds. */
     json_put_raw(w, span_of(""));
-    for (span rest = span_of(text); rest.size > 0;) {
-        size_t length = utf8_sequence_length(rest);
-        span character = length ? (span){rest.data, length} : span_of("\\ufffd");
-        buffer_append(w->out, character.data, character.size);
-        rest = span_after(rest, max_size(length, 1));
+    for (span rest = {text, strlen(text) - strlen("}")}; rest.size > 0;) {
+        size_t good = 0;
+        for (size_t length = 1; good < rest.size && length > 0; good += length) {
+            length = utf8_sequence_length(span_after(rest, good));
+        }
+        buffer_append(w->out, rest.data, good);
+        buffer_append_text(w->out, good < rest.size ? "\\ufffd" : "");
+        rest = span_after(rest, min_size(good + 1, rest.size));
     }
+    w->needs_comma = d->root->child != NULL;
     cJSON_free(text);
+    return STATUS_OK;
+}
+
+status document_print(task *t, const document *d, json_writer *w) {
+    TRY(document_print_open(t, d, w));
+    json_end_object(w);
     return STATUS_OK;
 }

@@ -22,6 +22,7 @@ void document_bool(document *d, cJSON *parent, const char *name, bool value);
 /* With every digit, which cJSON's own numbers do not keep. */
 void document_u64(document *d, cJSON *parent, const char *name, uint64_t value);
 /* Null if it is not finite. */
+void document_float(document *d, cJSON *parent, const char *name, float value);
 void document_double(document *d, cJSON *parent, const char *name, double value);
 /* Bytes that are not UTF-8 become U+FFFD. A NULL string is null. */
 void document_string(document *d, cJSON *parent, const char *name, const char *text);
@@ -30,3 +31,5 @@ void document_raw(document *d, cJSON *parent, const char *name, const char *json
 
 /* Writes the document as the writer's next value. */
 status document_print(task *t, const document *d, json_writer *w);
+/* The same, but leaves the object open, for members that are too many to hold as nodes. */
+status document_print_open(task *t, const document *d, json_writer *w);

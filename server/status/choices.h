@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/compute/compute.h"
-#include "core/json/writer.h"
+#include "core/json/document.h"
 
-/* An object, or null without a GPU. */
-void put_gpu_choices(json_writer *w, compute *c);
+/* Adds an object to the root, or null without a GPU. */
+void put_gpu_choices(document *d, const char *name, compute *c);

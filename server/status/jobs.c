@@ -48,24 +48,20 @@ status job_list_add(task *t, job_list *jobs, const char *type, const char *colle
     return task_defer(t, remove_job, added);
 }
 
-static void put_job(json_writer *w, const listed_job *job) {
+static void put_job(document *d, cJSON *to, const listed_job *job) {
     size_t done = job->done;
-    json_begin_object(w);
-    json_put_string(json_name(w, "type"), job->type);
-    json_put_string(json_name(w, "collection"), job->collection);
-    json_put_u64(json_name(w, "done"), done);
-    json_put_u64(json_name(w, "total"), job->total);
-    json_put_float(json_name(w, "progress"), job->total ? (float)done / (float)job->total : 1);
-    json_put_float(json_name(w, "seconds"), (float)(clock_seconds() - job->started));
-    json_end_object(w);
+    document_string(d, to, "type", job->type);
+    document_string(d, to, "collection", job->collection);
+    document_u64(d, to, "done", done);
+    document_u64(d, to, "total", job->total);
+    document_float(d, to, "progress", job->total ? (float)done / (float)job->total : 1);
+    document_float(d, to, "seconds", (float)(clock_seconds() - job->started));
 }
 
-void job_list_put(job_list *jobs, json_writer *w) {
-    json_begin_array(w);
+void job_list_put(job_list *jobs, document *d, cJSON *array) {
     pthread_mutex_lock(&jobs->lock);
     for (const listed_job *job = LIST_FIRST(&jobs->running); job; job = LIST_NEXT(job, link)) {
-        put_job(w, job);
+        put_job(d, document_object(d, array, NULL), job);
     }
     pthread_mutex_unlock(&jobs->lock);
-    json_end_array(w);
 }

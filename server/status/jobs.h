@@ -1,7 +1,7 @@
 /* Long requests that are running, and how far each has come, for /stats. Any thread may call. */
 #pragma once
 
-#include "core/json/writer.h"
+#include "core/json/document.h"
 
 typedef struct job_list job_list;
 
@@ -12,5 +12,5 @@ status job_list_create(task *t, job_list **out);
 status job_list_add(task *t, job_list *jobs, const char *type, const char *collection, size_t total,
                     _Atomic size_t **done);
 
-/* An array, the newest first. */
-void job_list_put(job_list *jobs, json_writer *w);
+/* The newest first. */
+void job_list_put(job_list *jobs, document *d, cJSON *array);

@@ -14,17 +14,17 @@ static double mean(double sum, uint64_t count) {
     return count ? sum / (double)count : 0;
 }
 
-static void put_times(json_writer *w, const histogram *seconds) {
+static void put_times(document *d, cJSON *to, const histogram *seconds) {
     uint64_t count = histogram_count(seconds);
-    json_put_u64(json_name(w, "count"), count);
-    json_put_float(json_name(w, "avg_ms"), (float)(mean(histogram_sum(seconds), count) * 1e3));
-    json_put_float(json_name(w, "p50_ms"), (float)(histogram_quantile(seconds, 0.5) * 1e3));
-    json_put_float(json_name(w, "p99_ms"), (float)(histogram_quantile(seconds, 0.99) * 1e3));
+    document_u64(d, to, "count", count);
+    document_float(d, to, "avg_ms", (float)(mean(histogram_sum(seconds), count) * 1e3));
+    document_float(d, to, "p50_ms", (float)(histogram_quantile(seconds, 0.5) * 1e3));
+    document_float(d, to, "p99_ms", (float)(histogram_quantile(seconds, 0.99) * 1e3));
 }
 
 /* A search is a query that a kernel answered; a call that answers many shares its time out. */
-static void put_totals(json_writer *w, const operation_counters *operations, const char *searches,
-                       const char *average) {
+static void put_totals(document *d, cJSON *to, const operation_counters *operations,
+                       const char *searches, const char *average) {
     double queries = 0;
     double seconds = 0;
     for (size_t op = 0; op < OP_COUNT; op++) {
@@ -32,161 +32,161 @@ static void put_totals(json_writer *w, const operation_counters *operations, con
         seconds += histogram_sum(&operations[op].seconds);
     }
     uint64_t count = (uint64_t)(queries + 0.5);
-    json_put_u64(json_name(w, searches), count);
-    json_put_float(json_name(w, average), (float)(mean(seconds, count) * 1e3));
+    document_u64(d, to, searches, count);
+    document_float(d, to, average, (float)(mean(seconds, count) * 1e3));
 }
 
-static void put_operation(json_writer *w, const operation_counters *counted) {
+static void put_operation(document *d, cJSON *to, const operation_counters *counted) {
     double queries = histogram_sum(&counted->batch);
-    json_begin_object(w);
-    put_times(w, &counted->seconds);
-    json_put_float(json_name(w, "batch_size"),
-                   (float)mean(queries, histogram_count(&counted->batch)));
-    json_end_object(w);
+    put_times(d, to, &counted->seconds);
+    document_float(d, to, "batch_size", (float)mean(queries, histogram_count(&counted->batch)));
 }
 
-static void put_compute(json_writer *w, const compute_counters *counters) {
-    put_totals(w, counters->gpu, "gpu_searches", "avg_gpu_ms");
-    put_totals(w, counters->cpu, "cpu_searches", "avg_cpu_ms");
+static void put_compute(document *d, cJSON *to, const compute_counters *counters) {
+    put_totals(d, to, counters->gpu, "gpu_searches", "avg_gpu_ms");
+    put_totals(d, to, counters->cpu, "cpu_searches", "avg_cpu_ms");
     uint64_t fallbacks = 0;
-    json_begin_object(json_name(w, "fallbacks"));
+    cJSON *reasons = document_object(d, to, "fallbacks");
     for (fallback_reason reason = 0; reason < FALLBACK_REASONS; reason++) {
         uint64_t count = counters->fallbacks[reason];
-        json_put_u64(json_name(w, fallback_reason_name(reason)), count);
+        document_u64(d, reasons, fallback_reason_name(reason), count);
         fallbacks += count;
     }
-    json_end_object(w);
-    json_put_u64(json_name(w, "cpu_fallbacks"), fallbacks);
-    json_put_u64(json_name(w, "gpu_evictions"), counters->evictions);
-    json_put_u64(json_name(w, "gpu_uploaded_bytes"), counters->uploaded_bytes);
+    document_u64(d, to, "cpu_fallbacks", fallbacks);
+    document_u64(d, to, "gpu_evictions", counters->evictions);
+    document_u64(d, to, "gpu_uploaded_bytes", counters->uploaded_bytes);
 
-    json_begin_object(json_name(w, "operations"));
+    cJSON *operations = document_object(d, to, "operations");
     for (operation op = 0; op < OP_COUNT; op++) {
-        json_begin_object(json_name(w, operation_name(op)));
-        put_operation(json_name(w, "gpu"), &counters->gpu[op]);
-        put_operation(json_name(w, "cpu"), &counters->cpu[op]);
-        json_end_object(w);
+        cJSON *both = document_object(d, operations, operation_name(op));
+        put_operation(d, document_object(d, both, "gpu"), &counters->gpu[op]);
+        put_operation(d, document_object(d, both, "cpu"), &counters->cpu[op]);
     }
-    json_end_object(w);
 }
 
-static void put_traffic(json_writer *w, const traffic *load) {
+static void put_traffic(document *d, cJSON *to, const traffic *load) {
     char name[160];
-    json_put_float(json_name(w, "uptime_seconds"), (float)(clock_seconds() - load->started));
-    json_put_u64(json_name(w, "connections"), load->connections);
+    document_float(d, to, "uptime_seconds", (float)(clock_seconds() - load->started));
+    document_u64(d, to, "connections", load->connections);
     /* Less this request. */
-    json_put_u64(json_name(w, "queue_depth"), load->queue_depth - 1);
-    json_put_u64(json_name(w, "abandoned_requests"), load->abandoned);
+    document_u64(d, to, "queue_depth", load->queue_depth - 1);
+    document_u64(d, to, "abandoned_requests", load->abandoned);
     uint64_t requests = 0;
-    json_begin_object(json_name(w, "replies"));
+    cJSON *replies = document_object(d, to, "replies");
     for (unsigned code = 0; code < HTTP_CODES; code++) {
         uint64_t count = load->replies[code];
         if (count > 0) {
             snprintf(name, sizeof name, "%u", code);
-            json_put_u64(json_name(w, name), count);
+            document_u64(d, replies, name, count);
             requests += count;
         }
     }
-    json_end_object(w);
-    json_put_u64(json_name(w, "requests"), requests);
-    json_begin_object(json_name(w, "routes"));
+    document_u64(d, to, "requests", requests);
+    cJSON *routes = document_object(d, to, "routes");
     for (size_t i = 0; i < load->endpoint_count; i++) {
         const endpoint *e = &load->endpoints[i];
         if (histogram_count(&e->seconds) > 0) {
             snprintf(name, sizeof name, "%s %s", e->route->method, e->route->path);
-            json_begin_object(json_name(w, name));
-            put_times(w, &e->seconds);
-            json_end_object(w);
+            put_times(d, document_object(d, routes, name), &e->seconds);
         }
     }
-    json_end_object(w);
 }
 
-static void put_memory(json_writer *w, compute *c, const services *served, const inventory *held) {
+static void put_memory(document *d, cJSON *to, compute *c, const services *served,
+                       const inventory *held) {
     compute_health health;
     compute_read_health(c, &health);
-    json_begin_object(w);
-    json_put_u64(json_name(w, "host_bytes"), memory_in_use());
-    json_put_u64(json_name(w, "host_limit"), memory_limit());
-    json_put_u64(json_name(w, "sqlite_bytes"), database_memory_bytes());
-    json_put_u64(json_name(w, "mapped_bytes"), held->mapped_bytes);
-    json_put_u64(json_name(w, "resident_bytes"), served->resident_bytes());
-    json_put_u64(json_name(w, "gpu_bytes"), health.gpu_bytes);
-    json_put_u64(json_name(w, "gpu_budget"), health.gpu_budget);
-    json_end_object(w);
+    document_u64(d, to, "host_bytes", memory_in_use());
+    document_u64(d, to, "host_limit", memory_limit());
+    document_u64(d, to, "sqlite_bytes", database_memory_bytes());
+    document_u64(d, to, "mapped_bytes", held->mapped_bytes);
+    document_u64(d, to, "resident_bytes", served->resident_bytes());
+    document_u64(d, to, "gpu_bytes", health.gpu_bytes);
+    document_u64(d, to, "gpu_budget", health.gpu_budget);
 }
 
-static void put_index(json_writer *w, const index_stock *index) {
-    json_begin_object(w);
-    json_put_string(json_name(w, "type"), index->type);
-    json_put_string(json_name(w, "state"), index->state);
-    json_put_float(json_name(w, "progress"), (float)index->progress);
+static void put_index(document *d, cJSON *to, const index_stock *index) {
+    document_string(d, to, "type", index->type);
+    document_string(d, to, "state", index->state);
+    document_float(d, to, "progress", (float)index->progress);
     if (index->error) {
-        json_put_string(json_name(w, "error"), index->error);
+        document_string(d, to, "error", index->error);
     }
-    json_end_object(w);
 }
 
-static void put_collection(json_writer *w, const collection_stock *stock) {
+static void put_collection(document *d, cJSON *to, const collection_stock *stock) {
     const collection_usage *usage = &stock->usage;
-    json_begin_object(w);
     if (stock->damage) {
-        json_put_string(json_name(w, "damage"), stock->damage);
+        document_string(d, to, "damage", stock->damage);
     }
-    json_put_u64(json_name(w, "points"), usage->points);
-    json_put_u64(json_name(w, "host_bytes"), stock->host_bytes);
-    json_put_u64(json_name(w, "gpu_bytes"), usage->gpu_bytes);
-    json_put_u64(json_name(w, "disk_bytes"), usage->disk_bytes);
-    json_put_u64(json_name(w, "mapped_bytes"), usage->mapped_bytes);
-    json_put_u64(json_name(w, "written_bytes"), usage->written_bytes);
-    json_put_u64(json_name(w, "segments"), usage->segments);
-    json_put_u64(json_name(w, "vector_bytes"), usage->vector_bytes);
-    json_put_u64(json_name(w, "point_bytes"), usage->point_bytes);
-    json_put_u64(json_name(w, "payload_bytes"), usage->payload_bytes);
-    json_put_u64(json_name(w, "column_bytes"), usage->column_bytes);
-    json_put_u64(json_name(w, "attachment_bytes"), usage->attachment_bytes);
-    json_put_u64(json_name(w, "dead_rows"), usage->dead_rows);
-    json_put_u64(json_name(w, "held_snapshots"), usage->held_snapshots);
-    json_put_u64(json_name(w, "importing_rows"), usage->importing_rows);
-    json_begin_object(json_name(w, "indexes"));
+    document_u64(d, to, "points", usage->points);
+    document_u64(d, to, "host_bytes", stock->host_bytes);
+    document_u64(d, to, "gpu_bytes", usage->gpu_bytes);
+    document_u64(d, to, "disk_bytes", usage->disk_bytes);
+    document_u64(d, to, "mapped_bytes", usage->mapped_bytes);
+    document_u64(d, to, "written_bytes", usage->written_bytes);
+    document_u64(d, to, "segments", usage->segments);
+    document_u64(d, to, "vector_bytes", usage->vector_bytes);
+    document_u64(d, to, "point_bytes", usage->point_bytes);
+    document_u64(d, to, "payload_bytes", usage->payload_bytes);
+    document_u64(d, to, "column_bytes", usage->column_bytes);
+    document_u64(d, to, "attachment_bytes", usage->attachment_bytes);
+    document_u64(d, to, "dead_rows", usage->dead_rows);
+    document_u64(d, to, "held_snapshots", usage->held_snapshots);
+    document_u64(d, to, "importing_rows", usage->importing_rows);
+    cJSON *indexes = document_object(d, to, "indexes");
     for (size_t i = 0; i < stock->index_count; i++) {
-        put_index(json_name(w, stock->indexes[i].vector), &stock->indexes[i]);
+        put_index(d, document_object(d, indexes, stock->indexes[i].vector), &stock->indexes[i]);
     }
-    json_end_object(w);
-    json_end_object(w);
 }
 
-static void put_decoder(json_writer *w, const decoder_entry *entry) {
-    json_begin_object(w);
+static void put_decoder(document *d, cJSON *to, const decoder_entry *entry) {
     if (entry->damage) {
-        json_put_string(json_name(w, "damage"), entry->damage);
+        document_string(d, to, "damage", entry->damage);
     }
-    json_put_u64(json_name(w, "host_bytes"), entry->host_bytes);
-    json_put_u64(json_name(w, "gpu_bytes"), entry->gpu_bytes);
-    json_put_u64(json_name(w, "disk_bytes"), entry->disk_bytes);
-    json_end_object(w);
+    document_u64(d, to, "host_bytes", entry->host_bytes);
+    document_u64(d, to, "gpu_bytes", entry->gpu_bytes);
+    document_u64(d, to, "disk_bytes", entry->disk_bytes);
 }
 
-status report_stats(task *t, request *r) {
-    inventory held;
-    TRY(inventory_take(t, request_services(r), &held));
-    json_writer *w = reply_json(r);
-    json_begin_object(w);
-    put_compute(w, compute_read_counters(t->runtime->compute));
-    put_gpu_choices(json_name(w, "gpu_choices"), t->runtime->compute);
-    put_traffic(w, request_traffic(r));
-    put_memory(json_name(w, "memory"), t->runtime->compute, request_services(r), &held);
-    job_list_put(request_services(r)->jobs, json_name(w, "jobs"));
+/* There may be thousands, so each is a document of its own, freed before the next is built. */
+static status put_inventory(task *t, json_writer *w, const inventory *held) {
+    task_mark mark = task_take_mark(t);
+    document *d = NULL;
     json_begin_object(json_name(w, "collections"));
-    for (size_t i = 0; i < held.collection_count; i++) {
-        put_collection(json_name(w, held.collections[i].name), &held.collections[i]);
+    for (size_t i = 0; i < held->collection_count; i++) {
+        TRY(document_create(t, &d));
+        put_collection(d, d->root, &held->collections[i]);
+        TRY(document_print(t, d, json_name(w, held->collections[i].name)));
+        task_rewind(t, mark);
     }
     json_end_object(w);
     json_begin_object(json_name(w, "decoders"));
-    for (size_t i = 0; i < held.decoder_count; i++) {
-        put_decoder(json_name(w, held.decoders[i].name), &held.decoders[i]);
+    for (size_t i = 0; i < held->decoder_count; i++) {
+        TRY(document_create(t, &d));
+        put_decoder(d, d->root, &held->decoders[i]);
+        TRY(document_print(t, d, json_name(w, held->decoders[i].name)));
+        task_rewind(t, mark);
     }
     json_end_object(w);
+    return STATUS_OK;
+}
+
+status report_stats(task *t, request *r) {
+    const services *served = request_services(r);
+    compute *c = t->runtime->compute;
+    inventory held;
+    document *d = NULL;
+    TRY(inventory_take(t, served, &held));
+    TRY(document_create(t, &d));
+    put_compute(d, d->root, compute_read_counters(c));
+    put_gpu_choices(d, "gpu_choices", c);
+    put_traffic(d, d->root, request_traffic(r));
+    put_memory(d, document_object(d, d->root, "memory"), c, served, &held);
+    job_list_put(served->jobs, d, document_array(d, d->root, "jobs"));
+    json_writer *w = reply_json(r);
+    TRY(document_print_open(t, d, w));
+    TRY(put_inventory(t, w, &held));
     json_end_object(w);
     return STATUS_OK;
 }
