@@ -20,6 +20,7 @@ import pytest
 
 from akin import Client
 from akin.load import command, native, progress
+from tests.http.test_named_features import fit, make_frame
 from tests.support.daemon import ROOT
 from tests.support.package import PACKAGE
 
@@ -147,6 +148,20 @@ def test_features_become_leaves_in_the_order_that_is_given(load, tmp_path):
     assert "--vector-columns" in load(path, "--input", "features", code=1)
     load(path, "--input", "features", "--vector-columns", f"f0:f{len(columns) - 1}")
     assert load.holds(leaves)
+
+
+def test_features_are_matched_by_name(load, tmp_path):
+    frame = make_frame()
+    file, predict = fit("lightgbm", frame)
+    Client(load.akin.url).create_collection("c", 6, "Leaf").set_model(file)
+    frame.drop(columns="zip").to_parquet(tmp_path / "t.parquet")
+    assert "row 0: the model's feature `zip`" in load(
+        tmp_path / "t.parquet", "--input", "features", code=1
+    )
+    frame[frame.columns[::-1]].assign(label="a").to_parquet(tmp_path / "t.parquet")
+    load(tmp_path / "t.parquet", "--input", "features")
+    assert load.stored("vector") == predict(frame)
+    assert load.stored("payload")[0] == {"label": "a"}
 
 
 def test_ids_that_pandas_keeps_as_a_range(load, tmp_path):

@@ -4,10 +4,14 @@ import datetime
 import decimal
 import uuid
 
+import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
+import xgboost
 
 from akin import AkinError, Client
+from tests.http.test_named_features import make_frame
 from tests.support.daemon import ROOT
 
 LEAF = ROOT / "tests" / "data" / "leaf"
@@ -169,6 +173,43 @@ def test_a_stored_model_gives_xgboosts_leaves(client):
     assert np.array_equal([point["vector"] for point in stored(client, "c")], found)
     shared = (found[:3, None] == found).sum(axis=2)
     assert np.array_equal(points.scores(features[:3], features=True).scores, shared)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_estimators_and_data_frames(client, library):
+    frame = make_frame().assign(price=lambda f: 1 + f.price * 1e-9, n=lambda f: f.n.astype("Int64"))
+    frame.loc[::7, "n"] = None
+    frame.index = frame.index[::-1]
+    target = frame.cyl.astype(int) + frame.city.cat.codes + frame.price.fillna(1) * 1e9 - 1e9
+    target += 3 * (frame.n.fillna(2) == 2).astype(int)
+    if library == "lightgbm":
+        model = lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1).fit(frame, target)
+        truth = model.predict(frame, pred_leaf=True)
+    else:
+        model = xgboost.XGBRegressor(n_estimators=5, n_jobs=1, enable_categorical=True, missing=2)
+        truth = model.fit(frame, target).apply(frame)
+    points = client.create_collection("c", 5, "Leaf")
+    points.set_model(model)
+    assert client.request("GET", "/collections/c/model").get("missing") == getattr(
+        model, "missing", None
+    )
+
+    table = frame[frame.columns[::-1]].assign(day=pd.Timestamp("2024-05-06"), note=None)
+    assert np.array_equal(points.leaves(table), truth)
+    assert points.add(table, payloads=pd.DataFrame({"k": range(300)}), features=True)[-1] == 299
+    assert np.array_equal([point["vector"] for point in stored(client, "c")], truth)
+    assert stored(client, "c")[1]["payload"] == {"day": "2024-05-06T00:00:00", "k": 1}
+    row = frame.iloc[1].to_dict()
+    assert np.array_equal(points.scores(row, features=True).scores[0], (truth == truth[1]).sum(1))
+    assert points.add([row], features=True).tolist() == [300]
+    with pytest.raises(AkinError, match="`cyl` is missing"):
+        points.add(table.drop(columns="cyl"), features=True)
+
+    codes = frame.apply(lambda c: c.cat.codes.replace(-1, np.nan) if c.dtype == "category" else c)
+    points.add(codes.astype(float).to_numpy(), range(300), features=True)
+    assert np.array_equal([point["vector"] for point in stored(client, "c")], [*truth, truth[1]])
+    with pytest.raises(TypeError, match="apply"):
+        points.set_model(object())
 
 
 def test_a_decoder_answers_as_it_does_through_json(akin, client):

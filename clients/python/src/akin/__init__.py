@@ -11,7 +11,16 @@ from akin.client import Client
 from akin.collection import Collection
 from akin.connection import AkinError
 from akin.decoder import Decoder, Electrode
-from akin.results import Classes, Hits, Likelihood, Neighbors, PlaceFields, Posterior, Scores
+from akin.results import (
+    Classes,
+    Hits,
+    Likelihood,
+    Neighbors,
+    Outliers,
+    PlaceFields,
+    Posterior,
+    Scores,
+)
 
 __all__ = [
     "AkinError",
@@ -23,6 +32,7 @@ __all__ = [
     "Hits",
     "Likelihood",
     "Neighbors",
+    "Outliers",
     "PlaceFields",
     "Posterior",
     "Scores",

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
@@ -37,10 +37,13 @@ class Points:
     vectors: Array | None
     ids: Sequence[Any] | None = None
     payloads: Sequence[Mapping[str, Any] | None] | None = None
+    features: Sequence[Mapping[str, Any]] | None = None  # by name, in place of vectors
 
     @property
     def rows(self) -> int:
-        return len(self.payloads or ()) if self.vectors is None else len(self.vectors)
+        return (
+            len(self.features or self.payloads or ()) if self.vectors is None else len(self.vectors)
+        )
 
 
 def _json_value(value: Any) -> Any:
@@ -67,7 +70,7 @@ def _json_value(value: Any) -> Any:
 to_json = json.JSONEncoder(default=_json_value, ensure_ascii=False, separators=(",", ":")).encode
 
 
-def as_numbers(values: ArrayLike, what: str) -> Array:
+def as_numbers(values: Any, what: str) -> Array:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, values.data)
     array = np.asarray(values)
@@ -123,10 +126,10 @@ def _float32_texts(rows: Array) -> list[str]:
     return [f"[{row.tobytes()[:-1].decode()}]" for row in np.stack(pieces, axis=-1)]
 
 
-def _vector_texts(vectors: Array) -> list[str]:
+def _vector_texts(vectors: Array, is_exact: bool) -> list[str]:
     rows = vectors.reshape(len(vectors), -1)
     # The daemon would round to float32 too, except a leaf, which is exact in it below 2^24.
-    if rows.dtype.kind == "f" and float(np.abs(rows).max(initial=0)) < 2**24:
+    if rows.dtype.kind == "f" and not is_exact and float(np.abs(rows).max(initial=0)) < 2**24:
         return _float32_texts(rows)
     return [
         to_json(row) for row in (rows.astype(np.uint8) if rows.dtype == bool else rows).tolist()
@@ -143,12 +146,15 @@ def _payload_text(payload: Mapping[str, Any] | None) -> str:
     return text
 
 
-def json_lines(block: Points) -> bytes:
+def json_lines(block: Points, is_exact: bool = False) -> bytes:
+    """`is_exact` is for features, which LightGBM compares as float64."""
     members = []
     if block.ids is not None:
         members.append([f'"id":{to_json(id)}' for id in block.ids])
     if block.vectors is not None:
-        members.append([f'"vector":{text}' for text in _vector_texts(block.vectors)])
+        members.append([f'"vector":{text}' for text in _vector_texts(block.vectors, is_exact)])
+    if block.features is not None:
+        members.append([f'"features":{to_json(row)}' for row in block.features])
     if block.payloads is not None:
         members.append([f'"payload":{_payload_text(payload)}' for payload in block.payloads])
     return "".join(f"{{{','.join(row)}}}\n" for row in zip(*members, strict=True)).encode()

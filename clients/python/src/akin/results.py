@@ -45,6 +45,15 @@ class Classes:
 
 
 @dataclass(frozen=True)
+class Outliers:
+    """A value for each of `ids`. `scaled` counts deviations from the median of its class."""
+
+    ids: Array
+    raw: Array
+    scaled: Array
+
+
+@dataclass(frozen=True)
 class Likelihood:
     """A row for each time bin. `log_likelihood` is None with `output="best"`."""
 

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from akin.encoding import Array, Points
+from akin.frames import payloads_of, records_of
 from akin.load.source import LoadError
-from akin.load.table import NAMELESS_INDEX, Kind, Layout, payloads_of
+from akin.load.table import NAMELESS_INDEX, Kind, Layout
 
 ROWS_IN_A_BLOCK = 512
 LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
@@ -78,6 +79,7 @@ class ArrowTable:
                 np.hstack(parts) if parts else None,
                 _values(batch[layout.id]) if layout.id else None,
                 payloads_of({name: _values(batch[name]) for name in layout.payload}),
+                records_of({name: _values(batch[name]) for name in layout.features}) or None,
             )
             row += len(batch)
 

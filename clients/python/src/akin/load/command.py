@@ -26,6 +26,7 @@ STORING = {
     "mode": "replace (default), or merge to add to points that exist",
     "first_id": "where the ids of rows that have none start",
     "input": "features, if the collection's model is to turn the rows into leaves",
+    "categories": "codes, if numbers in the columns of a model's categories are their codes",
 }
 READING = {
     "id_column": "the column of ids; '' for none",
@@ -34,6 +35,8 @@ READING = {
     "delimiter": "comma, semicolon, tab, pipe or space",
     "header": "true or false",
     "decimal": "point or comma",
+    "thousands": "true if numbers have separators, or false to keep those as text",
+    "quotes": "false if quotes are plain text",
     "skip_rows": "lines above the table",
     "encoding": "of a text file, such as windows-1252",
 }
@@ -132,21 +135,22 @@ class Load:
     def run(self) -> list[str]:
         asked = self.asked
         reading = given(**{name: getattr(asked, name) for name in READING})
+        path = path_of("collections", self.name)
+        storing = self.storing | self.model_names(path)
         with reading_file():
             if not asked.file.is_file():
                 raise LoadError("not a regular file" if asked.file.exists() else "no such file")
             if asked.file.stat().st_size == 0:
                 raise LoadError("it is empty")
             format = asked.format or format_of(asked.file)
-            source = self.source = open_source(asked.file, format, reading, self.storing)
+            source = self.source = open_source(asked.file, format, reading, storing)
 
-        path = path_of("collections", self.name)
         params = source.params | self.storing | ({"dry_run": True} if asked.dry_run else {})
         lines = []
         if self.client.request("GET", f"{path}/exists")["exists"]:
             self.check_collection(self.client.request("GET", path), source)
-        elif asked.mode == "merge" or asked.input == "features":
-            raise LoadError(f"there is no collection {self.name!r}, which these options need")
+        elif asked.mode == "merge":
+            raise LoadError(f"there is no collection {self.name!r}, which a merge needs")
         elif asked.dry_run:
             reply = self.send("/import/preview", source, source.params)
             return [*source.describe(reply), self.summary(reply)]
@@ -154,6 +158,12 @@ class Load:
             lines.append(self.create_collection(source))
         reply = self.send(f"{path}/points/import", source, params)
         return [*source.describe(reply), *lines, self.summary(reply)]
+
+    def model_names(self, path: str) -> dict[str, Any]:
+        if self.asked.input != "features":
+            return {}
+        model = self.client.request("GET", f"{path}/model", **given(using=self.asked.using))
+        return {"feature_names": model.get("feature_names", [])}
 
     def check_collection(self, info: dict[str, Any], source: Source) -> None:
         """The daemon would refuse a wrong size too, but only once the whole file had come."""

@@ -8,8 +8,9 @@ from typing import Any
 import h5py
 
 from akin.encoding import Points, rows_in_a_block
+from akin.frames import payloads_of
 from akin.load.source import LoadError
-from akin.load.table import VECTOR_NAMES, Kind, Layout, first_named, listing, payloads_of
+from akin.load.table import VECTOR_NAMES, Kind, Layout, first_named, listing
 
 # The files of ann-benchmarks keep their points in "train", and name their distance.
 MATRIX_NAMES = [*VECTOR_NAMES, "train"]

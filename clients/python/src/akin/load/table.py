@@ -4,11 +4,12 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from akin import encoding
 from akin.encoding import Points
+from akin.frames import features_among
 from akin.load.source import LoadError, Source
 
 Kind = Literal["numbers", "number", "other"]  # what each cell of a column holds
@@ -23,6 +24,7 @@ class Layout:
     id: str | None
     vector: list[str]
     payload: list[str]
+    features: list[str] = field(default_factory=list)  # by name, in place of a vector
 
 
 class Table(Protocol):
@@ -41,14 +43,6 @@ def listing(names: list[str]) -> str:
 
 def first_named(names: list[str], usual: list[str]) -> str | None:
     return next((name for word in usual for name in names if name.lower() == word.lower()), None)
-
-
-def payloads_of(columns: dict[str, list[Any]]) -> list[dict[str, Any]] | None:
-    """Null and NaN cells are left out, as a CSV file's empty cells are."""
-    if not columns:
-        return None
-    rows = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
-    return [{name: cell for name, cell in row if cell is not None and cell == cell} for row in rows]
 
 
 def _find(names: list[str], name: str) -> int:
@@ -108,6 +102,9 @@ def choose_layout(columns: dict[str, Kind], options: dict[str, Any]) -> Layout:
             "number the rows in order, give --id-column ''"
         )
     others = {name: kind for name, kind in columns.items() if name != id_column}
+    features = features_among(names, options.get("feature_names", []))
+    if features and "vector_columns" not in options:
+        return Layout(id_column, [], [name for name in others if name not in features], features)
     if "vector_columns" in options:
         vector = _expand(names, options["vector_columns"]) if options["vector_columns"] else []
     else:
@@ -133,7 +130,7 @@ def open_table(table: Table, format: str, options: dict[str, Any]) -> Source:
     blocks = table.read(layout)
     first = next(blocks)
     blocks = itertools.chain([first], blocks)
-    is_matrix = layout.id is None and not layout.payload
+    is_matrix = layout.id is None and not layout.payload and not layout.features
 
     def pieces() -> Iterator[tuple[bytes, int]]:
         if is_matrix and first.vectors is not None:
@@ -143,11 +140,12 @@ def open_table(table: Table, format: str, options: dict[str, Any]) -> Source:
             if is_matrix and block.vectors is not None:
                 yield block.vectors.tobytes(), block.rows
             else:
-                yield encoding.json_lines(block), block.rows
+                yield encoding.json_lines(block, options.get("input") == "features"), block.rows
 
     roles = {
         "id": [layout.id] if layout.id else [],
         "vector": layout.vector,
+        "features": layout.features,
         "payload": layout.payload,
     }
     lines = [f"  {role}: {listing(names)}" for role, names in roles.items() if names]
