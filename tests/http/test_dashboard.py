@@ -84,6 +84,16 @@ def test_a_click_on_a_chord_finds_similar_shapes(akin, browser):
     similar = akin.get("/voicings/uke/search?like=2120&limit=8")["voicings"]
     assert browser.texts(".voicing svg + span") == [v["diagram"] for v in similar]
 
+    browser.fill("#chord-words", "Am F C G7" + ENTER)
+    browser.wait_for("#chord-note", "of Am F C G7")
+    played = akin.post("/voicings/uke/progression", {"chords": "Am F C G7"})["voicings"]
+    assert browser.texts(".voicing svg + span") == [v["diagram"] for v in played]
+    tops = browser.run("return [...document.querySelectorAll('.voicing')].map(v => v.offsetTop)")
+    assert len(set(tops)) == 1
+    for number, voicing in enumerate(played, 1):
+        drawn = browser.texts(f".voicing:nth-child({number}) svg text")
+        assert {str(finger) for finger in voicing["fingering"] if finger} <= set(drawn[1:])
+
     browser.fill("#chord-words", "<b>H7</b>" + ENTER)
     browser.wait_for("#chord-note.alarm", "<b>H7</b>")
 
@@ -151,6 +161,21 @@ def open_page(browser, akin, kind, name):
 
 def column(browser, number, table="#points"):
     return browser.texts(f"{table} tbody td:nth-child({number})")
+
+
+@pytest.mark.heavy
+def test_a_problem_is_shown_until_it_is_gone(start_akin, browser):
+    akin = start_akin()
+    akin.load("spoilt", np.eye(3), "Dot")
+    akin.stop()
+    for path in (akin.data / "collections").rglob("*"):
+        if path.is_file():
+            path.write_bytes(b"not what was stored" * 100)
+    akin.start()
+    browser.open(akin.url + "/dashboard")
+    assert [browser.wait_for("#problems p", "spoilt")] == akin.get("/health")["problems"]
+    akin.delete("/collections/spoilt")
+    browser.wait_for("#problems", "^$")
 
 
 @pytest.mark.heavy
@@ -311,10 +336,10 @@ def test_a_file_is_previewed_before_it_is_stored(akin, browser, tmp_path):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("dimensions", [1, 2])
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
 def test_a_place_field_peaks_where_its_spikes_were(akin, browser, dimensions):
     grid = np.stack(np.meshgrid(*[np.arange(5, 100, 10)] * dimensions), -1).reshape(-1, dimensions)
-    place = [25, 75][:dimensions]
+    place = [25, 75, 45][:dimensions]
     recording = {
         "position_bin_centers": grid,
         "position_std": 3,
@@ -330,7 +355,8 @@ def test_a_place_field_peaks_where_its_spikes_were(akin, browser, dimensions):
     browser.wait_for("#occupancy figure")
     firing, silent = browser.texts("#place-fields figcaption")
     found = re.fullmatch(r"Electrode 0: 3 spikes peak ([\d.]+) Hz at (.*)", firing)
-    assert float(found[1]) == pytest.approx(3 * 50, rel=0.02)  # all in one sample of 20 ms
+    samples = (1 + 2 * np.exp(-0.5 * (10 / 3) ** 2)) ** dimensions  # of 20 ms, with the neighbours'
+    assert float(found[1]) == pytest.approx(3 * 50 / samples, abs=0.1)
     assert (found[2], silent) == (str(place)[1:-1], "Electrode 1: 0 spikes none")
 
     if dimensions == 1:
@@ -340,4 +366,5 @@ def test_a_place_field_peaks_where_its_spikes_were(akin, browser, dimensions):
         script = """const map = document.querySelector("#place-fields canvas");
             return arguments[0].map(([x, y]) => map.getContext("2d")
                 .getImageData(map.width * x / 100, map.height * (1 - y / 100), 1, 1).data[1])"""
-        assert grid[np.argmax(browser.run(script, grid.tolist()))].tolist() == place
+        brightest = grid[np.argmax(browser.run(script, grid.tolist()))]
+        assert brightest[:2].tolist() == place[:2]

@@ -104,3 +104,10 @@ def test_prometheus_scrapes_with_the_read_only_key(start_akin, tmp_path):
             eventually(has_median)
         finally:
             scraper.kill()
+
+
+def test_copies_that_one_machine_cannot_keep_are_warned_of(akin):
+    akin.put(
+        "/collections/lone", {"vectors": {"size": 2, "distance": "Dot"}, "replication_factor": 3}
+    )
+    assert "lone: replication_factor is 3, but this machine keeps the only copy" in akin.log()
