@@ -8,7 +8,7 @@
 
 #define COMMON_OPTIONS "mode using input dry_run first_id partial "
 #define FILE_OPTIONS                                                                               \
-    "field id_column vector_columns encoding delimiter decimal header skip_rows quotes"
+    "field id_column vector_columns encoding delimiter decimal header skip_rows quotes thousands"
 
 static const struct {
     const char *media_type;
@@ -85,6 +85,7 @@ static status read_file_options(task *t, request *r, const json *given, file_opt
     TRY(read_answer(t, "header", header, &out->header));
     TRY(read_answer(t, "header", request_parameter(r, "header"), &out->header));
     TRY(read_answer(t, "quotes", request_parameter(r, "quotes"), &out->quotes));
+    TRY(read_answer(t, "thousands", request_parameter(r, "thousands"), &out->thousands));
     const char *encoding = request_parameter(r, "encoding");
     out->encoding = encoding ? encoding : out->encoding;
     out->field = request_parameter(r, "field");

@@ -109,7 +109,7 @@ def to_vecs(rows, kind):
     return b"".join(np.int32(len(row)).tobytes() + row.tobytes() for row in values)
 
 
-@pytest.mark.parametrize(("written", "sent"), itertools.product("fib", repeat=2))
+@pytest.mark.parametrize(("written", "sent"), list(itertools.product("fib", repeat=2)))
 def test_each_kind_of_vecs_is_told_from_the_others(akin, written, sent):
     rows = np.random.default_rng(4).integers(0, 256, (30, 8))
     path = create(akin, 8)

@@ -197,6 +197,36 @@ def test_payload_types(table):
     ]
 
 
+@pytest.mark.parametrize(
+    ("cells", "delimiter"),
+    [
+        (['"1,234.5"', "56", '"-7,000,000"'], ","),
+        (["1.234,5", "56", "-7.000.000"], ";"),
+        (["1'234.5", "56", "-7'000'000"], ","),
+        (["1\u202f234,5", "56", "-7 000 000"], ";"),
+    ],
+)
+def test_thousands_separators_never_make_text_unasked(table, cells, delimiter):
+    text = "".join(
+        delimiter.join(row) + "\n" for row in ["xyzn", *(["1", "2", "3", c] for c in cells)]
+    )
+    if " " not in text:
+        assert "line 2, column 4 (n)" in table.refusal(text)
+    as_text = [cell.strip('"') for cell in cells]
+    for answer, values in ("true", [1234.5, 56, -7e6]), ("false", as_text):
+        assert [p["n"] for _, _, p in table.load(text, thousands=answer, first_id=0)] == values
+
+
+def test_thousands_in_vectors_and_what_only_resembles_them(table):
+    text = "x\ty\tz\tphone\tlist\n1,000.5\t2\t3\t612 345 678\t1,234\n1\t2\t3.5\t612 345 679\t1,2\n"
+    assert "line 2, column 1" in table.refusal(text)
+    assert table.load(text, thousands="true")[0][1] == [1000.5, 2, 3]
+    assert table.load(text.replace("1,000.5", "1"))[2][2] == {
+        "phone": "612 345 678",
+        "list": "1,234",
+    }
+
+
 def test_merging_payloads(table):
     table.load(TABLE)
     table.load("id,year,rank,price\n9,2020,1,21\n", mode="merge")

@@ -38,12 +38,38 @@ static status put_members(task *t, json_writer *w, csv_cell cell) {
     return row_payload_add_members(t, w, object);
 }
 
+static status settle_thousands(task *t, const csv_reader *reader, const csv_column *column,
+                               span *text) {
+    answer said = reader->plan->options.thousands;
+    bool is_asked = said == ANSWER_YES;
+    bool is_number =
+        column->role == COLUMN_FEATURE
+            ? !schema_has_categories(&reader->plan->chosen->model->schema, column->position)
+            : column->role == COLUMN_VALUE || column->role == COLUMN_ID;
+    bool matters =
+        column->role == COLUMN_PAYLOAD ? !column->is_text && said != ANSWER_NO : is_number;
+    if (!matters || !csv_has_thousands(*text, reader->layout.point, is_asked)) {
+        return STATUS_OK;
+    }
+    return is_asked
+               ? csv_drop_thousands(t, reader->layout.point, text)
+               : fail(t, STATUS_INVALID,
+                      "`%s` could be a number with thousands separators: say thousands=true if "
+                      "it is, thousands=false to keep it as text, or name another mark with "
+                      "decimal=",
+                      excerpt_of(*text).text);
+}
+
 static status read_cell(task *t, csv_reader *reader, size_t at, import_row *row, char *vector) {
     const csv_column *column = &reader->layout.columns[at];
     const vector_shape *shape = reader->plan->chosen;
     csv_cell cell = reader->record.cells[at];
     char point = reader->layout.point;
     uint64_t number = 0;
+    /* Only a payload could take such a number for text in silence. */
+    if (column->role == COLUMN_PAYLOAD || reader->plan->options.thousands == ANSWER_YES) {
+        TRY(settle_thousands(t, reader, column, &cell.text));
+    }
     switch (column->role) {
     case COLUMN_VALUE:
         return vector ? csv_read_number(t, cell.text, point, shape->kind,
@@ -198,7 +224,8 @@ static status describe_csv(task *t, const void *state, document *d) {
 const import_format csv_import = {
     .name = "csv",
     .place_name = "line",
-    .options = "id_column vector_columns encoding delimiter decimal header skip_rows quotes",
+    .options =
+        "id_column vector_columns encoding delimiter decimal header skip_rows quotes thousands",
     .has_payloads = true,
     .measure = measure_csv,
     .open = open_csv,

@@ -162,13 +162,16 @@ static status check_names(task *t, const csv_layout *layout) {
     return STATUS_OK;
 }
 
-static status type_payload_column(task *t, csv_layout *layout, size_t at) {
+static status type_payload_column(task *t, answer thousands, csv_layout *layout, size_t at) {
     csv_column *column = &layout->columns[at];
     bool is_whole = span_equals(column->name, span_of("payload"));
     task_mark mark = task_take_mark(t);
     for (const csv_record *row = layout->table.rows; row < layout->table.end && !column->is_text;
          row++) {
-        TRY(csv_is_plain_text(t, row->cells[at], layout->point, &column->is_text));
+        if (thousands == ANSWER_NO ||
+            !csv_has_thousands(row->cells[at].text, layout->point, thousands == ANSWER_YES)) {
+            TRY(csv_is_plain_text(t, row->cells[at], layout->point, &column->is_text));
+        }
         is_whole &= row->cells[at].kind == CELL_EMPTY || row->cells[at].text.data[0] == '{';
         task_rewind(t, mark);
     }
@@ -191,7 +194,9 @@ status csv_find_layout(task *t, const import_plan *plan, text_stream *stream, cs
     TRY(out->point ? STATUS_OK : find_point(t, out));
     TRY(check_names(t, out));
     for (size_t at = 0; at < out->table.width; at++) {
-        TRY(out->columns[at].role == COLUMN_PAYLOAD ? type_payload_column(t, out, at) : STATUS_OK);
+        TRY(out->columns[at].role == COLUMN_PAYLOAD
+                ? type_payload_column(t, plan->options.thousands, out, at)
+                : STATUS_OK);
     }
     return STATUS_OK;
 }

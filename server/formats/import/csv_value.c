@@ -168,6 +168,54 @@ bool csv_may_be_thousands(span text) {
            skip_digits(mark + 1, end) == end;
 }
 
+/* The number's fraction with its mark, which may be empty; or no data if it has no thousands. */
+static span find_fraction(span text, char point, bool is_asked) {
+    static const char *const marks[] = {
+        ",", ".", "'", "\xe2\x80\x99", NO_BREAK_SPACE, "\xe2\x80\xaf", " "};
+    text = without_sign(csv_trim(text), &(bool){false});
+    const char *end = text.data + text.size;
+    const char *start = skip_digits(text.data, end);
+    if (start == text.data || start - text.data > 3 || text.data[0] == '0') {
+        return (span){0};
+    }
+    for (size_t i = 0; i < COUNT_OF(marks) - !is_asked; i++) {
+        size_t size = strlen(marks[i]);
+        const char *at = start;
+        while (span_starts_with(span_between(at, end), marks[i]) &&
+               skip_digits(at + size, end) - at == (ptrdiff_t)size + 3) {
+            at += size + 3;
+        }
+        bool has_fraction = end - at > 1 && (*at == '.' || *at == ',') && *at != marks[i][0] &&
+                            skip_digits(at + 1, end) == end;
+        if (at > start && (has_fraction || (at == end && marks[i][0] != point))) {
+            return span_between(at, end);
+        }
+    }
+    return (span){0};
+}
+
+bool csv_has_thousands(span text, char point, bool is_asked) {
+    return text.size > 4 && find_fraction(text, point, is_asked).data;
+}
+
+status csv_drop_thousands(task *t, char point, span *text) {
+    const char *fraction = find_fraction(*text, point, true).data;
+    bool negative = false;
+    span rest = without_sign(csv_trim(*text), &negative);
+    char *plain = NULL;
+    TRY(TASK_RESERVE(t, plain, text->size));
+    char *next = plain;
+    *next = '-';
+    next += negative;
+    for (const char *at = rest.data; at < rest.data + rest.size; at++) {
+        if (at == fraction || is_digit(*at)) {
+            *next++ = at == fraction ? point : *at;
+        }
+    }
+    *text = span_between(plain, next);
+    return STATUS_OK;
+}
+
 status csv_read_number(task *t, span text, char point, number_kind kind, void *cell) {
     const char *end = text.data + text.size;
     if (number_read(text.data, end, point, kind, cell) == end) {

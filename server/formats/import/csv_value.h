@@ -31,6 +31,12 @@ bool csv_is_one_of(span text, const char *words);
 /* A number such as 1.234 or 12,500, whose mark might part thousands. */
 bool csv_may_be_thousands(span text);
 
+/* A number such as 1,234.5 or 1.234.567, whose digits a mark other than the decimal one parts in
+ * threes. A plain space counts only if `is_asked`, since telephone numbers have them too. */
+bool csv_has_thousands(span text, char point, bool is_asked);
+/* Such a number without its separators, and with `point` before any fraction. */
+status csv_drop_thousands(task *t, char point, span *text);
+
 /* One cell of a vector. */
 status csv_read_number(task *t, span text, char point, number_kind kind, void *cell);
 

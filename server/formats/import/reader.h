@@ -25,7 +25,7 @@ typedef struct {
     const char *field; /* the array of an .npz */
     const char *id_column, *vector_columns, *encoding;
     char delimiter, point;
-    answer header, quotes;
+    answer header, quotes, thousands;
     bool has_skip_rows;
     size_t skip_rows;
 } file_options;

@@ -1,6 +1,7 @@
 /* The import formats, read for several collections and with several options. */
 #include <math.h>
 
+#include "core/forest/file.h"
 #include "server/formats/gzip.h"
 #include "server/formats/import/reader.h"
 #include "tests/fuzz/fuzz.h"
@@ -22,7 +23,7 @@ static const import_plan plans[] = {
                  .skip_rows = 1}},
     {.chosen = &shapes[0],
      .source.is_partial = true,
-     .options = {.delimiter = '\t', .quotes = ANSWER_NO}},
+     .options = {.delimiter = '\t', .quotes = ANSWER_NO, .thousands = ANSWER_YES}},
     {.is_merge = true}};
 
 static void check_slice(task *t, const import_slice *slice) {
@@ -67,9 +68,25 @@ static status read_all(task *t, const import_format *format, const import_plan *
     return format->describe ? check_description(t, format, reader) : STATUS_OK;
 }
 
+static void destroy_model(void *model) {
+    forest_model_destroy(model);
+}
+
+static status read_as_features(task *t, const import_format *format, span input) {
+    static const char file[] = "tree\nmax_feature_idx=2\nfeature_names=x city cyl\n"
+                               "feature_infos=[-1:1] 0:1 0:1\nTree=0\nnum_leaves=1\nend of trees\n"
+                               "pandas_categorical:[[\"a\", \" a\", \"2\"], [4, 8]]";
+    forest_model *model = NULL;
+    require(forest_file_read(t, span_of(file), 1, &model) == STATUS_OK);
+    TRY(task_defer(t, destroy_model, model));
+    vector_shape both[] = {shapes[0], {"forest", model->cells, model->features, model}};
+    import_plan plan = {bytes_in_memory(input), .shapes = both, 2, .chosen = &both[1]};
+    return read_all(t, format, &plan);
+}
+
 /* Succeeds if any of the plans does. */
 static status read_every_way(task *t, const import_format *format, span input) {
-    status best = STATUS_INVALID;
+    status best = read_as_features(t, format, input);
     vector_shape unknown = {"", NUMBERS_FLOAT, 0, NULL};
     import_plan open = {bytes_in_memory(input), .shapes = &unknown, 1, .chosen = &unknown};
     format->measure(t, &open, &(size_t){0});
