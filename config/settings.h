@@ -23,6 +23,7 @@ typedef struct {
     double gpu_stuck_seconds;
     int tensor_cores; /* a tensor_cores */
     size_t decoder_cache;
+    size_t auto_index;
 
     size_t max_memory; /* zero for most of what there is */
     size_t limits[LIMIT_COUNT];

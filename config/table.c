@@ -32,6 +32,8 @@ static const setting table[] = {
      "Whether the GPU uses them; auto does where they are faster"},
     {"decoder-cache", SETTING_BYTES, AT(decoder_cache), "SIZE", "1G",
      "Position kernels kept for each decoder; the rest are recomputed"},
+    {"auto-index", SETTING_COUNT, AT(auto_index), "POINTS", "0",
+     "Dense vectors with this many points get a graph index by themselves; 0 is never"},
 
     {"api-key", SETTING_TEXT, AT(api_key), "KEY", NULL, "Key that may read and write"},
     {"api-key-file", SETTING_TEXT, AT(api_key_file), "FILE", NULL, "File that holds api-key"},

@@ -82,6 +82,10 @@ static void release_decoders(void *decoders) {
 }
 
 static void release_trainer(void *trainer) {
+    trainer_destroy(trainer);
+}
+
+static void close_trainer(void *trainer) {
     trainer_close(trainer);
 }
 
@@ -93,10 +97,13 @@ status startup_services(task *t, const settings *s, services *out) {
     out->folder = s->data;
     out->resident_bytes = machine_resident_bytes;
     TRY(job_list_create(t, &out->jobs));
+    TRY(trainer_create(t, s->auto_index, &options.indexing));
+    out->trainer = options.indexing.trainer;
+    TRY(task_defer(t, release_trainer, out->trainer));
     TRY(catalog_open(t, &options, &out->collections));
     TRY(task_defer(t, release_collections, out->collections));
-    TRY(trainer_open(t, out->collections, &out->trainer));
-    TRY(task_defer(t, release_trainer, out->trainer));
+    trainer_open(out->trainer, out->collections);
+    TRY(task_defer(t, close_trainer, out->trainer));
     TRY(decoder_catalog_open(t, &(decoder_catalog_options){s->data, s->decoder_cache},
                              &out->decoders));
     TRY(task_defer(t, release_decoders, out->decoders));

@@ -5,6 +5,11 @@
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/base/wait.h"
+#include "core/collection/collection_state.h"
+
+#define AUTO_TYPE "graph"
+/* A training that nobody asked for, and that failed, waits so many times as long as it took. */
+static const double RETRY_PATIENCE = 10;
 
 /* Stays listed while it runs, and after a failure, which clients may still ask about. */
 typedef struct training {
@@ -19,33 +24,50 @@ typedef struct training {
     index_description plan;
     index_description result; /* set if it succeeds */
     _Atomic double share_done;
+    bool is_automatic, is_retraining; /* the second is automatic too */
+    double retry_time;
     bool ended, replaced; /* these and `waiters` are under the trainer's lock */
     status outcome;
     size_t waiters;
 } training;
 
 struct index_trainer {
-    catalog *collections;
+    size_t auto_points;
+    catalog *collections;       /* NULL unless it is open; changed under the lock */
     pthread_mutex_t installing; /* orders a cancellation against storing the result; taken first */
     pthread_mutex_t lock;
     pthread_cond_t training_ended;
     training *trainings;
 };
 
+/* An automatic training gives way to whatever a client has done to the index since it began. */
+static status check_still_wanted(task *t, const training *job) {
+    const snapshot *now = NULL;
+    TRY(task_check(t));
+    TRY(collection_snapshot(t, job->place.collection, &now));
+    return job->is_automatic &&
+                   snapshot_field_at(now, job->place.field)->attachments[ATTACHMENT_INDEX] !=
+                       job->field->attachments[ATTACHMENT_INDEX]
+               ? fail(t, STATUS_NOT_FOUND, "the index was replaced or removed")
+               : STATUS_OK;
+}
+
 static status train_and_install(training *job) {
     task *t = &job->input;
-    const index_kind *kind = index_kind_of(job->settings.type);
     vector_index *index = NULL;
     span stored;
-    TRY(kind->build(t, job->field, &job->settings, &job->share_done, &index, &stored));
-    kind->describe(index, &job->result);
+    TRY(index_build(t, &(index_order){job->field, &job->settings, &job->share_done}, &index,
+                    &stored));
+    task_mark mark = task_take_mark(t);
+    status outcome = index_describe(t, index, job->field, &job->result);
+    task_rewind(t, mark);
     pthread_mutex_lock(&job->trainer->installing);
-    status outcome = task_check(t);
+    outcome = outcome == STATUS_OK ? check_still_wanted(t, job) : outcome;
     if (outcome == STATUS_OK) {
         outcome =
             collection_attach_index(t, job->place.collection, job->place.field, stored, index);
     } else {
-        kind->destroy(index);
+        vector_index_attachment.destroy(index);
     }
     pthread_mutex_unlock(&job->trainer->installing);
     return outcome;
@@ -90,6 +112,7 @@ static void *run_training(void *argument) {
     training *job = argument;
     index_trainer *trainer = job->trainer;
     const char *name = collection_name(job->place.collection);
+    double start = clock_seconds();
     status outcome = train_and_install(job);
     task_finish(&job->input);
     if (outcome == STATUS_OK) {
@@ -101,11 +124,35 @@ static void *run_training(void *argument) {
     pthread_mutex_lock(&trainer->lock);
     job->outcome = outcome;
     job->ended = true;
+    job->retry_time = clock_seconds() + RETRY_PATIENCE * (clock_seconds() - start);
     job->replaced |= outcome == STATUS_NOT_FOUND;
     reap(trainer);
     pthread_cond_broadcast(&trainer->training_ended);
     pthread_mutex_unlock(&trainer->lock);
     return NULL;
+}
+
+static status create_training(task *t, index_trainer *trainer, index_place place, training **out) {
+    training *job = memory_allocate(1, sizeof *job);
+    if (!job) {
+        return fail_memory(t);
+    }
+    *job = (training){.trainer = trainer, .place = place};
+    task_start(&job->task, t->runtime);
+    task_start(&job->input, t->runtime);
+    job->input.backend = t->backend;
+    *out = job;
+    return STATUS_OK;
+}
+
+/* From the job's own snapshot. */
+static status plan(task *t, training *job, const snapshot *s, const index_settings *settings) {
+    job->field = snapshot_field_at(s, job->place.field);
+    job->vector = job->field->spec.name;
+    TRY(index_plan(t, job->field, settings, &job->plan));
+    job->settings = *settings;
+    job->settings.type = job->plan.type;
+    return STATUS_OK;
 }
 
 static status prepare(index_trainer *trainer, training *job, const index_settings *settings) {
@@ -118,30 +165,22 @@ static status prepare(index_trainer *trainer, training *job, const index_setting
     const snapshot *now = NULL;
     status taken = collection_snapshot(&job->input, asked, &now);
     TRY(taken == STATUS_OK ? taken : fail(t, taken, "%s", job->input.message));
-    job->field = snapshot_field_at(now, job->place.field);
-    job->vector = job->field->spec.name;
-    TRY(index_kind_of(settings->type)->plan(t, job->field, settings, &job->plan));
-    job->settings = *settings;
-    job->settings.type = job->plan.type;
-    return STATUS_OK;
+    return plan(t, job, now, settings);
 }
 
+/* With the lock held. */
 static status launch(task *t, index_trainer *trainer, training *job) {
-    pthread_mutex_lock(&trainer->installing);
-    pthread_mutex_lock(&trainer->lock);
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run_training, job);
-    if (error == 0) {
-        pthread_detach(thread);
-        retire(training_at(trainer, job->place));
-        job->next = trainer->trainings;
-        trainer->trainings = job;
-        reap(trainer);
+    if (error != 0) {
+        return fail(t, STATUS_BUSY, "cannot start a thread: %s", strerror(error));
     }
-    pthread_mutex_unlock(&trainer->lock);
-    pthread_mutex_unlock(&trainer->installing);
-    return error == 0 ? STATUS_OK
-                      : fail(t, STATUS_BUSY, "cannot start a thread: %s", strerror(error));
+    pthread_detach(thread);
+    retire(training_at(trainer, job->place));
+    job->next = trainer->trainings;
+    trainer->trainings = job;
+    reap(trainer);
+    return STATUS_OK;
 }
 
 /* The training goes on if the client leaves. */
@@ -164,23 +203,83 @@ static status wait_for(task *t, index_trainer *trainer, training *job, training_
 
 status trainer_start(task *t, index_trainer *trainer, index_place place,
                      const index_settings *settings, bool wait, training_report *out) {
-    training *job = memory_allocate(1, sizeof *job);
-    if (!job) {
-        return fail_memory(t);
-    }
-    *job = (training){.trainer = trainer, .place = place, .waiters = wait};
-    task_start(&job->task, t->runtime);
-    task_start(&job->input, t->runtime);
-    job->input.backend = t->backend;
+    training *job = NULL;
+    TRY(create_training(t, trainer, place, &job));
+    job->waiters = wait;
     status started = prepare(trainer, job, settings);
     *out = (training_report){.state = TRAINING_RUNNING, .description = job->plan};
-    started =
-        started == STATUS_OK ? launch(t, trainer, job) : fail(t, started, "%s", job->task.message);
+    if (started == STATUS_OK) {
+        pthread_mutex_lock(&trainer->installing);
+        pthread_mutex_lock(&trainer->lock);
+        started = launch(t, trainer, job);
+        pthread_mutex_unlock(&trainer->lock);
+        pthread_mutex_unlock(&trainer->installing);
+    } else {
+        task_describe(t, "%s", job->task.message);
+    }
     if (started != STATUS_OK) {
         free_training(job);
         return started;
     }
     return wait ? wait_for(t, trainer, job, out) : STATUS_OK;
+}
+
+/* With the lock held. One automatic training runs at a time, so that a start-up with many
+ * collections does not need the memory for all. Sets *job to NULL if it has been taken. */
+static status launch_if_free(task *t, index_trainer *trainer, training **job) {
+    const training *present = training_at(trainer, (*job)->place);
+    if (present && !(present->ended && (present->is_automatic || present->outcome == STATUS_OK))) {
+        return STATUS_OK;
+    }
+    bool is_free = trainer->collections && !(present && clock_seconds() < present->retry_time);
+    for (const training *other = trainer->trainings; other; other = other->next) {
+        is_free &= other->ended || !other->is_automatic;
+    }
+    TRY(is_free ? launch(t, trainer, *job) : fail(t, STATUS_BUSY, "a training must wait its turn"));
+    *job = NULL;
+    return STATUS_OK;
+}
+
+static status prepare_automatic(task *t, training *job, const vector_field *field) {
+    const vector_index *index = field->attachments[ATTACHMENT_INDEX];
+    const snapshot *now = NULL;
+    job->is_automatic = true;
+    job->is_retraining = index != NULL;
+    collection_retain(job->place.collection);
+    TRY(task_defer(&job->task, collection_release, job->place.collection));
+    TRY(collection_snapshot(&job->input, job->place.collection, &now));
+    TRY(plan(t, job, now,
+             index ? index_settings_of(index)
+                   : &(index_settings){AUTO_TYPE, .recall = INDEX_USUAL_RECALL}));
+    return job->field->attachments[ATTACHMENT_INDEX] == index
+               ? STATUS_OK
+               : fail(t, STATUS_INVALID, "the index was replaced or removed");
+}
+
+static status tend(task *t, index_trainer *trainer, collection *c) {
+    const snapshot *now = NULL;
+    TRY(collection_snapshot(t, c, &now));
+    for (size_t i = 0; i < snapshot_field_count(now); i++) {
+        const vector_field *field = snapshot_field_at(now, i);
+        bool is_due = index_is_wanted(field, trainer->auto_points);
+        TRY(field->attachments[ATTACHMENT_INDEX] ? index_is_stale(t, field, &is_due) : STATUS_OK);
+        if (!is_due) {
+            continue;
+        }
+        training *job = NULL;
+        TRY(create_training(t, trainer, (index_place){c, i}, &job));
+        status result = prepare_automatic(t, job, field);
+        if (result == STATUS_OK) {
+            pthread_mutex_lock(&trainer->lock);
+            result = launch_if_free(t, trainer, &job);
+            pthread_mutex_unlock(&trainer->lock);
+        }
+        if (job) {
+            free_training(job);
+        }
+        TRY(result == STATUS_INVALID ? STATUS_OK : result);
+    }
+    return STATUS_OK;
 }
 
 static status detach(task *t, index_place place, bool *existed) {
@@ -208,12 +307,13 @@ status trainer_remove(task *t, index_trainer *trainer, index_place place, bool *
 
 /* These two need the lock held. */
 static bool is_reported(const training *job) {
-    return job && !job->replaced && !(job->ended && job->outcome == STATUS_OK);
+    return job && !job->replaced && !job->is_retraining &&
+           !(job->ended && job->outcome == STATUS_OK);
 }
 
 static void report(const training *job, training_report *out) {
     *out = (training_report){job->ended ? TRAINING_FAILED : TRAINING_RUNNING, job->plan,
-                             job->share_done, ""};
+                             job->share_done, false, ""};
     snprintf(out->failure, sizeof out->failure, "%s", job->ended ? job->input.message : "");
 }
 
@@ -223,6 +323,9 @@ void trainer_report(index_trainer *trainer, index_place place, training_report *
     const training *job = training_at(trainer, place);
     if (is_reported(job)) {
         report(job, out);
+    } else if (job && !job->ended) {
+        out->is_retraining = true;
+        out->share_done = job->share_done;
     }
     pthread_mutex_unlock(&trainer->lock);
 }
@@ -259,27 +362,39 @@ static void retire_all_of(void *listener, const collection *gone) {
     pthread_mutex_unlock(&trainer->lock);
 }
 
-status trainer_open(task *t, catalog *collections, index_trainer **out) {
+status trainer_create(task *t, size_t auto_points, index_policy *out) {
     index_trainer *trainer = memory_allocate(1, sizeof *trainer);
     if (!trainer) {
         return fail_memory(t);
     }
-    *trainer = (index_trainer){.collections = collections,
+    *trainer = (index_trainer){.auto_points = auto_points,
                                .installing = PTHREAD_MUTEX_INITIALIZER,
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .training_ended = PTHREAD_COND_INITIALIZER};
-    catalog_listen(collections, retire_all_of, trainer);
-    *out = trainer;
+    *out = (index_policy){auto_points, tend, trainer};
     return STATUS_OK;
+}
+
+void trainer_destroy(index_trainer *trainer) {
+    memory_free(trainer);
+}
+
+void trainer_open(index_trainer *trainer, catalog *collections) {
+    catalog_listen(collections, retire_all_of, trainer);
+    pthread_mutex_lock(&trainer->lock);
+    trainer->collections = collections;
+    pthread_mutex_unlock(&trainer->lock);
 }
 
 void trainer_close(index_trainer *trainer) {
     catalog_listen(trainer->collections, NULL, NULL);
+    pthread_mutex_lock(&trainer->lock);
+    trainer->collections = NULL;
+    pthread_mutex_unlock(&trainer->lock);
     retire_all_of(trainer, NULL);
     pthread_mutex_lock(&trainer->lock);
     while (trainer->trainings) {
         pthread_cond_wait(&trainer->training_ended, &trainer->lock);
     }
     pthread_mutex_unlock(&trainer->lock);
-    memory_free(trainer);
 }

@@ -6,8 +6,12 @@
 
 typedef struct index_trainer index_trainer;
 
-/* The caller owns the trainer, and closes it, which cancels what is running, before the catalog. */
-status trainer_open(task *t, catalog *collections, index_trainer **out);
+/* The caller owns the trainer. Its policy goes in the options of a catalog, which it must outlast.
+ */
+status trainer_create(task *t, size_t auto_points, index_policy *out);
+void trainer_destroy(index_trainer *trainer);
+/* It trains between these two. Closing cancels what is running, and comes before the catalog's. */
+void trainer_open(index_trainer *trainer, catalog *collections);
 void trainer_close(index_trainer *trainer);
 
 /* One named vector of a collection. */
@@ -22,6 +26,7 @@ typedef struct {
     training_state state;
     index_description description; /* the plan, until the index is ready */
     double share_done;
+    bool is_retraining; /* by itself, while the state is that of the index which serves */
     char failure[TASK_MESSAGE_BYTES];
 } training_report;
 

@@ -4,7 +4,6 @@
 #include "core/base/wait.h"
 #include "core/collection/compaction.h"
 #include "core/index/index.h"
-#include "core/index/index_files.h"
 
 static const double INDEXING_DELAY_SECONDS = 1;
 static const double MOST_PACING_SECONDS = 1;
@@ -98,22 +97,28 @@ static void run_compaction(task *t, queued_work *work) {
 static status save_indexes(task *t, writer *w, void *unused) {
     (void)unused;
     for (size_t i = 0; i < snapshot_field_count(w->current); i++) {
-        const vector_field *field = snapshot_field_at(w->current, i);
-        vector_index *index = field->attachments[ATTACHMENT_INDEX];
-        TRY(index ? index->kind->save(t, index, field) : index_files_keep_only(t, field, NULL, 0));
+        TRY(index_save(t, snapshot_field_at(w->current, i)));
     }
     return STATUS_OK;
 }
 
+static status read_policy(task *t, writer *w, void *out) {
+    (void)t;
+    *(index_policy *)out = w->contents->options->indexing;
+    return STATUS_OK;
+}
+
 static status update_indexes(task *t, writer *w) {
+    index_policy policy;
     const snapshot *s = NULL;
     TRY(writer_snapshot(t, w, &s));
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        const vector_field *field = snapshot_field_at(s, i);
-        vector_index *index = field->attachments[ATTACHMENT_INDEX];
-        TRY(index ? index->kind->extend(t, index, field) : STATUS_OK);
+        TRY(index_follow(t, snapshot_field_at(s, i)));
     }
-    return writer_run(t, w, save_indexes, NULL);
+    TRY(writer_run(t, w, save_indexes, NULL));
+    TRY(writer_run(t, w, read_policy, &policy));
+    /* A writer is the start of its collection. */
+    return policy.tend ? policy.tend(t, policy.trainer, (struct collection *)w) : STATUS_OK;
 }
 
 status upkeep_save_indexes(task *t, upkeep *u) {
@@ -139,9 +144,10 @@ void upkeep_start(upkeep *u, writer *w, const upkeep_queues *queues) {
     *u = (upkeep){w, queues, {.run = run_compaction}, .indexing = {.run = run_indexing}};
 }
 
-static bool has_index(const snapshot *s) {
+static bool needs_indexing(const snapshot *s, const index_policy *policy) {
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        if (snapshot_field_at(s, i)->attachments[ATTACHMENT_INDEX]) {
+        const vector_field *field = snapshot_field_at(s, i);
+        if (field->attachments[ATTACHMENT_INDEX] || index_is_wanted(field, policy->auto_points)) {
             return true;
         }
     }
@@ -166,7 +172,8 @@ void upkeep_consider(upkeep *u) {
         u->is_compacting = true;
         work_queue_add(u->queues->compactions, &u->compaction, u->retry_seconds);
     }
-    if (u->seen_snapshot != snapshot_id(u->writer->current) && has_index(u->writer->current)) {
+    if (u->seen_snapshot != snapshot_id(u->writer->current) &&
+        needs_indexing(u->writer->current, &c->options->indexing)) {
         work_queue_add(u->queues->indexing, &u->indexing, INDEXING_DELAY_SECONDS);
     }
     u->seen_generation = g->id;

@@ -42,10 +42,11 @@ bool usage_when_unloaded(const snapshot *s, collection_usage *out, buffer *index
             out->has_attachment[slot] |= field->attachments[slot] != NULL;
         }
         if (index) {
+            const char *type = index_settings_of(index)->type;
             buffer_append(indexes, field->spec.name, strlen(field->spec.name) + 1);
-            buffer_append(indexes, index->type, strlen(index->type) + 1);
+            buffer_append(indexes, type, strlen(type) + 1);
             out->index_count++;
-            out->disk_bytes += index->file_bytes;
+            out->disk_bytes += index_file_bytes(index);
         }
     }
     return !indexes->failed;

@@ -1,10 +1,13 @@
 #include "core/index/index_files.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/base/memory.h"
 #include "core/store/folder.h"
 
 #define SUFFIX ".index"
@@ -81,4 +84,61 @@ status index_files_remove_foreign(task *t, const char *directory, uint64_t ident
         }
     }
     return STATUS_OK;
+}
+
+status index_file_read(task *t, const vector_field *field, index_file name, void *out,
+                       size_t size) {
+    const char *path = NULL;
+    TRY(index_file_path(t, field, name, &path));
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file >= 0) {
+        (void)file_range_read(t, (file_range){file, 0, size}, out);
+        close(file);
+    }
+    return STATUS_OK;
+}
+
+static status prepare_place(task *t, const vector_field *field, index_file name,
+                            const char **path) {
+    TRY(directory_create(t, snapshot_home(field->snapshot).directory));
+    return index_file_path(t, field, name, path);
+}
+
+status index_file_write(task *t, const vector_field *field, index_file name, span bytes) {
+    const char *path = NULL;
+    TRY(prepare_place(t, field, name, &path));
+    unlink(path);
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (file < 0) {
+        return fail_with_errno(t, errno, "save an index");
+    }
+    status result = file_write(t, file, bytes);
+    close(file);
+    return result;
+}
+
+status index_part_save(task *t, index_part *part, const vector_field *field, index_file name) {
+    const char *path = NULL;
+    if (part->is_saved) {
+        return STATUS_OK;
+    }
+    if (part->draft_path) {
+        TRY(prepare_place(t, field, name, &path));
+        TRY(rename(part->draft_path, path) == 0 ? STATUS_OK
+                                                : fail_with_errno(t, errno, "save an index"));
+    } else {
+        TRY(index_file_write(t, field, name, (span){part->file->data, part->file->size}));
+    }
+    memory_free(part->draft_path);
+    part->draft_path = NULL;
+    part->is_saved = true;
+    return STATUS_OK;
+}
+
+void index_part_close(index_part *part) {
+    mapped_file_close(part->file);
+    if (part->draft_path) {
+        unlink(part->draft_path);
+    }
+    memory_free(part->draft_path);
 }

@@ -7,6 +7,8 @@ enum { MOST_POINTS_TO_DROP = 32 };
 static bool can_share_search(const nearest_source *a, const nearest_source *b) {
     return a->field == b->field && a->params.exact == b->params.exact &&
            a->params.probes == b->params.probes && a->params.rescore == b->params.rescore &&
+           a->params.breadth == b->params.breadth &&
+           a->params.oversampling == b->params.oversampling &&
            proximity_equals(a->params.proximity, b->params.proximity);
 }
 

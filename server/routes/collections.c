@@ -108,13 +108,15 @@ static status drop_collection(task *t, request *r) {
 
 static status describe_collection(task *t, request *r) {
     target aim;
+    size_t indexed = 0;
     TRY(target_open(t, r, &aim));
+    TRY(index_count_points(t, aim.snapshot, &indexed));
     json_writer *w = reply_result(r);
     json_begin_object(w);
     json_put_string(json_name(w, "status"), "green");
     json_put_string(json_name(w, "optimizer_status"), "ok");
     json_put_u64(json_name(w, "points_count"), snapshot_point_count(aim.snapshot));
-    json_put_u64(json_name(w, "indexed_vectors_count"), 0);
+    json_put_u64(json_name(w, "indexed_vectors_count"), indexed);
     json_put_u64(json_name(w, "segments_count"), snapshot_range_count(aim.snapshot));
     json_begin_object(json_name(w, "config"));
     put_config_members(w, aim.snapshot);

@@ -59,6 +59,9 @@ status target_matrix_query(task *t, request *r, target *aim, const json *options
 static status read_index_params(task *t, const json *object, search_params *out) {
     TRY(json_option_bool(t, object, "exact", &out->exact));
     TRY(read_positive(t, object, "probes", &out->probes));
+    TRY(json_option_size(t, object, "hnsw_ef", &out->breadth));
+    const json *quantization = json_get(object, "quantization");
+    TRY(json_option_double(t, quantization, "oversampling", &out->oversampling));
     return json_option_size(t, object, "rescore", &out->rescore);
 }
 

@@ -50,10 +50,12 @@ static status open_place(task *t, request *r, const json *body, target *aim, ind
     return STATUS_OK;
 }
 
-static status find_index(task *t, index_place place, const vector_index **out) {
+static status find_index(task *t, index_place place, const vector_field **field,
+                         vector_index **out) {
     const snapshot *now = NULL;
     TRY(collection_snapshot(t, place.collection, &now));
-    *out = snapshot_field_at(now, place.field)->attachments[ATTACHMENT_INDEX];
+    *field = snapshot_field_at(now, place.field);
+    *out = (*field)->attachments[ATTACHMENT_INDEX];
     return *out ? STATUS_OK
                 : fail(t, STATUS_NOT_FOUND, "collection %s has no vector index",
                        collection_name(place.collection));
@@ -71,11 +73,14 @@ static status reply_state(request *r, const training_report *training) {
     json_put_string(json_name(w, "type"), described->type);
     for (const struct index_fact *f = described->facts; f < described->facts + described->count;
          f++) {
-        if (f->is_real) {
-            json_put_float(json_name(w, f->name), (float)f->real);
-        } else {
-            json_put_u64(json_name(w, f->name), f->whole);
+        switch (f->type) {
+        case FACT_WHOLE: json_put_u64(json_name(w, f->name), f->whole); break;
+        case FACT_REAL: json_put_float(json_name(w, f->name), (float)f->real); break;
+        case FACT_BOOL: json_put_bool(json_name(w, f->name), f->whole); break;
         }
+    }
+    if (training->is_retraining) {
+        json_put_float(json_name(w, "retraining"), (float)training->share_done);
     }
     if (training->state == TRAINING_FAILED) {
         json_put_string(json_name(w, "error"), training->failure);
@@ -88,9 +93,11 @@ static status put_index(task *t, request *r) {
     target aim;
     index_place place;
     const json *body = NULL;
-    index_settings settings = {0};
+    index_settings settings = {.recall = INDEX_USUAL_RECALL};
+    bool retrains = true;
     TRY(request_json(t, r, &body));
-    TRY(json_only_keys(t, body, "the body", "type lists subvectors bits seed using"));
+    TRY(json_only_keys(t, body, "the body",
+                       "type lists subvectors bits seed recall retrain using"));
     TRY(open_place(t, r, body, &aim, &place));
     TRY(index_check_vector(t, &aim.field->spec));
     TRY(index_read_type(t, body, &settings.type));
@@ -98,6 +105,9 @@ static status put_index(task *t, request *r) {
     TRY(read_positive(t, body, "subvectors", &settings.subvectors));
     TRY(read_positive(t, body, "bits", &settings.bits));
     TRY(read_seed(t, body, &settings.seed));
+    TRY(json_option_double(t, body, "recall", &settings.recall));
+    TRY(json_option_bool(t, body, "retrain", &retrains));
+    settings.keeps_training = !retrains;
     const char *wait = request_parameter(r, "wait");
     training_report training;
     TRY(trainer_start(t, request_services(r)->trainer, place, &settings,
@@ -112,9 +122,9 @@ static status get_index(task *t, request *r) {
     training_report training;
     trainer_report(request_services(r)->trainer, place, &training);
     if (training.state == TRAINING_NONE) {
-        const vector_index *index = NULL;
-        TRY(find_index(t, place, &index));
-        index->kind->describe(index, &training.description);
+        vector_index *index = NULL;
+        TRY(find_index(t, place, &aim.field, &index));
+        TRY(index_describe(t, index, aim.field, &training.description));
     }
     return reply_state(r, &training);
 }
@@ -132,12 +142,12 @@ static status delete_index(task *t, request *r) {
 static status get_codebooks(task *t, request *r) {
     target aim;
     index_place place;
-    const vector_index *index = NULL;
+    vector_index *index = NULL;
     TRY(open_place(t, r, NULL, &aim, &place));
-    TRY(find_index(t, place, &index));
+    TRY(find_index(t, place, &aim.field, &index));
     index_array learnt[INDEX_MOST_ARRAYS];
     reply_array arrays[INDEX_MOST_ARRAYS];
-    size_t count = index->kind->arrays(index, learnt);
+    size_t count = index_arrays(index, learnt);
     for (size_t i = 0; i < count; i++) {
         arrays[i] =
             (reply_array){learnt[i].name,   ARRAY_FLOAT,      2, learnt[i].rows, learnt[i].columns,

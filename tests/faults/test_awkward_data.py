@@ -12,7 +12,7 @@ from tests.support.datasets import exact_ids, exact_scores
 NAMES = (f"awkward-{n}" for n in itertools.count())
 
 
-@pytest.fixture(params=["ivf_flat", "ivf_pq", "pq"])
+@pytest.fixture(params=["graph", "ivf_flat", "ivf_pq", "pq"])
 def indexed(request, akin):
     def load(rows, distance):
         path = akin.load(next(NAMES), np.float32(rows), distance)

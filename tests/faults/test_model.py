@@ -153,7 +153,10 @@ class Client:
 
     def train(self):
         if self.owner == 0 and self.vectors["dense"]:
-            asked = {"using": "dense", "type": self.random.choice(["ivf_flat", "ivf_pq", "pq"])}
+            asked = {
+                "using": "dense",
+                "type": self.random.choice(["graph", "ivf_flat", "ivf_pq", "pq"]),
+            }
             assert self.akin.put(f"{C}/vector-index?wait=true", asked)["state"] == "ready"
 
     def scroll(self):

@@ -7,17 +7,9 @@ import pytest
 
 from tests.support.daemon import BUILD
 from tests.support.datasets import clustered, exact_ids, read_vecs, recall
+from tests.support.indexes import caught_up, search, train
 
 TYPES = ["ivf_flat", "ivf_pq", "pq"]
-
-
-def train(akin, path, **settings):
-    return akin.put(f"{path}/vector-index?wait=true", settings)
-
-
-def search(akin, path, queries, limit=10, **params):
-    body = {"queries": queries, "limit": limit, "params": params}
-    return akin.post(f"{path}/points/query/matrix", body)["ids"]
 
 
 @pytest.mark.parametrize("distance", ["Cosine", "Dot", "Euclid"])
@@ -36,7 +28,7 @@ def test_defaults_reach_the_recall_on_unseen_queries(akin, distance):
 def test_sift_recall(akin, reference_data):
     sift = reference_data / "sift5k"
     path = akin.load("sift", read_vecs(sift / "base.fvecs"), "Euclid")
-    for settings in [*({"type": kind} for kind in TYPES), {"type": "ivf_pq", "subvectors": 8}]:
+    for settings in [*({"type": kind} for kind in [*TYPES, "graph"]), {"subvectors": 8}]:
         state = train(akin, path, **settings)
         found = search(akin, path, read_vecs(sift / "query.fvecs"))
         assert recall(found, read_vecs(sift / "truth_l2.ivecs", np.int32)[:, :10]) >= 0.95, state
@@ -54,13 +46,14 @@ def test_writes_show_at_once_and_answers_survive_a_restart(start_akin, kind):
     akin = start_akin()
     rows, queries = clustered(3000, 20), clustered(50, 20, seed=1)
     path = akin.load("live", rows[:2000], "Euclid")
-    state = train(akin, path, type=kind)
+    train(akin, path, type=kind)
     for first, last in [(2000, 2001), (2001, 2040), (2040, 2990), (2990, 3000)]:
         akin.post(f"{path}/points/import", rows[first:last])
         assert search(akin, path, rows[last - 1 : last], limit=1) == [[last - 1]]
     gone = {ids[0] for ids in search(akin, path, queries)}
     akin.post(f"{path}/points/delete", {"points": list(gone)})
     before = search(akin, path, queries, probes=2, rescore=12)
+    state = caught_up(akin, path)
     assert gone.isdisjoint(np.ravel(before))
 
     akin.restart()
@@ -137,6 +130,9 @@ def test_codebooks(akin):
         ({"type": "pq", "lists": 4}, "use type ivf_pq"),
         ({"type": "ivf_flat", "bits": 8}, "leave out subvectors and bits"),
         ({"type": "hnsw"}, "ivf_flat"),
+        ({"type": "graph", "lists": 4}, "leave out lists"),
+        ({"recall": 1}, "exact: true"),
+        ({"retrain": "no"}, "retrain"),
         ({"nlist": 4}, "nlist"),
     ],
 )

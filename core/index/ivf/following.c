@@ -15,9 +15,9 @@ enum {
     WASTE_SHARE = 8 /* with so many rows for each that is gone, all runs are written anew */
 };
 
-static status hold_lists(task *t, ivf_index *index, inverted_lists **out) {
+static status hold(task *t, ivf_index *index, inverted_lists *const *which, inverted_lists **out) {
     pthread_mutex_lock(&index->lock);
-    *out = lists_retain(index->lists);
+    *out = lists_retain(*which);
     pthread_mutex_unlock(&index->lock);
     return task_defer(t, lists_release, *out);
 }
@@ -27,18 +27,21 @@ static void publish(ivf_index *index, inverted_lists *lists) {
     size_t heap_bytes = 0;
     size_t file_bytes = 0;
     for (size_t i = 0; i < lists->count; i++) {
-        const mapped_file *file = lists->runs[i]->file;
+        const mapped_file *file = lists->runs[i]->part.file;
         heap_bytes +=
             (lists->rows[i] ? lists->rows[i]->block.bytes : 0) + (file->mapping ? 0 : file->size);
         file_bytes += file->size;
     }
     pthread_mutex_lock(&index->lock);
     inverted_lists *before = index->lists;
+    inverted_lists *renumbered = index->renumbered;
     index->lists = lists_retain(lists);
+    index->renumbered = NULL;
     pthread_mutex_unlock(&index->lock);
     index->list_bytes = heap_bytes;
     index->base.file_bytes = file_bytes;
     lists_release(before);
+    lists_release(renumbered);
 }
 
 static status copy_lists(task *t, const ivf_index *index, inverted_lists **out) {
@@ -92,9 +95,9 @@ static bool is_outdated(const inverted_lists *lists, const vector_field *field) 
     return lists && lists->generation > snapshot_generation(field->snapshot);
 }
 
-static bool covers(const inverted_lists *lists, const vector_field *field) {
+static bool covers(const inverted_lists *lists, const vector_field *field, uint64_t ordinal) {
     return lists && lists->has_rows && lists->generation == snapshot_generation(field->snapshot) &&
-           lists_end(lists) >= ordinals_end(field) && !lists_damage(lists);
+           lists_end(lists) >= ordinal && !lists_damage(lists);
 }
 
 /* The first of the last runs that should become one. */
@@ -145,7 +148,7 @@ static status find_rows(task *t, ivf_index *index, const vector_field *field) {
     inverted_lists *lists = NULL;
     block *blocks = NULL;
     /* Runs with rows that are newer than the field's are left to a query that has those. */
-    if (covers(index->lists, field) || lists_end(index->lists) != ordinals_end(field)) {
+    if (covers(index->lists, field, 0) || lists_end(index->lists) > ordinals_end(field)) {
         return STATUS_OK;
     }
     task_mark mark = task_take_mark(t);
@@ -159,25 +162,19 @@ static status find_rows(task *t, ivf_index *index, const vector_field *field) {
     return STATUS_OK;
 }
 
-static status hold_if_covering(task *t, ivf_index *index, const vector_field *field,
-                               inverted_lists **out) {
-    TRY(hold_lists(t, index, out));
-    *out = covers(*out, field) ? *out : NULL;
-    return *out ? task_watch(t, lists_damage, *out) : STATUS_OK;
-}
-
 static status catch_up_briefly(task *t, ivf_index *index, const vector_field *field,
-                               inverted_lists **out) {
+                               uint64_t wanted_ordinal) {
     TRY(take_stock(t, index, field));
+    if (is_outdated(index->lists, field)) {
+        return STATUS_OK;
+    }
     uint64_t backlog = ordinals_end(field) - min_size(lists_end(index->lists), ordinals_end(field));
     double seconds =
         (double)min_size(backlog, field->view->rows) * encoder_seconds_a_row(&index->encoder);
-    if (is_outdated(index->lists, field) || seconds > MOST_SECONDS_FOR_A_QUERY) {
-        return STATUS_OK;
+    if (lists_end(index->lists) < wanted_ordinal && seconds <= MOST_SECONDS_FOR_A_QUERY) {
+        TRY(encode_backlog(t, index, field, (progress){0}));
     }
-    TRY(encode_backlog(t, index, field, (progress){0}));
-    TRY(find_rows(t, index, field));
-    return hold_if_covering(t, index, field, out);
+    return find_rows(t, index, field);
 }
 
 static bool try_to_lock(const task *t, ivf_index *index, double seconds) {
@@ -186,24 +183,58 @@ static bool try_to_lock(const task *t, ivf_index *index, double seconds) {
     return pthread_mutex_timedlock(&index->encoding, &end) == 0;
 }
 
-status ivf_lists_for_query(task *t, ivf_index *index, const vector_field *field,
-                           inverted_lists **out) {
-    task_mark mark = task_take_mark(t);
-    TRY(hold_if_covering(t, index, field, out));
-    if (*out) {
+/* With the renumbering lock. While another thread encodes, the rows that it has done stay in use.
+ */
+static status renumber(task *t, ivf_index *index, const vector_field *field, inverted_lists **out) {
+    inverted_lists *lists = NULL;
+    TRY(hold(t, index, &index->renumbered, out));
+    TRY(hold(t, index, &index->lists, &lists));
+    if (covers(*out, field, 0) || !lists || is_outdated(lists, field) ||
+        lists_end(lists) > ordinals_end(field)) {
         return STATUS_OK;
     }
-    task_rewind(t, mark);
-    if (index->is_busy || !try_to_lock(t, index, MOST_WAITING_SECONDS)) {
+    TRY(lists_copy(t, lists, out));
+    TRY(task_defer(t, lists_release, *out));
+    TRY(lists_find_rows(t, *out, &index->model, field));
+    pthread_mutex_lock(&index->lock);
+    inverted_lists *before = index->renumbered;
+    index->renumbered = lists_retain(*out);
+    pthread_mutex_unlock(&index->lock);
+    lists_release(before);
+    return STATUS_OK;
+}
+
+static status find_lists(task *t, ivf_index *index, const vector_field *field,
+                         uint64_t wanted_ordinal, inverted_lists **out) {
+    TRY(hold(t, index, &index->lists, out));
+    if (covers(*out, field, wanted_ordinal)) {
         return STATUS_OK;
     }
-    status result = catch_up_briefly(t, index, field, out);
-    pthread_mutex_unlock(&index->encoding);
-    /* An exact scan needs no file of the index's. If the rows are damaged, it will say so. */
-    bool is_about_files =
-        result == STATUS_DAMAGED || result == STATUS_DISK_FULL || result == STATUS_IO;
-    *out = result == STATUS_OK ? *out : NULL;
-    return is_about_files ? STATUS_OK : result;
+    bool can_renumber = *out && lists_end(*out) >= wanted_ordinal;
+    if (!index->is_busy && try_to_lock(t, index, can_renumber ? 0 : MOST_WAITING_SECONDS)) {
+        status result = catch_up_briefly(t, index, field, wanted_ordinal);
+        pthread_mutex_unlock(&index->encoding);
+        TRY(result);
+        TRY(hold(t, index, &index->lists, out));
+    }
+    if (covers(*out, field, 0)) {
+        return STATUS_OK;
+    }
+    pthread_mutex_lock(&index->renumbering);
+    status result = renumber(t, index, field, out);
+    pthread_mutex_unlock(&index->renumbering);
+    return result;
+}
+
+status ivf_cover(task *t, index_cover *cover, uint64_t wanted_ordinal) {
+    inverted_lists *lists = NULL;
+    status result = find_lists(t, (ivf_index *)cover->index, cover->field, wanted_ordinal, &lists);
+    if (result != STATUS_OK || !covers(lists, cover->field, 0)) {
+        return index_is_about_files(result) ? STATUS_OK : result;
+    }
+    cover->contents = lists;
+    cover->end_ordinal = lists_end(lists);
+    return task_watch(t, lists_damage, lists);
 }
 
 /* With the encoding lock. Chooses runs for the background to merge, and keeps queries off them. */
@@ -229,7 +260,7 @@ static status catch_up_wholly(task *t, ivf_index *index, const vector_field *fie
     bool is_wasteful = rows > ordinals_count(field) + ordinals_count(field) / WASTE_SHARE;
     *first = is_wasteful ? 0 : first_to_merge(lists, 0, SIZE_MAX);
     if (knows_all && (is_wasteful || *first + 1 < lists->count)) {
-        TRY(hold_lists(t, index, held));
+        TRY(hold(t, index, &index->lists, held));
         index->merging_runs = lists->count;
     }
     return STATUS_OK;
@@ -276,38 +307,37 @@ static status catch_up(task *t, ivf_index *index, const vector_field *field, pro
     return result;
 }
 
-status ivf_catch_up(task *t, ivf_index *index, const vector_field *field, progress stage,
-                    inverted_lists **out) {
+status ivf_catch_up(task *t, ivf_index *index, const vector_field *field, progress stage) {
     task_mark mark = task_take_mark(t);
     status result = catch_up(t, index, field, stage);
     task_rewind(t, mark);
-    TRY(result);
-    return hold_if_covering(t, index, field, out);
+    return result;
 }
 
 status ivf_extend(task *t, vector_index *base, const vector_field *field) {
-    inverted_lists *lists = NULL;
-    return ivf_catch_up(t, (ivf_index *)base, field, (progress){0}, &lists);
+    return ivf_catch_up(t, (ivf_index *)base, field, (progress){0});
 }
 
-static status save_runs(task *t, const ivf_index *index, const vector_field *field) {
+static status save_runs(task *t, const ivf_index *index, const vector_field *field,
+                        index_file **names, size_t *count) {
     const inverted_lists *lists = index->lists;
-    index_file *names = NULL;
-    TRY(TASK_RESERVE(t, names, lists->count));
-    for (size_t i = 0; i < lists->count; i++) {
-        list_run *run = lists->runs[i];
-        names[i] = (index_file){index->model_checksum, run->first_ordinal, run->end_ordinal};
-        TRY(run_save(t, run, field, names[i]));
+    TRY(lists ? TASK_RESERVE(t, *names, lists->count) : STATUS_OK);
+    for (*count = 0; lists && *count < lists->count; ++*count) {
+        list_run *run = lists->runs[*count];
+        (*names)[*count] =
+            (index_file){index->model_checksum, run->first_ordinal, run->end_ordinal};
+        TRY(index_part_save(t, &run->part, field, (*names)[*count]));
     }
-    return index_files_keep_only(t, field, names, lists->count);
+    return STATUS_OK;
 }
 
-status ivf_save(task *t, vector_index *base, const vector_field *field) {
+status ivf_save(task *t, vector_index *base, const vector_field *field, index_file **names,
+                size_t *count) {
     ivf_index *index = (ivf_index *)base;
     if (index->is_busy || !try_to_lock(t, index, 2 * MOST_SECONDS_FOR_A_QUERY)) {
         return fail(t, STATUS_BUSY, "the index is being extended");
     }
-    status result = index->lists ? save_runs(t, index, field) : STATUS_OK;
+    status result = save_runs(t, index, field, names, count);
     pthread_mutex_unlock(&index->encoding);
     return result;
 }

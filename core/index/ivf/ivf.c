@@ -21,6 +21,17 @@ static status transpose_codebooks(task *t, const centroid_set *codebooks, block 
     return STATUS_OK;
 }
 
+/* For an index that was stored without them. */
+static index_settings settings_of(const index_facts *facts) {
+    bool has_usual_lists = facts->lists == ivf_usual_lists(facts->trained_points);
+    return (index_settings){.type = index_type_name(facts->type),
+                            .lists = has_usual_lists ? 0 : facts->lists,
+                            .subvectors = facts->subvectors,
+                            .bits = facts->bits,
+                            .seed = facts->seed,
+                            .recall = INDEX_USUAL_RECALL};
+}
+
 static status fill(task *t, const vector_spec *spec, span bytes, ivf_index *index) {
     const index_model *model = &index->model;
     const char *copy = task_copy_text(t, bytes);
@@ -28,7 +39,7 @@ static status fill(task *t, const vector_spec *spec, span bytes, ivf_index *inde
         return STATUS_NO_MEMORY;
     }
     TRY(index_model_read(t, spec, (span){copy, bytes.size}, &index->model));
-    index->base.type = index_type_name(model->facts.type);
+    index->base.settings = settings_of(&model->facts);
     index->model_checksum = stored_checksum(
         (span){copy + sizeof model->facts, bytes.size - sizeof model->facts},
         model->facts.lists << 32 | model->facts.subvectors << 8 | model->facts.bits);
@@ -49,6 +60,7 @@ void ivf_destroy(vector_index *base) {
     compute_forget_block(index->compute, index->codebook_block.id);
     compute_forget_block(index->compute, index->probe_block.id);
     lists_release(index->lists);
+    lists_release(index->renumbered);
     task_finish(&index->storage);
     memory_free(index);
 }
@@ -58,10 +70,11 @@ status ivf_open(task *t, const vector_spec *spec, span stored, vector_index **ou
     if (!index) {
         return fail_memory(t);
     }
-    index->base.kind = &ivf_kind;
+    index->base = index_of_kind(&ivf_kind);
     index->compute = t->runtime->compute;
     task_start(&index->storage, t->runtime);
     pthread_mutex_init(&index->encoding, NULL);
+    pthread_mutex_init(&index->renumbering, NULL);
     pthread_mutex_init(&index->lock, NULL);
     status filled = fill(&index->storage, spec, stored, index);
     if (filled != STATUS_OK) {

@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "core/index/index.h"
 #include "core/index/ivf/lists.h"
+#include "core/index/kind.h"
 
 extern const index_kind ivf_kind;
 
@@ -24,8 +24,10 @@ typedef struct {
     atomic_bool is_busy; /* for so long that no query should wait */
     size_t merging_runs; /* the first so many are being merged in the background */
 
-    pthread_mutex_t lock; /* guards `lists` */
+    pthread_mutex_t renumbering; /* held while a query makes `renumbered` */
+    pthread_mutex_t lock;        /* guards these two */
     inverted_lists *lists;
+    inverted_lists *renumbered; /* the same runs with a later generation's rows, or NULL */
     atomic_size_t list_bytes;
 } ivf_index;
 

@@ -3,23 +3,18 @@
 #include "core/index/ivf/search.h"
 #include "core/index/ivf/training.h"
 
-static void add_whole(index_description *d, const char *name, uint64_t value) {
-    d->facts[d->count++] = (struct index_fact){name, .whole = value};
-}
-
-static void add_real(index_description *d, const char *name, double value) {
-    d->facts[d->count++] = (struct index_fact){name, true, .real = value};
-}
+/* An index is trained again when its points, or what a search costs, have grown so many times. */
+enum { STALE_GROWTH = 2, LEAST_STALE_POINTS = 1000 };
 
 static void describe_shape(const index_facts *facts, index_description *out) {
     *out = (index_description){.type = index_type_name(facts->type)};
-    add_whole(out, "lists", facts->lists);
+    describe_whole(out, "lists", facts->lists);
     if (facts->type != INDEX_IVF_FLAT) {
-        add_whole(out, "subvectors", facts->subvectors);
-        add_whole(out, "bits", facts->bits);
+        describe_whole(out, "subvectors", facts->subvectors);
+        describe_whole(out, "bits", facts->bits);
     }
-    add_whole(out, "seed", facts->seed);
-    add_whole(out, "trained_points", facts->trained_points);
+    describe_whole(out, "seed", facts->seed);
+    describe_whole(out, "trained_points", facts->trained_points);
 }
 
 static status plan(task *t, const vector_field *field, const index_settings *settings,
@@ -30,13 +25,23 @@ static status plan(task *t, const vector_field *field, const index_settings *set
     return STATUS_OK;
 }
 
-static void describe(const vector_index *base, index_description *out) {
+static void describe(const vector_index *base, index_effort usual, index_description *out) {
     const index_facts *facts = &((const ivf_index *)base)->model.facts;
     describe_shape(facts, out);
-    add_whole(out, "probes", facts->probes);
-    add_whole(out, "rescore", facts->rescore);
-    add_real(out, "recall", facts->recall);
-    add_real(out, "training_seconds", facts->training_seconds);
+    describe_whole(out, "probes", usual.breadth ? usual.breadth : facts->lists);
+    describe_whole(out, "rescore", max_size(usual.rescore, rung_limit(0)));
+    describe_real(out, "training_seconds", facts->training_seconds);
+}
+
+static bool is_stale(vector_index *base, const vector_field *field, const index_tuning *tuning) {
+    const index_facts *facts = &((const ivf_index *)base)->model.facts;
+    index_effort now = tuning->efforts[0];
+    /* A cost that has risen without many new rows would be no lower after training. */
+    bool is_changed = tuning->end_ordinal - tuning->trained_ordinal > facts->trained_points / 8;
+    bool is_dearer = now.breadth == 0 || now.breadth > STALE_GROWTH * facts->probes ||
+                     now.rescore > STALE_GROWTH * facts->rescore;
+    return !base->settings.keeps_training && field->live_rows >= LEAST_STALE_POINTS &&
+           (field->live_rows >= STALE_GROWTH * facts->trained_points || (is_changed && is_dearer));
 }
 
 static size_t arrays(const vector_index *base, index_array out[INDEX_MOST_ARRAYS]) {
@@ -57,7 +62,12 @@ const index_kind ivf_kind = {
     .destroy = ivf_destroy,
     .extend = ivf_extend,
     .save = ivf_save,
+    .is_stale = is_stale,
+    .cover = ivf_cover,
+    .is_steered = ivf_is_steered,
+    .choose_efforts = ivf_choose_efforts,
     .search = ivf_search,
+    .effort_range = ivf_effort_range,
     .host_bytes = ivf_host_bytes,
     .describe = describe,
     .arrays = arrays,

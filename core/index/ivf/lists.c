@@ -118,7 +118,7 @@ status lists_find_rows(task *t, inverted_lists *lists, const index_model *model,
 
 size_t lists_sound_runs(const inverted_lists *lists) {
     size_t count = 0;
-    while (count < lists->count && !mapped_file_damage(lists->runs[count]->file)) {
+    while (count < lists->count && !mapped_file_damage(lists->runs[count]->part.file)) {
         count++;
     }
     return count;

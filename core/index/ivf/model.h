@@ -2,6 +2,8 @@
  * Codes follow from the model and the rows, and are kept in files of their own. */
 #pragma once
 
+#include <math.h>
+
 #include "core/index/kmeans/centroids.h"
 #include "core/vectors/vectors.h"
 
@@ -18,7 +20,7 @@ typedef struct {
     uint64_t type, size, lists;
     uint64_t subvectors, bits; /* zero for ivf_flat */
     uint64_t seed, trained_points;
-    uint64_t probes, rescore; /* for a limit of 10 */
+    uint64_t probes, rescore; /* for a limit of 10, as first tuned */
     double recall;
     double training_seconds; /* of the centroids and codebooks */
 } index_facts;
@@ -29,6 +31,10 @@ typedef struct {
     centroid_set centroids;
     centroid_set codebooks; /* a part with too few distinct pieces repeats its first word */
 } index_model;
+
+static inline size_t ivf_usual_lists(size_t points) {
+    return (size_t)ceil(sqrt((double)points));
+}
 
 /* The shape that the facts imply. */
 code_shape index_code_shape(const index_facts *facts, distance d);

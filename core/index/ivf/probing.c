@@ -128,8 +128,8 @@ static status scan_lists(task *t, slice *s) {
     }
     TRY(TASK_RESERVE(t, s->keys, key_count));
     list_scan_arguments a = {
-        s->rows->index->model.shape, view->rows, lists->count, starts, call.block_count,
-        layout->chunk_shift,         s->queries, s->count,     s->keys};
+        s->rows->index->model.shape, s->rows->rows, lists->count, starts, call.block_count,
+        layout->chunk_shift,         s->queries,    s->count,     s->keys};
     if (a.shape.parts == 0) {
         TRY(dense_verify(t, view));
         dense_cell_blocks(view, blocks + call.block_count);

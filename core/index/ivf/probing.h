@@ -5,8 +5,9 @@
 
 typedef struct {
     const ivf_index *index;
-    const inverted_lists *lists; /* they cover the view */
+    const inverted_lists *lists;
     const vector_view *view;
+    size_t rows; /* the lists cover these, and no later one is seen */
 } indexed_rows;
 
 typedef struct {

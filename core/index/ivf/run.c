@@ -1,24 +1,18 @@
-/* Opening and saving a run, and finding its rows. run_writer.c makes them. */
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
-
+/* Opening a run, and finding its rows. run_writer.c makes them. */
 #include "core/base/memory.h"
 #include "core/base/pool.h"
 #include "core/index/ivf/run_format.h"
 #include "core/segment/ordinals.h"
-#include "core/store/folder.h"
 
 enum { STEP_ROWS = 1024, STEP_PLACES = 1 << 16 };
 
 static bool read_sections(const index_model *model, list_run *run) {
     size_t lists = model->facts.lists;
-    span header = mapped_section(run->file, RUN_HEADER);
-    span starts = mapped_section(run->file, RUN_STARTS);
-    span ordinals = mapped_section(run->file, RUN_ORDINALS);
-    span ranks = mapped_section(run->file, RUN_RANKS);
-    span codes = mapped_section(run->file, RUN_CODES);
+    span header = mapped_section(run->part.file, RUN_HEADER);
+    span starts = mapped_section(run->part.file, RUN_STARTS);
+    span ordinals = mapped_section(run->part.file, RUN_ORDINALS);
+    span ranks = mapped_section(run->part.file, RUN_RANKS);
+    span codes = mapped_section(run->part.file, RUN_CODES);
     run_header stored;
     if (header.size != sizeof stored || starts.size != (lists + 1) * sizeof *run->starts) {
         return false;
@@ -40,23 +34,15 @@ static bool read_sections(const index_model *model, list_run *run) {
     return is_sound;
 }
 
-static void free_file(mapped_file *file, char *draft_path) {
-    mapped_file_close(file);
-    if (draft_path) {
-        unlink(draft_path);
-    }
-    memory_free(draft_path);
-}
-
 status run_of_file(task *t, const index_model *model, mapped_file *file, char *draft_path,
                    list_run **out) {
     list_run *run =
         memory_allocate(1, sizeof *run + (model->facts.lists + 1) * sizeof *run->starts);
     if (!run) {
-        free_file(file, draft_path);
+        index_part_close(&(index_part){file, draft_path, false});
         return fail_memory(t);
     }
-    *run = (list_run){1, t->runtime->compute, file, .draft_path = draft_path};
+    *run = (list_run){1, t->runtime->compute, .part = {file, draft_path, false}};
     status result = mapped_file_check(t, file, (span){file->data, file->content_bytes});
     if (result == STATUS_OK && !read_sections(model, run)) {
         result = fail(t, STATUS_DAMAGED, "an index's file is damaged: its sections are malformed");
@@ -82,7 +68,7 @@ status run_open(task *t, const index_model *model, const vector_field *field, in
         return fail(t, STATUS_DAMAGED,
                     "an index's file is damaged: it is not the one its name says");
     }
-    run->is_saved = true;
+    run->part.is_saved = true;
     *out = run;
     return STATUS_OK;
 }
@@ -95,7 +81,7 @@ list_run *run_retain(list_run *run) {
 void run_release(list_run *run) {
     if (run && --run->references == 0) {
         compute_forget_block(run->compute, run->codes.id);
-        free_file(run->file, run->draft_path);
+        index_part_close(&run->part);
         memory_free(run);
     }
 }
@@ -113,7 +99,7 @@ status run_rows_by_rank(task *t, const list_run *run, const vector_field *field,
                 rows[rank++] = LIST_NO_ROW;
             }
             if (rank == run->count || run->ordinals[rank] != ordinals[i]) {
-                mapped_file_report(run->file, "it lacks some of the rows");
+                mapped_file_report(run->part.file, "it lacks some of the rows");
                 return fail(t, STATUS_DAMAGED, "an index's file lacks some of the rows");
             }
             rows[rank++] = stored_rows[i];
@@ -152,35 +138,5 @@ status run_find_rows(task *t, const index_model *model, const list_run *run,
     TRY(p.rows ? STATUS_OK : fail_memory(t));
     parallel_for(t, divide_up(p.places, STEP_PLACES), place_step, &p);
     task_rewind(t, mark);
-    return STATUS_OK;
-}
-
-/* If it is cut short, it only fails its checksum later. */
-static status write_from_heap(task *t, const mapped_file *bytes, const char *path) {
-    unlink(path);
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (file < 0) {
-        return fail_with_errno(t, errno, "save an index");
-    }
-    status result = file_write(t, file, (span){bytes->data, bytes->size});
-    close(file);
-    return result;
-}
-
-status run_save(task *t, list_run *run, const vector_field *field, index_file name) {
-    const char *path = NULL;
-    if (run->is_saved) {
-        return STATUS_OK;
-    }
-    TRY(directory_create(t, snapshot_home(field->snapshot).directory));
-    TRY(index_file_path(t, field, name, &path));
-    if (!run->draft_path) {
-        TRY(write_from_heap(t, run->file, path));
-    } else if (rename(run->draft_path, path) != 0) {
-        return fail_with_errno(t, errno, "save an index");
-    }
-    memory_free(run->draft_path);
-    run->draft_path = NULL;
-    run->is_saved = true;
     return STATUS_OK;
 }

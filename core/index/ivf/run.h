@@ -9,9 +9,7 @@
 typedef struct {
     atomic_size_t references;
     compute *compute;
-    mapped_file *file;
-    char *draft_path; /* its file in tmp/, if it has one */
-    bool is_saved;
+    index_part part;
     uint64_t first_ordinal, end_ordinal;
     size_t count;
     const uint64_t *ordinals; /* rising */
@@ -43,6 +41,3 @@ status run_find_rows(task *t, const index_model *model, const list_run *run,
 static inline size_t run_places(const index_model *model, const list_run *run) {
     return (size_t)run->starts[model->facts.lists] * GROUP_ROWS;
 }
-
-/* One thread at a time. */
-status run_save(task *t, list_run *run, const vector_field *field, index_file name);

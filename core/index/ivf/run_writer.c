@@ -168,7 +168,7 @@ static status merge(task *t, const index_model *model, const vector_field *field
         TRY(end_list(t, &w));
     }
     for (size_t i = 0; i < count; i++) {
-        TRY(mapped_file_check_afresh(t, runs[i]->file));
+        TRY(mapped_file_check_afresh(t, runs[i]->part.file));
     }
     return finish(t, &w, runs[0]->first_ordinal, runs[count - 1]->end_ordinal, out);
 }

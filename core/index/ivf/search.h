@@ -1,7 +1,10 @@
+/* See index_kind. */
 #pragma once
 
-#include "core/index/index.h"
+#include "core/index/kind.h"
 
-/* See search_indexed(). */
-status ivf_search(task *t, vector_index *base, const vector_field *field,
-                  const search_params *params, top_query *queries, size_t *count);
+bool ivf_is_steered(const search_params *params);
+status ivf_choose_efforts(task *t, const index_cover *cover, const index_batch *batch);
+status ivf_search(task *t, const index_cover *cover, index_search *searches, size_t count);
+void ivf_effort_range(const index_cover *cover, size_t limit, index_effort *least,
+                      index_effort *most);

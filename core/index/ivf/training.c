@@ -4,9 +4,9 @@
 
 #include "core/base/clock.h"
 #include "core/index/ivf/following.h"
-#include "core/index/ivf/tuning.h"
 #include "core/index/kmeans/kmeans.h"
 #include "core/index/kmeans/sample.h"
+#include "core/index/tuning.h"
 
 enum {
     MOST_LISTS = 1 << 20,
@@ -15,7 +15,6 @@ enum {
     ROWS_A_WORD = 128,
     LIST_ITERATIONS = 15,
     WORD_ITERATIONS = 10,
-    MOST_TRIALS = 500,
     /* From here on the trials are kept out of training, to be as new to the index as a query. */
     HELD_OUT_FROM = 1000
 };
@@ -59,11 +58,7 @@ status ivf_plan(task *t, const vector_field *field, const index_settings *settin
                 index_facts *out) {
     index_type type = type_named(settings->type);
     size_t rows = field->live_rows;
-    size_t usual_lists = (size_t)ceil(sqrt((double)rows));
-    if (rows == 0) {
-        return fail(t, STATUS_INVALID,
-                    "an index needs at least 1 point to train on, and there are 0");
-    }
+    size_t usual_lists = ivf_usual_lists(rows);
     if (type == INDEX_PQ && settings->lists > 1) {
         return fail(t, STATUS_INVALID,
                     "pq has one list, got lists %zu: leave it out, or use type ivf_pq",
@@ -166,47 +161,40 @@ static status learn(task *t, const training_rows *source, const vector_spec *spe
     return STATUS_OK;
 }
 
-typedef struct {
-    row_mask live;
-    const uint32_t *rows;
-    size_t count;
-} trial_rows;
-
-static status fill_and_tune(task *t, ivf_index *index, const vector_field *field,
-                            const trial_rows *trials, _Atomic double *share_done, span *stored) {
-    inverted_lists *lists = NULL;
+static status fill_and_tune(task *t, ivf_index *index, const index_order *order,
+                            const uint32_t *trial_rows, size_t trials, span *stored) {
     /* Files that an earlier index left with this very model would do, but it is about to replace
      * them. */
     index->has_read_files = true;
-    TRY(ivf_catch_up(t, index, field, (progress){share_done, 0.5, 0.9}, &lists));
-    TRY(lists ? STATUS_OK : fail(t, STATUS_IO, "the index's new file could not be read"));
-    index_facts tuned = index->model.facts;
-    TRY(tune_index(t, &(indexed_rows){index, lists, field->view}, &trials->live, trials->rows,
-                   trials->count, &tuned));
-    index->model.facts = tuned;
-    TRY(task_check_reads(t));
+    index->base.settings.recall = order->settings->recall;
+    TRY(ivf_catch_up(t, index, order->field, (progress){order->share_done, 0.5, 0.8}));
+    TRY(tuning_choose(t, &index->base, order->field, trial_rows, trials));
+    index_facts *facts = &index->model.facts;
+    index_effort usual = index->base.tuning.efforts[0];
+    facts->probes = usual.breadth ? usual.breadth : facts->lists;
+    facts->rescore = usual.rescore;
+    facts->recall = index->base.tuning.recall;
     return index_model_write(t, &index->model, stored);
 }
 
-status ivf_build(task *t, const vector_field *field, const index_settings *settings,
-                 _Atomic double *share_done, vector_index **out, span *stored) {
+status ivf_build(task *t, const index_order *order, vector_index **out, span *stored) {
+    const vector_field *field = order->field;
     double start = clock_seconds();
     index_facts plan;
     row_mask live;
     uint32_t *rows = NULL;
-    TRY(ivf_plan(t, field, settings, &plan));
+    TRY(ivf_plan(t, field, order->settings, &plan));
     TRY(snapshot_live_rows(t, field->snapshot, field, &live));
-    TRY(shuffle_rows(t, field->view, &live, live.count, plan.seed, &rows));
-    size_t trials = min_size(max_size(live.count / 5, min_size(live.count, 30)), MOST_TRIALS);
+    TRY(shuffle_rows(t, &live, live.count, plan.seed, &rows));
+    size_t trials = min_size(max_size(live.count / 5, min_size(live.count, 30)), TUNING_TRIALS);
     size_t held_out = live.count >= HELD_OUT_FROM && live.count - trials >= plan.lists ? trials : 0;
-    training_rows source = {field->view, rows + held_out, live.count - held_out, share_done};
+    training_rows source = {field->view, rows + held_out, live.count - held_out, order->share_done};
 
     vector_index *built = NULL;
     TRY(learn(t, &source, &field->spec, &plan, &built));
     ivf_index *index = (ivf_index *)built;
     index->model.facts.training_seconds = clock_seconds() - start;
-    status result =
-        fill_and_tune(t, index, field, &(trial_rows){live, rows, trials}, share_done, stored);
+    status result = fill_and_tune(t, index, order, rows, trials, stored);
     if (result != STATUS_OK) {
         ivf_destroy(built);
         return result;

@@ -6,5 +6,4 @@
 status ivf_plan(task *t, const vector_field *field, const index_settings *settings,
                 index_facts *out);
 /* See index_kind. */
-status ivf_build(task *t, const vector_field *field, const index_settings *settings,
-                 _Atomic double *share_done, vector_index **out, span *stored);
+status ivf_build(task *t, const index_order *order, vector_index **out, span *stored);

@@ -55,7 +55,7 @@ status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
     row_batch batch;
     centroid_set set;
     *out = (clustering){0};
-    TRY(shuffle_rows(t, view, mask, sampled, options->seed, &rows));
+    TRY(shuffle_rows(t, mask, sampled, options->seed, &rows));
     bool in_place = reads_in_place(t, view);
     TRY((in_place ? row_batch_of_view : gather_rows)(t, view, rows, sampled, &batch));
     TRY(kmeans(t, &batch, &settings, &set, &out->iterations));

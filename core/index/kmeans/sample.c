@@ -7,18 +7,18 @@
 
 enum { STEP_ROWS = 1024 };
 
-status shuffle_rows(task *t, const vector_view *view, const row_mask *mask, size_t shuffled,
-                    uint64_t seed, uint32_t **out) {
+status shuffle_rows_from(task *t, const row_mask *mask, size_t first_row, size_t count,
+                         size_t shuffled, uint64_t seed, uint32_t **out) {
     uint32_t *rows = NULL;
-    TRY(TASK_NEW(t, rows, mask->count));
-    for (size_t row = 0, count = 0; row < view->rows; row++) {
+    TRY(TASK_NEW(t, rows, count));
+    for (size_t row = first_row, found = 0; found < count; row++) {
         if (!mask->bits || bitmap_get(mask->bits, row)) {
-            rows[count++] = (uint32_t)row;
+            rows[found++] = (uint32_t)row;
         }
     }
     random_source random = {mix_bits(seed)};
-    for (size_t i = 0; i < min_size(shuffled, mask->count); i++) {
-        uint32_t *other = &rows[i + random_below(&random, mask->count - i)];
+    for (size_t i = 0; i < min_size(shuffled, count); i++) {
+        uint32_t *other = &rows[i + random_below(&random, count - i)];
         uint32_t drawn = *other;
         *other = rows[i];
         rows[i] = drawn;

@@ -1,6 +1,5 @@
 """IVF-PQ at recall@10 of 0.95, beside FAISS's fast scan with refinement, or on a GPU beside akin's
-exact search. Each side takes its fastest setting that reaches it. A CPU run draws
-build/recall.png."""
+exact search. Each side takes its fastest setting that reaches it."""
 
 import functools
 import itertools
@@ -14,7 +13,7 @@ import numpy as np
 
 from tests.bench.harness import Bench, Row, engine_seconds, memory_bytes, timed
 from tests.bench.thin_client import ThinClient
-from tests.support.daemon import BUILD, NPY, Daemon, to_json, to_npy
+from tests.support.daemon import NPY, Daemon, to_json, to_npy
 from tests.support.datasets import REFERENCE_DATA, clustered, read_vecs, recall
 
 SIZE = 128
@@ -104,7 +103,7 @@ def back_to_back(
     return float(np.median(engine)), over_http
 
 
-def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[Setting]]:
+def compare(bench: Bench, name: str, rows: Any, queries: Any) -> None:
     with bench.daemon() as akin:
         path = akin.load("rows", rows, "Euclid")
         ours = functools.partial(akin_search, akin, path)
@@ -123,8 +122,7 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
             )
         )
 
-        curves = {"akin": sweep(bench, ours, queries, truth)}
-        best = fastest(curves["akin"])
+        best = fastest(sweep(bench, ours, queries, truth))
         note = f"recall {best.recall:.3f}"
         if bench.backend == "gpu":
             peer, needed = "exact search", 2
@@ -133,8 +131,7 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
         else:
             peer, needed = "FAISS", 1
             theirs = faiss_search(rows, state["lists"])
-            curves[peer] = sweep(bench, theirs, queries, truth)
-            rival = fastest(curves[peer])
+            rival = fastest(sweep(bench, theirs, queries, truth))
             peer_single = one_at_a_time(theirs, queries, rival.probes, rival.rescore)
             peer_batch = rival.seconds * len(queries)
             note += f", the peer's {rival.recall:.3f}"
@@ -155,7 +152,6 @@ def compare(bench: Bench, name: str, rows: Any, queries: Any) -> dict[str, list[
             )
         )
         insert(bench, akin, path, name, rows)
-    return curves
 
 
 def insert(bench: Bench, akin: Daemon, path: str, name: str, present: Any) -> None:
@@ -170,43 +166,13 @@ def insert(bench: Bench, akin: Daemon, path: str, name: str, present: Any) -> No
     bench.record(Row(f"IVF-PQ {name}: {count:,} durable inserts", seconds, note=note))
 
 
-def draw(plots: dict[str, dict[str, list[Setting]]]) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(4.5 * len(plots), 3.4), layout="constrained")
-    for axes, (title, curves) in zip(
-        figure.subplots(1, len(plots), squeeze=False)[0], plots.items(), strict=True
-    ):
-        for name, settings in curves.items():
-            frontier: list[Setting] = []
-            for setting in sorted(settings, key=lambda s: s.seconds):
-                if not frontier or setting.recall > frontier[-1].recall:
-                    frontier.append(setting)
-            axes.plot(
-                [s.recall for s in frontier], [1e-3 / s.seconds for s in frontier], ".-", label=name
-            )
-        axes.axvline(TARGET, color="grey", linewidth=0.5)
-        axes.set(
-            title=title,
-            xlabel="recall@10",
-            ylabel="thousand queries a second, in a batch",
-            ylim=(0, None),
-        )
-        axes.legend()
-    figure.savefig(BUILD / "recall.png", dpi=100)
-
-
 def run(bench: Bench) -> None:
     count = bench.size(10_000_000 if bench.backend == "gpu" else 1_000_000, 20_000, 1000)
     centres = bench.size(1000, 50)
     name = f"{count:,} x {SIZE}"
     queries = clustered(bench.size(1000, 200, 8), SIZE, 1, centres)
-    plots = {
-        f"{name}, clustered": compare(bench, name, clustered(count, SIZE, 0, centres), queries)
-    }
+    compare(bench, name, clustered(count, SIZE, 0, centres), queries)
     sift = REFERENCE_DATA / "sift5k"
     if sift.is_dir() and not bench.quick:
         base, asked = read_vecs(sift / "base.fvecs"), read_vecs(sift / "query.fvecs")
-        plots["4,900 SIFT descriptors"] = compare(bench, "SIFT 4,900 x 128", base, asked)
-    if bench.backend == "cpu":
-        draw(plots)
+        compare(bench, "SIFT 4,900 x 128", base, asked)
