@@ -33,6 +33,8 @@ class Row:
     note: str = ""
     strong_peer: str = ""  # a faster rival that has no target yet
     strong_seconds: float | None = None
+    unit: str = "float32"  # the type of number in its operations
+    cores: int | None = None  # that it ran on, if not on all
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """A run's rows as a Markdown table, and two runs side by side."""
 
 import dataclasses
-import math
 from typing import Any
 
 from tests.bench.harness import Row
@@ -11,16 +10,17 @@ Record = dict[str, Any]
 
 
 def completed(row: Row, machine: Machine) -> Record:
-    """The row, with its ratio to the peer and its share of whichever ceiling it is nearer."""
-    floors = {
-        "bandwidth": (row.bytes_read or 0) / (machine.bytes_per_second or math.inf),
-        "arithmetic": (row.operations or 0) / (machine.operations_per_second or math.inf),
-    }
-    ceiling = max(floors, key=lambda name: floors[name])
+    """The row, with its ratio to the peer and its share of whichever limit it is nearer."""
+    limits = {}
+    if row.bytes_read and (rate := machine.read_rate(row.bytes_read, row.cores)):
+        limits["bandwidth"] = row.bytes_read / rate
+    if row.operations and (rate := machine.product_rate(row.unit, row.cores)):
+        limits[f"{row.unit} arithmetic"] = row.operations / rate
+    nearest = max(limits, key=lambda name: limits[name], default=None)
     return dataclasses.asdict(row) | {
         "ratio": row.peer_seconds / row.seconds if row.peer_seconds else None,
-        "share": floors[ceiling] / row.seconds if floors[ceiling] else None,
-        "share_of": ceiling if floors[ceiling] else None,
+        "share": limits[nearest] / row.seconds if nearest else None,
+        "share_of": nearest,
     }
 
 
@@ -80,7 +80,8 @@ def table(run: Record) -> str:
     heading = machine["name"]
     if machine["bytes_per_second"]:
         heading += f": reads {machine['bytes_per_second'] / 1e9:.0f} GB/s, multiplies at "
-        heading += f"{machine['operations_per_second'] / 1e9:.0f} GFLOP/s in float32"
+        rates = machine["operations_per_second"].items()
+        heading += ", ".join(f"{rate / 1e9:.0f} GOP/s in {unit}" for unit, rate in rates)
     return f"{heading}\n\n{markdown(rows)}"
 
 

@@ -96,9 +96,9 @@ def add_peers(row: Row, peers: Peers, rows: Any, batches: Any, answers: list[Any
     return row
 
 
-def scanned_bytes(count: int) -> int:
-    """A byte for each value, and four floats for each row."""
-    return count * (SIZE + 16)
+def scanned_bytes(bench: Bench, rows: Any) -> int:
+    """What one query reads at least: four floats a row, and a byte a value or its high half."""
+    return len(rows) * 16 + int(rows.size) // (1 if bench.backend == "gpu" else 2)
 
 
 def one_query(bench: Bench, akin: Daemon, path: str, rows: Any, peers: Peers) -> None:
@@ -113,7 +113,7 @@ def one_query(bench: Bench, akin: Daemon, path: str, rows: Any, peers: Peers) ->
         f"cosine {len(rows):,} x {SIZE}, one query",
         seconds,
         needed=2 if bench.backend == "gpu" else 3,
-        bytes_read=scanned_bytes(len(rows)),
+        bytes_read=scanned_bytes(bench, rows),
         peak_bytes=memory_bytes(akin),
     )
     answers = [[[point["id"] for point in points]] for points in found]
@@ -136,7 +136,7 @@ def a_batch(bench: Bench, akin: Daemon, path: str, rows: Any, peers: Peers) -> N
         http_seconds=http_seconds,
         operations=2 * count * rows.size,
         peak_bytes=memory_bytes(akin),
-        note="the operations are int8",
+        unit="int8",
     )
     answers = [np.load(io.BytesIO(reply.content))["ids"] for reply in replies]
     bench.record(add_peers(row, peers, rows, batches, answers))

@@ -94,6 +94,7 @@ def large_kmeans(bench: Bench) -> None:
         peer_seconds,
         needed=4 if on_gpu else 1.2,
         operations=2 * trained * k * SIZE * found["iterations"],
+        unit="float16" if on_gpu else "float32",
         peak_bytes=peak,
         note=f"inertia {quality:.3f} of the peer's; {found['iterations']} iterations "
         f"on {trained:,} rows; memory {(peak - before) / rows.nbytes:.2f} x the input on top of it",
