@@ -85,7 +85,7 @@ typedef struct {
 } vector_view;
 
 /* A segment gives each vector this many sections of its file, from `first`. */
-enum { VECTOR_SECTIONS = 3 };
+enum { VECTOR_SECTIONS = 4 };
 
 typedef struct {
     section_writer *file;

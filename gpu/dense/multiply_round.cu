@@ -13,16 +13,16 @@ struct slice_job {
 static __global__ void unpack_panels(slice_job job) {
     const dense_round &round = job.round;
     size_t row = tile_start(round, blockIdx.x) + threadIdx.x;
-    int quads[4] = {};
+    octet codes[2] = {};
 #pragma unroll
-    for (unsigned i = 0; i < 4; i++) {
-        size_t quad = blockIdx.y * 4 + i;
-        if (row < round.rows.layout.coded_rows && quad < round.rows.layout.quads) {
-            quads[i] = quad_of(panel_of(round.rows, row), row, quad);
+    for (unsigned i = 0; i < 2; i++) {
+        size_t line = blockIdx.y * 2 + i;
+        if (row < round.rows.layout.coded_rows && line < round.rows.layout.lines) {
+            codes[i] = octet_of(panel_of(round.rows, row), row, line);
         }
     }
-    reinterpret_cast<int4 *>(job.unpacked)[thread_in_grid() * gridDim.y + blockIdx.y] =
-        int4{quads[0], quads[1], quads[2], quads[3]};
+    reinterpret_cast<uint4 *>(job.unpacked)[thread_in_grid() * gridDim.y + blockIdx.y] =
+        uint4{codes[0].first, codes[0].second, codes[1].first, codes[1].second};
 }
 
 /* Masks are read only for the rare pairs that survive. */

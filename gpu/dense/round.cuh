@@ -76,9 +76,10 @@ static inline __device__ row_terms terms_of(const dense_rows &rows, size_t row) 
     if (row >= rows.layout.coded_rows) {
         return {NAN, 0, 0, 0};
     }
-    const dense_panel *panel = panel_of(rows, row);
+    panel_pair panel = panel_of(rows, row);
     size_t at = row % PANEL_ROWS;
-    return {panel->scale[at], panel->residual[at], panel->length[at], panel->bias[at]};
+    return {panel.high->scale[at], panel.low->residual[at], panel.high->length[at],
+            panel.high->bias[at]};
 }
 
 static inline __device__ bool survives(const query_state &query, const row_terms &row,

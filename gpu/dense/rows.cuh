@@ -31,21 +31,39 @@ static inline __device__ size_t row_in_chunk(const dense_layout &layout, size_t 
     return row & (((size_t)1 << layout.chunk_shift) - 1);
 }
 
-static inline __device__ const dense_panel *panel_of(const dense_rows &rows, size_t row) {
+/* The two halves of the panel that holds a row. */
+struct panel_pair {
+    const dense_high_panel *high;
+    const dense_low_panel *low;
+};
+
+static inline __device__ const void *panel_in(const dense_rows &rows, dense_plane p, size_t row) {
     const dense_layout &layout = rows.layout;
-    const void *panels = rows.chunks[layout.chunk_count + (row >> layout.chunk_shift)];
-    return reinterpret_cast<const dense_panel *>(static_cast<const char *>(panels) +
-                                                 row_in_chunk(layout, row) / PANEL_ROWS *
-                                                     layout.panel_bytes);
+    const void *plane = rows.chunks[(1 + p) * layout.chunk_count + (row >> layout.chunk_shift)];
+    return static_cast<const char *>(plane) +
+           row_in_chunk(layout, row) / PANEL_ROWS * layout.panel_bytes[p];
 }
 
-/* Flipping the top bit of a byte takes away CODE_OFFSET. */
-constexpr uint32_t QUAD_OFFSETS = 0x80808080U;
+static inline __device__ panel_pair panel_of(const dense_rows &rows, size_t row) {
+    return {static_cast<const dense_high_panel *>(panel_in(rows, HIGH_PLANE, row)),
+            static_cast<const dense_low_panel *>(panel_in(rows, LOW_PLANE, row))};
+}
 
-/* Four of a row's codes as signed bytes. */
-static inline __device__ int quad_of(const dense_panel *panel, size_t row, size_t quad) {
-    const int *quads = reinterpret_cast<const int *>(panel + 1) + row % PANEL_ROWS;
-    return __ldg(quads + quad * PANEL_ROWS) ^ (int)QUAD_OFFSETS;
+/* Eight of a row's codes, as signed bytes. */
+struct octet {
+    uint32_t first, second;
+};
+
+/* Flipping the top bit of a byte takes away CODE_OFFSET. */
+static inline __device__ octet join_halves(uint32_t high, uint32_t low) {
+    high ^= 0x88888888U;
+    return {DENSE_FIRST_QUAD(high, low), DENSE_SECOND_QUAD(high, low)};
+}
+
+static inline __device__ octet octet_of(panel_pair panel, size_t row, size_t line) {
+    size_t word = line * PANEL_ROWS + row % PANEL_ROWS;
+    return join_halves(__ldg(reinterpret_cast<const uint32_t *>(panel.high + 1) + word),
+                       __ldg(reinterpret_cast<const uint32_t *>(panel.low + 1) + word));
 }
 
 /* The whole warp calls this. Each team of DENSE_LANES neighbouring threads scores one pair, or

@@ -17,15 +17,17 @@ static __device__ unsigned screen_row(const dense_round &round, unsigned first_q
     if (passing == 0 || row >= round.rows.layout.coded_rows) {
         return passing;
     }
-    const dense_panel *panel = panel_of(round.rows, row);
+    panel_pair panel = panel_of(round.rows, row);
     row_terms terms = terms_of(round.rows, row);
     int products[QUERIES] = {};
-#pragma unroll 8
-    for (unsigned quad = 0; quad < (unsigned)round.rows.layout.quads; quad++) {
-        int codes = quad_of(panel, row, quad);
+#pragma unroll 4
+    for (unsigned line = 0; line < (unsigned)round.rows.layout.lines; line++) {
+        octet codes = octet_of(panel, row, line);
 #pragma unroll
         for (unsigned i = 0; i < QUERIES; i++) {
-            products[i] = __dp4a(codes, __ldg(query_quads[i] + quad), products[i]);
+            const int *quads = query_quads[i] + 2 * line;
+            products[i] = __dp4a((int)codes.first, __ldg(quads), products[i]);
+            products[i] = __dp4a((int)codes.second, __ldg(quads + 1), products[i]);
         }
     }
     unsigned survived = 0;

@@ -1,10 +1,11 @@
-/* The screen for a batch, on the tensor cores. A word of a fragment is a quad of a panel, so rows
- * go from memory to the product as they are stored, and no product is ever written out. A warp
- * takes 64 queries through strips of 32 rows; their codes stay in the first cache. */
+/* The screen for a batch, on the tensor cores. A thread's two words of a fragment are a line of
+ * a panel, so rows go straight from memory to the product, and no product is ever written out. A
+ * warp takes 64 queries through strips of 32 rows; their codes stay in the first cache. */
 #include "gpu/dense/round.cuh"
 #include "gpu/mma.cuh"
 
 constexpr unsigned WARPS = DENSE_THREADS / WARP;
+constexpr unsigned STEP_LINES = STEP_WORDS / 2;
 constexpr unsigned STRIPS_A_TILE = TILE_ROWS / MMA_ROWS;
 /* Longer blocks fetch the queries less often; this many still share the device out evenly. */
 constexpr unsigned BLOCKS_A_MULTIPROCESSOR = 32;
@@ -16,7 +17,7 @@ struct screen_job {
 };
 
 static unsigned steps_of(const dense_round &round) {
-    return divide_up(round.rows.layout.quads, STEP_WORDS);
+    return divide_up(round.rows.layout.lines, STEP_LINES);
 }
 
 static __global__ void pack_codes(screen_job job) {
@@ -25,8 +26,9 @@ static __global__ void pack_codes(screen_job job) {
     const auto *quads = reinterpret_cast<const uint32_t *>(round.codes);
     size_t stride = round.code_stride / QUAD;
     for (unsigned quad = threadIdx.x; quad < job.steps * STEP_WORDS; quad += WARP) {
-        bool present = query < round.query_count && quad < round.rows.layout.quads;
-        round.packed_codes[packed_place(query, quad, job.steps)] =
+        bool present = query < round.query_count && quad / 2 < round.rows.layout.lines;
+        unsigned word = quad - quad % STEP_WORDS + quad % 2 * STEP_LINES + quad / 2 % STEP_LINES;
+        round.packed_codes[packed_place(query, word, job.steps)] =
             present ? quads[query * stride + quad] : 0;
     }
 }
@@ -49,14 +51,19 @@ static __device__ bool is_wanted(const dense_round &round, unsigned first_query,
     return __any_sync(WHOLE_WARP, wanted);
 }
 
-/* A thread's four rows are neighbours, so one load fetches a quad of each. Past the last quad the
- * queries are zero, and any codes will do. */
-static __device__ row_fragment load_step(const uint4 *quads, unsigned step, unsigned last_quad) {
-    constexpr unsigned STRIDE = PANEL_QUAD_BYTES / sizeof(uint4);
-    unsigned quad = step * STEP_WORDS + threadIdx.x % 4;
-    uint4 low = __ldg(quads + min(quad, last_quad) * STRIDE);
-    uint4 high = __ldg(quads + min(quad + 4, last_quad) * STRIDE);
-    return {{low.x, low.y, low.z, low.w}, {high.x, high.y, high.z, high.w}};
+struct step_halves {
+    uint32_t high[THREAD_ROWS], low[THREAD_ROWS];
+};
+
+/* A thread's four rows are neighbours, so one load fetches a plane's word of each. Past the last
+ * line the queries are zero, and any codes will do. */
+static __device__ step_halves load_step(panel_pair panel, unsigned place, unsigned step,
+                                        unsigned last_line) {
+    constexpr unsigned STRIDE = PANEL_LINE_BYTES / sizeof(uint4);
+    unsigned at = min(step * STEP_LINES + threadIdx.x % STEP_LINES, last_line) * STRIDE + place;
+    uint4 high = __ldg(reinterpret_cast<const uint4 *>(panel.high + 1) + at);
+    uint4 low = __ldg(reinterpret_cast<const uint4 *>(panel.low + 1) + at);
+    return {{high.x, high.y, high.z, high.w}, {low.x, low.y, low.z, low.w}};
 }
 
 /* Each step's rows are on their way while the step before is multiplied. */
@@ -64,20 +71,21 @@ static __device__ void multiply_strip(const screen_job &job, unsigned first_quer
                                       warp_product<int> &product) {
     const dense_layout &layout = job.round.rows.layout;
     size_t coded = min(row, layout.coded_rows - THREAD_ROWS);
-    const uint4 *quads = reinterpret_cast<const uint4 *>(panel_of(job.round.rows, coded) + 1) +
-                         coded % PANEL_ROWS / THREAD_ROWS;
+    panel_pair panel = panel_of(job.round.rows, coded);
+    unsigned place = coded % PANEL_ROWS / THREAD_ROWS;
     const uint4 *queries = packed_start(job.round.packed_codes, first_query, job.steps);
-    unsigned last_quad = (unsigned)layout.quads - 1;
-    row_fragment next = load_step(quads, 0, last_quad);
+    unsigned last_line = (unsigned)layout.lines - 1;
+    step_halves next = load_step(panel, place, 0, last_line);
 #pragma unroll 1
     for (unsigned step = 0; step < job.steps; step++, queries += PACKED_STEP) {
         row_fragment codes;
 #pragma unroll
         for (unsigned i = 0; i < THREAD_ROWS; i++) {
-            codes.low[i] = next.low[i] ^ QUAD_OFFSETS;
-            codes.high[i] = next.high[i] ^ QUAD_OFFSETS;
+            octet whole = join_halves(next.high[i], next.low[i]);
+            codes.low[i] = whole.first;
+            codes.high[i] = whole.second;
         }
-        next = load_step(quads, step + 1, last_quad);
+        next = load_step(panel, place, step + 1, last_line);
         product.add_step(codes, queries);
     }
 }

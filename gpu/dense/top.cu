@@ -43,10 +43,11 @@ round_plan plan_rounds(const stream *s, const dense_top_arguments &top, attempt 
     for (size_t i = 0; i < top.query_count; i++) {
         limit = max_size(limit, top.queries[i].limit);
     }
-    size_t taken = top.query_count *
-                       (sizeof(query_state) + top.layout.size * sizeof(float) + top.code_stride) +
-                   2 * (key_count(top) + top.layout.chunk_count) * sizeof(uint64_t) +
-                   (is_batch(top) ? SCREEN_SCRATCH_BYTES : 0);
+    size_t taken =
+        top.query_count *
+            (sizeof(query_state) + top.layout.size * sizeof(float) + top.code_stride) +
+        (2 * key_count(top) + DENSE_BLOCKS_A_CHUNK * top.layout.chunk_count) * sizeof(uint64_t) +
+        (is_batch(top) ? SCREEN_SCRATCH_BYTES : 0);
     size_t left = stream_room(s) - min_size(taken, stream_room(s));
     size_t room = max_size(
         min_size(left / sizeof(uint64_t) / top.query_count, round_up(top.layout.rows, TILE_ROWS)),
@@ -97,7 +98,8 @@ status upload_queries(task *t, const kernel_call *call, const dense_top_argument
     float *cells = nullptr;
     int8_t *codes = nullptr;
     size_t code_bytes = top.layout.coded_rows > 0 ? top.query_count * top.code_stride : 0;
-    TRY(upload_rows(t, call, top.layout, 2 * top.layout.chunk_count, &round->rows));
+    TRY(upload_rows(t, call, top.layout, DENSE_BLOCKS_A_CHUNK * top.layout.chunk_count,
+                    &round->rows));
     TRY(stream_upload(t, s, states, top.query_count, &round->queries));
     TRY(stream_upload(t, s, top.codes, code_bytes, &codes));
     TRY(stream_upload(t, s, top.cells, top.query_count * top.layout.size, &cells));

@@ -15,7 +15,7 @@ pytestmark = needs_emulator
 
 # Launches, copies, waits, bytes over the bus, bytes of the card's memory.
 BUDGETS = {
-    "cosine, 1 query": Work(4, 2, 1, 2_100, 4_800_000),
+    "cosine, 1 query": Work(4, 2, 1, 4_000, 4_800_000),
     "cosine, 128 queries": Work(9, 2, 1, 70_000, 130_000_000),
     "leaves, 1 query": Work(2, 2, 1, 3_200, 830_000),
     "leaves, 128 queries": Work(2, 2, 1, 190_000, 15_000_000),
@@ -23,7 +23,7 @@ BUDGETS = {
     "intensity, 256 spikes": Work(3, 4, 2, 470_000, 36_000_000),
     "k-means": Work(87, 34, 10, 270_000, 100_000_000),
     "IVF-PQ, 1 query": Work(3, 4, 2, 2_000, 340_000),
-    "voicings, like a shape": Work(4, 2, 1, 4_000, 7_800_000),
+    "voicings, like a shape": Work(4, 2, 1, 5_300, 7_800_000),
 }
 
 

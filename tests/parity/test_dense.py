@@ -109,6 +109,19 @@ def test_data_that_strains_the_screen(any_backend, akin, distance, shape):
     check_search(any_backend, akin, vectors[25:], vectors[:25], distance, limit=4)
 
 
+@pytest.mark.parametrize(
+    "strip", [[1, 1, -1, -1] * 2 + [-1, -1, 1, 1] * 2, [1, 1, -1, -1] * 4, [1] * 6 + [0] * 10]
+)
+def test_rows_and_queries_at_the_ends_of_their_codes(any_backend, akin, strip):
+    """The best rows come last, and bring the narrow sums of every screen to their limits."""
+    pattern = np.float32(strip * 34)
+    noise = normal(23, 40, len(pattern)) * 0.01
+    signs = np.float32([1, -1] * 20)[:, None]
+    rows = np.vstack([np.zeros((200, len(pattern)), np.float32), signs * pattern * 0.98 + noise])
+    rows = np.vstack([rows, np.zeros_like(rows[:100]), signs * pattern + noise])
+    check_search(any_backend, akin, rows, (signs * pattern + noise)[:17], "Dot", limit=3)
+
+
 @pytest.mark.parametrize("shape", ["common offset", "many ties", "every length"])
 def test_manhattan_loses_nothing_to_rounding(any_backend, akin, shape):
     vectors = AWKWARD[shape](normal(6, 300, 35)).astype(np.float32)

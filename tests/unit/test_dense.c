@@ -128,18 +128,26 @@ START_TEST(rows_too_wide_for_codes_are_searched_in_full) {
     dense_vectors.destroy(table);
 }
 
-static float ceiling_of(const dense_view *view, size_t row, const int8_t *codes,
+/* From the high plane alone, or from both. */
+static float ceiling_of(const dense_view *view, size_t row, bool is_coarse, const int8_t *codes,
                         const dense_terms *terms) {
-    const dense_panel *panel =
-        (const void *)(view->chunks[0]->panels + row / PANEL_ROWS * view->layout.panel_bytes);
+    char *const *planes = view->chunks[0]->planes;
+    const size_t *bytes = view->layout.panel_bytes;
+    const dense_high_panel *high =
+        (void *)(planes[HIGH_PLANE] + row / PANEL_ROWS * bytes[HIGH_PLANE]);
+    const dense_low_panel *low = (void *)(planes[LOW_PLANE] + row / PANEL_ROWS * bytes[LOW_PLANE]);
     size_t lane = row % PANEL_ROWS;
-    const uint8_t *row_codes = (const uint8_t *)(panel + 1) + lane * QUAD;
     int32_t product = 0;
     for (size_t i = 0; i < view->layout.size; i++) {
-        product += codes[i] * (row_codes[i / QUAD * PANEL_QUAD_BYTES + i % QUAD] - CODE_OFFSET);
+        size_t at = i / OCTET * PANEL_LINE_BYTES + lane * QUAD + i % QUAD;
+        int shift = i % OCTET < QUAD ? 0 : 4;
+        int upper = ((const uint8_t *)(high + 1))[at] >> shift & 15;
+        int lower = is_coarse ? COARSE_MIDDLE : ((const uint8_t *)(low + 1))[at] >> shift & 15;
+        product += codes[i] * (16 * upper + lower - CODE_OFFSET);
     }
-    return DENSE_CEILING(*terms, (float)product, panel->scale[lane], panel->residual[lane],
-                         panel->length[lane], panel->bias[lane]);
+    return DENSE_CEILING(*terms, (float)product, high->scale[lane],
+                         is_coarse ? high->residual[lane] : low->residual[lane], high->length[lane],
+                         high->bias[lane]);
 }
 
 /* No row may fall below the floor of the key just above its own, by row or by score. */
@@ -156,9 +164,11 @@ static size_t rows_wrongly_screened(const vector_view *view, const float *query)
         uint64_t tied = dense_key(formula, score, row + 1);
         uint64_t worse = dense_key(
             formula, nextafterf(score, formula == DENSE_EUCLID ? INFINITY : -INFINITY), 0);
-        float ceiling = ceiling_of(dense, row, codes, &terms);
-        wrong += !(ceiling >= dense_floor(formula, terms.offset, tied, row));
-        wrong += !(ceiling >= dense_floor(formula, terms.offset, worse, row));
+        for (int is_coarse = 0; is_coarse < 2; is_coarse++) {
+            float ceiling = ceiling_of(dense, row, is_coarse, codes, &terms);
+            wrong += !(ceiling >= dense_floor(formula, terms.offset, tied, row));
+            wrong += !(ceiling >= dense_floor(formula, terms.offset, worse, row));
+        }
     }
     return wrong;
 }
@@ -214,6 +224,7 @@ START_TEST(query_codes_cannot_overflow_sixteen_bits) {
         int sums[SIZE / STRIP][2][2] = {0};
         for (size_t i = 0; i < SIZE; i++) {
             int *sum = &sums[i / STRIP][i % QUAD / 2][codes[i] < 0];
+            ck_assert_int_le(abs(codes[i]), MOST_QUERY_CODE);
             *sum += abs(codes[i]);
             largest = *sum > largest ? *sum : largest;
         }

@@ -4,12 +4,23 @@
 #include "core/compute/operations/dense_score.h"
 
 enum { TILE_ROWS = 512, TILE_WORDS = TILE_ROWS / 64 };
+/* A group's codes stay in the first-level cache. */
+enum { GROUP_QUERIES = 64 };
 
-/* Whole panels, one after another. */
+/* Whole panels, one after another in each plane. */
 typedef struct {
-    const char *panels;
-    size_t panel_count, panel_bytes, quads;
+    const dense_layout *layout;
+    const char *planes[DENSE_PLANES];
+    size_t panel_count;
 } panel_run;
+
+static inline const dense_high_panel *high_panel(const panel_run *run, size_t panel) {
+    return (const void *)(run->planes[HIGH_PLANE] + panel * run->layout->panel_bytes[HIGH_PLANE]);
+}
+
+static inline const dense_low_panel *low_panel(const panel_run *run, size_t panel) {
+    return (const void *)(run->planes[LOW_PLANE] + panel * run->layout->panel_bytes[LOW_PLANE]);
+}
 
 /* One query's passage through one tile. */
 typedef struct {
@@ -17,14 +28,19 @@ typedef struct {
     const int8_t *codes;
     dense_terms terms;
     float floor;
-    union { /* out: a bit for each row of the panels whose ceiling reaches the floor */
+    union { /* a bit for each row that passes; cleared if its ceiling is below the floor */
         uint16_t panels[TILE_ROWS / PANEL_ROWS];
         uint64_t words[TILE_WORDS];
     } survivors;
     float *ceilings; /* out, for each survivor of an int8 screen: room for TILE_ROWS */
 } screening;
 
-typedef void screen_function(const panel_run *run, screening *queries, size_t count);
+/* Bytes of scratch for a group: one panel's whole codes, and less than that again beside them. */
+static inline size_t dense_screen_room(const dense_layout *layout) {
+    return (3 * layout->lines + 8) * PANEL_LINE_BYTES;
+}
+
+typedef void screen_function(const panel_run *run, screening *queries, size_t count, void *room);
 screen_function dense_screen_portable, dense_screen_avx2, dense_screen_avx512, dense_screen_neon;
 
 /* Floats of scratch that dense_screen_blas() needs for up to `queries` at a time. */

@@ -4,6 +4,7 @@
 
 enum { WIDTH = 8, KEEPS_OFFSET = 1, NARROW = 1 };
 typedef int32_t ints __attribute__((vector_size(32)));
+typedef uint32_t words __attribute__((vector_size(32)));
 typedef float floats __attribute__((vector_size(32)));
 
 static inline ints multiply_add(ints partial, ints rows, ints query) {
@@ -22,8 +23,11 @@ static inline unsigned reaching(floats ceiling, float floor) {
     return (unsigned)_mm256_movemask_ps((__m256)(ceiling >= floor));
 }
 
-#include "core/cpu/dense/screen_loop.h"
+#include "core/cpu/dense/screen_winograd.h"
 
-void dense_screen_avx2(const panel_run *run, screening *queries, size_t count) {
-    screen(run, queries, count);
+void dense_screen_avx2(const panel_run *run, screening *queries, size_t count, void *room) {
+    size_t grouped = screen_ungrouped(run, queries, count);
+    size_t done =
+        grouped >= LEAST_SIX_BIT_QUERIES ? screen_six_bits(run, queries, grouped, room) : 0;
+    screen_batch(run, done, queries, grouped, room);
 }

@@ -4,6 +4,7 @@
 
 enum { WIDTH = 16, KEEPS_OFFSET = 1, NARROW = 0 };
 typedef int32_t ints __attribute__((vector_size(64)));
+typedef uint32_t words __attribute__((vector_size(64)));
 typedef float floats __attribute__((vector_size(64)));
 
 static inline ints multiply_add(ints sums, ints rows, ints query) {
@@ -20,6 +21,6 @@ static inline unsigned reaching(floats ceiling, float floor) {
 
 #include "core/cpu/dense/screen_loop.h"
 
-void dense_screen_avx512(const panel_run *run, screening *queries, size_t count) {
-    screen(run, queries, count);
+void dense_screen_avx512(const panel_run *run, screening *queries, size_t count, void *room) {
+    screen_batch(run, 0, queries, screen_ungrouped(run, queries, count), room);
 }

@@ -21,7 +21,7 @@ static void subtract(const float *row, const float *centre, size_t size, float *
     }
 }
 
-static uint16_t survivors_of(const dense_panel *panel, const screening *query, size_t size,
+static uint16_t survivors_of(const dense_high_panel *panel, const screening *query, size_t size,
                              const float *products) {
     float error = query->terms.rounding + (float)(size + 8) * 0x1p-23F * query->terms.length;
     ints bits = {0};
@@ -61,9 +61,9 @@ void dense_screen_blas(const dense_top_arguments *top, const panel_run *run, con
                                       .out = products,
                                       .out_stride = PRODUCT_ROWS});
         for (size_t p = 0; p < panels; p++) {
-            const void *panel = run->panels + (first + p) * run->panel_bytes;
+            const dense_high_panel *panel = high_panel(run, first + p);
             for (size_t i = 0; i < count; i++) {
-                queries[i].survivors.panels[first + p] = survivors_of(
+                queries[i].survivors.panels[first + p] &= survivors_of(
                     panel, &queries[i], size, products + i * PRODUCT_ROWS + p * PANEL_ROWS);
             }
         }

@@ -1,6 +1,10 @@
-/* The int8 screen, written once for every instruction set. The including file defines
- *   WIDTH            rows in a vector, and the vector types `ints` and `floats`
- *   KEEPS_OFFSET     whether multiply_add() takes row codes as stored, offset and all
+/* The int8 screen, written once for every instruction set. A lone query waits on memory, so it
+ * reads the high plane, and the low one only for the panels in which a row survives that. A batch
+ * waits on arithmetic, so it joins a panel's halves once for all of its queries.
+ *
+ * The including file defines
+ *   WIDTH            rows in a vector, and the vector types `ints`, `words` and `floats`
+ *   KEEPS_OFFSET     whether multiply_add() takes row codes as unsigned bytes, offset and all
  *   multiply_add()   adds, in each 32-bit lane, the four products of row and query codes
  *   NARROW           whether it keeps them as two 16-bit sums, which last for a strip
  *   widen()          joins those two
@@ -16,14 +20,17 @@ enum {
     /* Queries against one panel, or panels against one query: enough sums to hide latency. */
     TOGETHER = 8 / VECTORS,
     STRIP_QUADS = STRIP / QUAD,
-    PREFETCH_BYTES = 1024
+    /* Sums of half bytes last for so many. */
+    NARROW_LINES = HALF_BYTE_VALUES * STRIP / OCTET,
+    TILE_PANELS = TILE_ROWS / PANEL_ROWS,
+    PREFETCH_BYTES = 512
 };
 
-ALWAYS_INLINE ints load_codes(const char *panel, size_t quad, size_t vector) {
-    ints codes;
-    memcpy(&codes, panel + sizeof(dense_panel) + quad * PANEL_QUAD_BYTES + vector * sizeof codes,
-           sizeof codes);
-    return codes;
+ALWAYS_INLINE words load_words(const void *lines, size_t line, size_t vector) {
+    words loaded;
+    memcpy(&loaded, (const char *)lines + line * PANEL_LINE_BYTES + vector * sizeof loaded,
+           sizeof loaded);
+    return loaded;
 }
 
 ALWAYS_INLINE floats load_floats(const float *values, size_t vector) {
@@ -38,100 +45,221 @@ ALWAYS_INLINE ints spread_quad(const screening *query, size_t quad) {
     return (ints){0} + codes;
 }
 
-ALWAYS_INLINE uint16_t survivors_of(const char *bytes, const screening *query, const ints *sums,
-                                    float *ceilings) {
-    const dense_panel *panel = (const dense_panel *)bytes;
-    unsigned bits = 0;
-    floats ceiling[VECTORS];
-    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-        ints product = sums[v] - KEEPS_OFFSET * CODE_OFFSET * query->terms.code_sum;
-        ceiling[v] = DENSE_CEILING(query->terms, __builtin_convertvector(product, floats),
-                                   load_floats(panel->scale, v), load_floats(panel->residual, v),
-                                   load_floats(panel->length, v), load_floats(panel->bias, v));
-        bits |= reaching(ceiling[v], query->floor) << (v * WIDTH);
-    }
-    if (bits != 0) {
-        UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-            memcpy(ceilings + v * WIDTH, &ceiling[v], sizeof ceiling[v]);
-        }
-    }
-    return (uint16_t)bits;
-}
-
-/* `width` queries against `height` panels that are `stride` bytes apart. One of the two is 1. */
-typedef struct {
-    const char *panels;
-    size_t stride, ahead;
-    const screening *queries;
-    size_t width, height;
-} pairing;
-
-ALWAYS_INLINE void add_quad(pairing p, size_t quad, ints partial[TOGETHER][VECTORS]) {
-    UNROLLED for (size_t i = 0; i < p.width * p.height; i++) {
-        const char *panel = p.panels + i / p.width * p.stride;
-        if (i % p.width == 0) {
-            __builtin_prefetch(panel + quad * PANEL_QUAD_BYTES + p.ahead);
-        }
-        ints query = spread_quad(&p.queries[i % p.width], quad);
-        UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-            partial[i][v] = multiply_add(partial[i][v], load_codes(panel, quad, v), query);
-        }
-    }
-}
-
-ALWAYS_INLINE void add_quads(pairing p, size_t first, size_t count, ints sums[TOGETHER][VECTORS]) {
-    ints partial[TOGETHER][VECTORS] = {0};
-    _Pragma("GCC unroll 4") for (size_t quad = 0; quad < count; quad++) {
-        add_quad(p, first + quad, partial);
-    }
-    UNROLLED for (size_t i = 0; i < p.width * p.height; i++) {
+ALWAYS_INLINE void add_widened(ints partial[][VECTORS], size_t count, ints sums[][VECTORS]) {
+    UNROLLED for (size_t i = 0; i < count; i++) {
         UNROLLED for (size_t v = 0; v < VECTORS; v++) {
             sums[i][v] += widen(partial[i][v]);
         }
     }
 }
 
-ALWAYS_INLINE void screen_block(const panel_run *run, size_t first, size_t apart,
-                                screening *queries, size_t width, size_t height) {
-    const char *panels = run->panels + first * run->panel_bytes;
-    size_t stride = apart * run->panel_bytes;
-    pairing pairs = {panels,  stride, width > 1 ? run->panel_bytes : PREFETCH_BYTES,
-                     queries, width,  height};
+/* `sums` are the products with codes that are too high by `excess`, and miss by `residuals`. */
+typedef struct {
+    const ints *sums;
+    int32_t excess;
+    const float *residuals;
+} panel_products;
+
+/* Whether any row of the panel is left. */
+ALWAYS_INLINE bool sift_panel(const panel_run *run, size_t panel, panel_products found,
+                              screening *query) {
+    const dense_high_panel *rows = high_panel(run, panel);
+    unsigned bits = 0;
+    floats ceiling[VECTORS];
+    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+        ints product = found.sums[v] - found.excess * query->terms.code_sum;
+        ceiling[v] = DENSE_CEILING(query->terms, __builtin_convertvector(product, floats),
+                                   load_floats(rows->scale, v), load_floats(found.residuals, v),
+                                   load_floats(rows->length, v), load_floats(rows->bias, v));
+        bits |= reaching(ceiling[v], query->floor) << (v * WIDTH);
+    }
+    query->survivors.panels[panel] &= (uint16_t)bits;
+    if (query->survivors.panels[panel] == 0) {
+        return false;
+    }
+    UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+        memcpy(query->ceilings + panel * PANEL_ROWS + v * WIDTH, &ceiling[v], sizeof ceiling[v]);
+    }
+    return true;
+}
+
+/* ---- One query ---- */
+
+/* Adds the query's products with the half bytes of `count` panels of one plane. */
+ALWAYS_INLINE void add_halves(const void *const *panels, size_t count, size_t lines,
+                              const screening *query, ints sums[][VECTORS]) {
+    for (size_t line = 0; line < lines;) {
+        ints partial[TOGETHER][VECTORS] = {0};
+        for (size_t end = NARROW ? min_size(line + NARROW_LINES, lines) : lines; line < end;
+             line++) {
+            ints first = spread_quad(query, 2 * line);
+            ints second = spread_quad(query, 2 * line + 1);
+            UNROLLED for (size_t i = 0; i < count; i++) {
+                __builtin_prefetch((const char *)panels[i] + line * PANEL_LINE_BYTES +
+                                   PREFETCH_BYTES);
+                UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+                    words halves = load_words(panels[i], line, v);
+                    ints sum = multiply_add(partial[i][v], (ints)(halves & 0x0f0f0f0fU), first);
+                    partial[i][v] = multiply_add(sum, (ints)(halves >> 4 & 0x0f0f0f0fU), second);
+                }
+            }
+        }
+        add_widened(partial, count, sums);
+    }
+}
+
+/* The panels that the high plane has not ruled out, with its share of their products. */
+typedef struct {
+    ints sums[TILE_PANELS][VECTORS];
+    size_t panels[TILE_PANELS];
+    size_t count;
+} open_panels;
+
+ALWAYS_INLINE void screen_high(const panel_run *run, size_t first, size_t apart, size_t count,
+                               screening *query, open_panels *open) {
+    const void *lines[TOGETHER];
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        const dense_high_panel *header = high_panel(run, first + i * apart);
+        lines[i] = header + 1;
+        UNROLLED for (size_t at = 0; at < sizeof *header; at += PANEL_LINE_BYTES) {
+            __builtin_prefetch((const char *)header + at + PREFETCH_BYTES);
+        }
+    }
     ints sums[TOGETHER][VECTORS] = {0};
-    size_t quad = 0;
-    for (; NARROW && quad + STRIP_QUADS <= run->quads; quad += STRIP_QUADS) {
-        add_quads(pairs, quad, STRIP_QUADS, sums);
+    add_halves(lines, count, run->layout->lines, query, sums);
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        size_t panel = first + i * apart;
+        ints *kept = open->sums[open->count];
+        UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+            kept[v] = sums[i][v] * HALF_BYTE_VALUES;
+        }
+        panel_products coarse = {kept, CODE_OFFSET - COARSE_MIDDLE,
+                                 high_panel(run, panel)->residual};
+        if (sift_panel(run, panel, coarse, query)) {
+            open->panels[open->count++] = panel;
+            UNROLLED for (size_t at = 0; at < PREFETCH_BYTES; at += PANEL_LINE_BYTES) {
+                __builtin_prefetch((const char *)low_panel(run, panel) + at);
+            }
+        }
     }
-    if (quad < run->quads) {
-        add_quads(pairs, quad, NARROW ? run->quads % STRIP_QUADS : run->quads, sums);
+}
+
+ALWAYS_INLINE void screen_low(const panel_run *run, open_panels *open, size_t first, size_t count,
+                              screening *query) {
+    const void *lines[TOGETHER];
+    UNROLLED for (size_t i = 0; i < count; i++) {
+        lines[i] = low_panel(run, open->panels[first + i]) + 1;
     }
-    UNROLLED for (size_t i = 0; i < width * height; i++) {
-        screening *query = &queries[i % width];
-        size_t panel = first + i / width * apart;
-        query->survivors.panels[panel] = survivors_of(panels + i / width * stride, query, sums[i],
-                                                      query->ceilings + panel * PANEL_ROWS);
+    add_halves(lines, count, run->layout->lines, query, open->sums + first);
+    for (size_t i = first; i < first + count; i++) {
+        size_t panel = open->panels[i];
+        sift_panel(run, panel,
+                   (panel_products){open->sums[i], CODE_OFFSET, low_panel(run, panel)->residual},
+                   query);
     }
 }
 
 /* Distant panels make separate streams, which memory serves faster than one. */
 ALWAYS_INLINE void screen_one_query(const panel_run *run, screening *query) {
+    open_panels open;
+    open.count = 0;
     size_t apart = run->panel_count / TOGETHER;
     for (size_t panel = 0; panel < apart; panel++) {
-        screen_block(run, panel, apart, query, 1, TOGETHER);
+        screen_high(run, panel, apart, TOGETHER, query, &open);
     }
     for (size_t panel = apart * TOGETHER; panel < run->panel_count; panel++) {
-        screen_block(run, panel, 0, query, 1, 1);
+        screen_high(run, panel, 0, 1, query, &open);
+    }
+    size_t done = 0;
+    for (; done + TOGETHER <= open.count; done += TOGETHER) {
+        screen_low(run, &open, done, TOGETHER, query);
+    }
+    for (; done < open.count; done++) {
+        screen_low(run, &open, done, 1, query);
     }
 }
 
-ALWAYS_INLINE void screen(const panel_run *run, screening *queries, size_t count) {
-    size_t grouped = count - count % TOGETHER;
-    for (size_t i = grouped; i < count; i++) {
-        screen_one_query(run, &queries[i]);
-    }
-    for (size_t panel = 0; grouped > 0 && panel < run->panel_count; panel++) {
-        for (size_t i = 0; i < grouped; i += TOGETHER) {
-            screen_block(run, panel, 0, &queries[i], TOGETHER, 1);
+/* ---- A batch ---- */
+
+/* Gives a line for each quad. */
+ALWAYS_INLINE void join_halves(const panel_run *run, size_t panel, char *codes) {
+    const void *high_lines = high_panel(run, panel) + 1;
+    const void *low_lines = low_panel(run, panel) + 1;
+    for (size_t line = 0, lines = run->layout->lines; line < lines; line++) {
+        UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+            words high = load_words(high_lines, line, v) ^ (KEEPS_OFFSET ? 0 : 0x88888888U);
+            words low = load_words(low_lines, line, v);
+            words first = DENSE_FIRST_QUAD(high, low);
+            words second = DENSE_SECOND_QUAD(high, low);
+            char *place = codes + 2 * line * PANEL_LINE_BYTES + v * sizeof first;
+            memcpy(place, &first, sizeof first);
+            memcpy(place + PANEL_LINE_BYTES, &second, sizeof second);
         }
     }
+}
+
+/* TOGETHER queries against a panel's whole codes. */
+typedef struct {
+    const char *codes;
+    screening *queries;
+    bool fetches; /* the next panel, meanwhile */
+    const char *next[DENSE_PLANES];
+} pairing;
+
+ALWAYS_INLINE void add_quads(pairing p, size_t first, size_t count, ints sums[][VECTORS]) {
+    ints partial[TOGETHER][VECTORS] = {0};
+    _Pragma("GCC unroll 4") for (size_t step = 0; step < count; step++) {
+        size_t quad = first + step;
+        if (p.fetches) {
+            __builtin_prefetch(p.next[step % 2 ? LOW_PLANE : HIGH_PLANE] +
+                               quad / 2 * PANEL_LINE_BYTES);
+        }
+        UNROLLED for (size_t i = 0; i < TOGETHER; i++) {
+            ints query = spread_quad(&p.queries[i], quad);
+            UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+                partial[i][v] =
+                    multiply_add(partial[i][v], (ints)load_words(p.codes, quad, v), query);
+            }
+        }
+    }
+    add_widened(partial, TOGETHER, sums);
+}
+
+ALWAYS_INLINE void screen_group(const panel_run *run, size_t panel, pairing p) {
+    ints sums[TOGETHER][VECTORS] = {0};
+    size_t quads = 2 * run->layout->lines;
+    size_t quad = 0;
+    for (; NARROW && quad + STRIP_QUADS <= quads; quad += STRIP_QUADS) {
+        add_quads(p, quad, STRIP_QUADS, sums);
+    }
+    if (quad < quads) {
+        add_quads(p, quad, NARROW ? STRIP_QUADS / 2 : quads, sums);
+    }
+    const float *residuals = low_panel(run, panel)->residual;
+    UNROLLED for (size_t i = 0; i < TOGETHER; i++) {
+        sift_panel(run, panel, (panel_products){sums[i], KEEPS_OFFSET * CODE_OFFSET, residuals},
+                   &p.queries[i]);
+    }
+}
+
+/* From the panel `first`. `count` is a multiple of TOGETHER. */
+ALWAYS_INLINE void screen_batch(const panel_run *run, size_t first, screening *queries,
+                                size_t count, void *room) {
+    for (size_t panel = first; count > 0 && panel < run->panel_count; panel++) {
+        join_halves(run, panel, room);
+        const void *next_high = high_panel(run, panel + 1) + 1;
+        const void *next_low = low_panel(run, panel + 1) + 1;
+        screen_group(run, panel, (pairing){room, queries, true, {next_high, next_low}});
+        for (size_t i = TOGETHER; i < count; i += TOGETHER) {
+            screen_group(run, panel, (pairing){room, .queries = queries + i});
+        }
+    }
+}
+
+/* Screens the last queries, which make no whole group, and returns how many are left. */
+ALWAYS_INLINE size_t screen_ungrouped(const panel_run *run, screening *queries, size_t count) {
+    for (; count % TOGETHER != 0; count--) {
+        screen_one_query(run, &queries[count - 1]);
+    }
+    return count;
 }

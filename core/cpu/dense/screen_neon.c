@@ -3,10 +3,11 @@
 
 enum { WIDTH = 4, KEEPS_OFFSET = 0, NARROW = 0 };
 typedef int32x4_t ints;
+typedef uint32x4_t words;
 typedef float32x4_t floats;
 
 static inline ints multiply_add(ints sums, ints rows, ints query) {
-    int8x16_t a = veorq_s8(vreinterpretq_s8_s32(rows), vdupq_n_s8(INT8_MIN));
+    int8x16_t a = vreinterpretq_s8_s32(rows);
     int8x16_t b = vreinterpretq_s8_s32(query);
     int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
     return vpadalq_s16(sums, pairs);
@@ -22,6 +23,6 @@ static inline unsigned reaching(floats ceiling, float floor) {
 
 #include "core/cpu/dense/screen_loop.h"
 
-void dense_screen_neon(const panel_run *run, screening *queries, size_t count) {
-    screen(run, queries, count);
+void dense_screen_neon(const panel_run *run, screening *queries, size_t count, void *room) {
+    screen_batch(run, 0, queries, screen_ungrouped(run, queries, count), room);
 }

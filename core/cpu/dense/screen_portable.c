@@ -3,7 +3,7 @@
 
 enum { WIDTH = 4, KEEPS_OFFSET = 1, NARROW = 1 };
 typedef int32_t ints __attribute__((vector_size(16)));
-typedef uint32_t unsigned_ints __attribute__((vector_size(16)));
+typedef uint32_t words __attribute__((vector_size(16)));
 typedef int16_t shorts __attribute__((vector_size(16)));
 typedef uint16_t unsigned_shorts __attribute__((vector_size(16)));
 typedef float floats __attribute__((vector_size(16)));
@@ -16,7 +16,7 @@ static inline ints multiply_add(ints partial, ints rows, ints query) {
 }
 
 static inline ints widen(ints partial) {
-    return ((ints)((unsigned_ints)partial << 16) >> 16) + (partial >> 16);
+    return ((ints)((words)partial << 16) >> 16) + (partial >> 16);
 }
 
 static inline unsigned reaching(floats ceiling, float floor) {
@@ -26,6 +26,6 @@ static inline unsigned reaching(floats ceiling, float floor) {
 
 #include "core/cpu/dense/screen_loop.h"
 
-void dense_screen_portable(const panel_run *run, screening *queries, size_t count) {
-    screen(run, queries, count);
+void dense_screen_portable(const panel_run *run, screening *queries, size_t count, void *room) {
+    screen_batch(run, 0, queries, screen_ungrouped(run, queries, count), room);
 }

@@ -39,32 +39,36 @@ static tile tile_at(const dense_search *s, size_t first, size_t rows) {
         return (tile){first, rows, {0}};
     }
     size_t chunk = first >> layout->chunk_shift;
-    size_t panel = (first - (chunk << layout->chunk_shift)) / PANEL_ROWS;
-    const char *panels = s->blocks[layout->chunk_count + chunk].data;
-    panel_run run = {panels + panel * layout->panel_bytes, rows / PANEL_ROWS, layout->panel_bytes,
-                     layout->quads};
+    panel_run run = {layout, .panel_count = rows / PANEL_ROWS};
+    for (dense_plane p = 0; p < DENSE_PLANES; p++) {
+        const char *plane = s->blocks[(1 + p) * layout->chunk_count + chunk].data;
+        run.planes[p] =
+            plane + dense_plane_bytes(layout, p, first - (chunk << layout->chunk_shift));
+    }
     return (tile){first, rows, run};
 }
 
-static uint64_t passing_word(const dense_search *s, const tile *at, size_t query, size_t word) {
-    size_t mask = s->top->queries[query].mask_block;
-    if (mask != DENSE_NO_MASK) {
-        return ((const uint64_t *)s->blocks[mask].data)[at->first / 64 + word];
+/* The rows that pass the query's mask are its survivors, until a screen has run. */
+static void mark_passing(const dense_search *s, const tile *at, screening *query) {
+    size_t mask = s->top->queries[query->query].mask_block;
+    for (size_t word = 0; word < bitmap_words(at->rows); word++) {
+        query->survivors.words[word] =
+            mask != DENSE_NO_MASK ? ((const uint64_t *)s->blocks[mask].data)[at->first / 64 + word]
+                                  : UINT64_MAX >> (64 - min_size(at->rows - word * 64, 64));
     }
-    return UINT64_MAX >> (64 - min_size(at->rows - word * 64, 64));
 }
 
-static bool is_worth_screening(const dense_search *s, const tile *at, size_t query) {
+static bool is_worth_screening(const dense_search *s, const tile *at, const screening *query) {
     if (at->run.panel_count == 0) {
         return false;
     }
-    if (s->top->queries[query].mask_block == DENSE_NO_MASK) {
+    if (s->top->queries[query->query].mask_block == DENSE_NO_MASK) {
         return true;
     }
     size_t gain = s->top->query_count < 4 ? DENSE_SCREEN_GAIN : DENSE_BATCH_SCREEN_GAIN;
     size_t passing = 0;
     for (size_t word = 0; word < bitmap_words(at->rows); word++) {
-        passing += (size_t)__builtin_popcountll(passing_word(s, at, query, word));
+        passing += (size_t)__builtin_popcountll(query->survivors.words[word]);
         if (passing * gain > at->rows) {
             return true;
         }
@@ -72,14 +76,10 @@ static bool is_worth_screening(const dense_search *s, const tile *at, size_t que
     return false;
 }
 
-/* The survivors that the query's mask lets pass. */
-static size_t list_survivors(const dense_search *s, const tile *at, const screening *query,
-                             uint32_t *rows) {
+static size_t list_survivors(const tile *at, const screening *query, uint32_t *rows) {
     size_t count = 0;
     for (size_t word = 0; word < bitmap_words(at->rows); word++) {
-        uint64_t bits = query->survivors.words[word];
-        bits &= bits ? passing_word(s, at, query->query, word) : 0;
-        for (; bits; bits &= bits - 1) {
+        for (uint64_t bits = query->survivors.words[word]; bits; bits &= bits - 1) {
             rows[count++] = (uint32_t)(at->first + word * 64 + (size_t)__builtin_ctzll(bits));
         }
     }
@@ -118,10 +118,9 @@ static bool is_doubtful(const tile *at, const screening *query, size_t offset) {
     if (offset / PANEL_ROWS >= at->run.panel_count) {
         return false;
     }
-    const dense_panel *panel =
-        (const void *)(at->run.panels + offset / PANEL_ROWS * at->run.panel_bytes);
-    float allowance = query->terms.length * panel->residual[offset % PANEL_ROWS] +
-                      query->terms.residual * panel->length[offset % PANEL_ROWS];
+    float residual = low_panel(&at->run, offset / PANEL_ROWS)->residual[offset % PANEL_ROWS];
+    float length = high_panel(&at->run, offset / PANEL_ROWS)->length[offset % PANEL_ROWS];
+    float allowance = query->terms.length * residual + query->terms.residual * length;
     return query->ceilings[offset] - allowance < query->floor;
 }
 
@@ -160,13 +159,13 @@ static void screen_and_score(const dense_search *s, const tile *at, screening *q
         dense_screen_blas(s->top, &at->run, cells_of(s, at->first), queries, count,
                           worker->blas_room);
     } else {
-        screen_for(isa)(&at->run, queries, count);
+        screen_for(isa)(&at->run, queries, count, worker->screen_room);
     }
     size_t scored = 0;
     size_t better = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t rows[TILE_ROWS];
-        size_t survivors = list_survivors(s, at, &queries[i], rows);
+        size_t survivors = list_survivors(at, &queries[i], rows);
         if (!by_blas && survivors > 0) {
             survivors = put_off_doubtful(s, at, &queries[i], rows, survivors);
         }
@@ -188,11 +187,11 @@ void dense_search_tile(const dense_search *s, tile_bounds bounds, worker_state *
     for (size_t query = bounds.first_query; query < bounds.first_query + bounds.queries; query++) {
         screening *next = &queries[count];
         next->query = query;
-        memset(&next->survivors, 0xff, sizeof next->survivors);
+        mark_passing(s, &at, next);
         uint64_t worst = best_worst(&s->progress[query].best);
-        if (worst == DENSE_NO_KEY || !is_worth_screening(s, &at, query)) {
+        if (worst == DENSE_NO_KEY || !is_worth_screening(s, &at, next)) {
             uint32_t rows[TILE_ROWS];
-            dense_offer_rows(s, query, rows, list_survivors(s, &at, next, rows));
+            dense_offer_rows(s, query, rows, list_survivors(&at, next, rows));
             continue;
         }
         next->codes = top->codes + query * top->code_stride;

@@ -5,9 +5,6 @@
 #include "core/cpu/dense/best.h"
 #include "core/cpu/dense/screen.h"
 
-/* A group's codes stay in the first-level cache. */
-enum { GROUP_QUERIES = 64 };
-
 /* A survivor that is unlikely to be a hit. By the end, the floor has usually risen past it. */
 typedef struct {
     float ceiling;
@@ -22,7 +19,8 @@ typedef struct {
 } query_progress;
 
 typedef struct {
-    float *ceilings;   /* TILE_ROWS for each query of a group */
+    float *ceilings; /* TILE_ROWS for each query of a group */
+    char *screen_room;
     float *blas_room;  /* NULL if the batch is too small for BLAS */
     size_t blas_tiles; /* to screen with BLAS before the codes get another trial */
 } worker_state;

@@ -87,6 +87,7 @@ static status start_workers(task *t, const dense_layout *layout, size_t queries,
     TRY(TASK_NEW(t, *out, parallel_width(t)));
     for (size_t i = 0; layout->coded_rows > 0 && i < parallel_width(t); i++) {
         TRY(TASK_RESERVE(t, (*out)[i].ceilings, queries * TILE_ROWS));
+        TRY(TASK_RESERVE(t, (*out)[i].screen_room, dense_screen_room(layout)));
         if (queries >= DENSE_BLAS_QUERIES) {
             TRY(TASK_RESERVE(t, (*out)[i].blas_room,
                              dense_screen_blas_room(layout->size, queries)));

@@ -13,10 +13,6 @@ static const float LENGTH_MARGIN = 1.01F;
 /* Sixteen float32 roundings. */
 static const float ROUNDING = 0x1p-20F;
 
-typedef struct {
-    float scale, residual, length;
-} coding;
-
 static inline float larger(float a, float b) {
     return a > b ? a : b;
 }
@@ -35,11 +31,12 @@ static float median(const float *const *rows, size_t dimension) {
 }
 
 dense_layout dense_layout_of(const vector_spec *spec, size_t chunk_shift) {
-    size_t quads = divide_up(spec->size, QUAD);
+    size_t lines = divide_up(spec->size, OCTET);
     return (dense_layout){.formula = metric_of(spec->distance)->formula,
                           .size = spec->size,
-                          .quads = quads,
-                          .panel_bytes = sizeof(dense_panel) + quads * PANEL_QUAD_BYTES,
+                          .lines = lines,
+                          .panel_bytes = {sizeof(dense_high_panel) + lines * PANEL_LINE_BYTES,
+                                          sizeof(dense_low_panel) + lines * PANEL_LINE_BYTES},
                           .chunk_shift = chunk_shift};
 }
 
@@ -137,43 +134,72 @@ static float root_of_sum(const float *lanes) {
     return sqrtf(sum);
 }
 
+/* Squares are summed in units of the scale, where nothing overflows or underflows. */
 typedef struct {
-    void *quads;
-    size_t stride; /* bytes from one quad to the next */
-    int offset;    /* added to each code */
-} destination;
+    float scale, inverse;
+    float whole[STRIP], missed[STRIP], coarsely_missed[STRIP];
+} quantiser;
 
-/* Lengths are summed in units of the scale, where
- * nothing overflows or underflows. A vector too small to scale is all residual. */
-static coding quantise(const difference *d, float scale, destination to) {
+/* A vector too small to scale is all residual. */
+static quantiser quantiser_of(float scale) {
+    return scale < 0x1p-107F ? (quantiser){0} : (quantiser){.scale = scale, .inverse = 1 / scale};
+}
+
+ALWAYS_INLINE void quantise_strip(quantiser *restrict q, const difference *d, size_t first,
+                                  int8_t *restrict codes) {
     const float rounder = 0x1.8p23F; /* adding it leaves no bits for a fraction */
-    scale = scale < 0x1p-107F ? 0 : scale;
-    float inverse = scale > 0 ? 1 / scale : 0;
-    float squares[STRIP] = {0};
-    float missed[STRIP] = {0};
-    for (size_t first = 0; first < d->size; first += STRIP) {
-        float strip[STRIP];
-        uint8_t rounded[STRIP];
-        load_strip(d, first, strip);
-        for (size_t i = 0; i < STRIP; i++) {
-            float value = strip[i] * inverse;
-            float code = value + rounder - rounder;
-            squares[i] += value * value;
-            missed[i] += (value - code) * (value - code);
-            rounded[i] = (uint8_t)((int)code + to.offset);
-        }
-        for (size_t i = 0; i < STRIP && first + i < d->size; i += QUAD) {
-            memcpy((char *)to.quads + (first + i) / QUAD * to.stride, rounded + i, QUAD);
+    int present = (int)min_size(d->size - first, STRIP);
+    float strip[STRIP];
+    load_strip(d, first, strip);
+    for (int i = 0; i < STRIP; i++) {
+        float value = strip[i] * q->inverse;
+        float code = value + rounder - rounder;
+        float coarse = (float)((((int)code & -HALF_BYTE_VALUES) + COARSE_MIDDLE) & -(i < present));
+        q->whole[i] += value * value;
+        q->missed[i] += (value - code) * (value - code);
+        q->coarsely_missed[i] += (value - coarse) * (value - coarse);
+        codes[i] = (int8_t)code;
+    }
+}
+
+static float residual_of(const quantiser *q, const float *missed) {
+    return root_of_sum(missed) + ROUNDING * root_of_sum(q->whole);
+}
+
+/* Turns a length in units of the scale into an upper bound. */
+static float bound_of(const quantiser *q, float length) {
+    return q->scale * (LENGTH_MARGIN * length) + DENSE_UNDERFLOW;
+}
+
+static void store_line(const int8_t *codes, char *high_word, char *low_word) {
+    uint32_t quads[2];
+    memcpy(quads, codes, sizeof quads);
+    quads[0] ^= CODE_OFFSET * 0x01010101U;
+    quads[1] ^= CODE_OFFSET * 0x01010101U;
+    memcpy(high_word, &(uint32_t){DENSE_SECOND_QUAD(quads[1], quads[0])}, QUAD);
+    memcpy(low_word, &(uint32_t){DENSE_FIRST_QUAD(quads[1], quads[0])}, QUAD);
+}
+
+static void code_row(const difference *centred, size_t lane, dense_high_panel *high,
+                     dense_low_panel *low) {
+    quantiser q = quantiser_of(largest_magnitude(centred) / ROW_RANGE);
+    for (size_t first = 0; first < centred->size; first += STRIP) {
+        int8_t codes[STRIP];
+        quantise_strip(&q, centred, first, codes);
+        for (size_t i = 0; i < STRIP && first + i < centred->size; i += OCTET) {
+            size_t at = (first + i) / OCTET * PANEL_LINE_BYTES + lane * QUAD;
+            store_line(codes + i, (char *)(high + 1) + at, (char *)(low + 1) + at);
         }
     }
-    float whole = root_of_sum(squares);
-    float residual = root_of_sum(missed) + ROUNDING * whole;
-    return (coding){scale, scale * (LENGTH_MARGIN * residual) + DENSE_UNDERFLOW,
-                    scale * (LENGTH_MARGIN * (whole + residual)) + DENSE_UNDERFLOW};
+    float residual = residual_of(&q, q.missed);
+    high->scale[lane] = q.scale;
+    high->residual[lane] = bound_of(&q, residual_of(&q, q.coarsely_missed));
+    high->length[lane] = bound_of(&q, root_of_sum(q.whole) + residual);
+    low->residual[lane] = bound_of(&q, residual);
 }
 
 void dense_code_panel(instruction_set isa, const dense_layout *layout, const dense_frame *frame,
-                      const float *cells, dense_panel *panel) {
+                      const float *cells, char *const panels[DENSE_PLANES]) {
     const float *rows[PANEL_ROWS];
     for (size_t i = 0; i < PANEL_ROWS; i++) {
         rows[i] = cells + i * layout->size;
@@ -181,16 +207,12 @@ void dense_code_panel(instruction_set isa, const dense_layout *layout, const den
     double sums[PANEL_ROWS];
     const float *against = layout->formula == DENSE_EUCLID ? frame->centre : frame->direction;
     dense_sums(isa, &(dense_pairs){layout->formula, layout->size, against, rows, PANEL_ROWS}, sums);
+    dense_high_panel *high = (void *)panels[HIGH_PLANE];
     for (size_t i = 0; i < PANEL_ROWS; i++) {
-        difference centred = {rows[i], frame->centre, layout->size};
-        coding row =
-            quantise(&centred, largest_magnitude(&centred) / ROW_RANGE,
-                     (destination){(char *)(panel + 1) + i * QUAD, PANEL_QUAD_BYTES, CODE_OFFSET});
-        panel->scale[i] = row.scale;
-        panel->residual[i] = row.residual;
-        panel->length[i] = row.length;
-        panel->bias[i] = (float)(layout->formula == DENSE_EUCLID ? -sums[i] / 2 * (1 - ROUNDING)
-                                                                 : sums[i] - frame->along);
+        code_row(&(difference){rows[i], frame->centre, layout->size}, i, high,
+                 (void *)panels[LOW_PLANE]);
+        high->bias[i] = (float)(layout->formula == DENSE_EUCLID ? -sums[i] / 2 * (1 - ROUNDING)
+                                                                : sums[i] - frame->along);
     }
 }
 
@@ -210,13 +232,19 @@ dense_terms dense_code_query(instruction_set isa, const dense_view *view, const 
         centred[i] = (float)(query[i] - (double)weight * removed[i]);
     }
     difference whole = {centred, NULL, size};
-    coding coded =
-        quantise(&whole, largest_strip_sum(&whole) / QUERY_RANGE, (destination){codes, QUAD, 0});
-    dense_terms terms = {.scale = coded.scale, .length = coded.length, .weight = weight};
+    quantiser q = quantiser_of(larger(largest_strip_sum(&whole) / QUERY_RANGE,
+                                      largest_magnitude(&whole) / MOST_QUERY_CODE));
+    for (size_t first = 0; first < size; first += STRIP) {
+        quantise_strip(&q, &whole, first, codes + first);
+    }
+    float residual = residual_of(&q, q.missed);
+    dense_terms terms = {.scale = q.scale,
+                         .length = bound_of(&q, root_of_sum(q.whole) + residual),
+                         .weight = weight};
     terms.offset = formula == DENSE_EUCLID ? -to_centre / 2 * (1 - DENSE_SUM_ERROR)
                                            : to_centre + DENSE_SUM_ERROR * length * frame->length;
-    terms.rounding = ROUNDING * (coded.length + (float)length) + DENSE_UNDERFLOW;
-    terms.residual = coded.residual + terms.rounding;
+    terms.rounding = ROUNDING * (terms.length + (float)length) + DENSE_UNDERFLOW;
+    terms.residual = bound_of(&q, residual) + terms.rounding;
     for (size_t i = 0; i < size; i++) {
         terms.code_sum += codes[i];
     }

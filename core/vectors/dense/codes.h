@@ -20,10 +20,10 @@ void dense_choose_frame(instruction_set isa, const float *const *samples, size_t
 /* The same, where `room` begins with the centre. */
 void dense_frame_at(instruction_set isa, size_t size, float *room, dense_frame *frame);
 
-/* Codes 16 consecutive rows. */
+/* Codes 16 consecutive rows, into a panel of each plane. */
 void dense_code_panel(instruction_set isa, const dense_layout *layout, const dense_frame *frame,
-                      const float *cells, dense_panel *panel);
+                      const float *cells, char *const panels[DENSE_PLANES]);
 
-/* Fills `centred` (size floats) and `codes` (whole quads). */
+/* Fills `centred` (size floats) and `codes` (whole strips). */
 dense_terms dense_code_query(instruction_set isa, const dense_view *view, const float *query,
                              float *centred, int8_t *codes);

@@ -24,7 +24,7 @@ dense_chunk *dense_chunk_create(const task *t, size_t capacity) {
     if (chunk) {
         *chunk = (dense_chunk){.capacity = capacity,
                                .cells_id = compute_new_id(),
-                               .panels_id = compute_new_id(),
+                               .plane_ids = {compute_new_id(), compute_new_id()},
                                .references = 1,
                                .compute = t->runtime->compute};
     }
@@ -37,11 +37,13 @@ void dense_chunk_release(dense_chunk *chunk) {
     }
     if (chunk->compute) {
         compute_forget_block(chunk->compute, chunk->cells_id);
-        compute_forget_block(chunk->compute, chunk->panels_id);
+        compute_forget_block(chunk->compute, chunk->plane_ids[HIGH_PLANE]);
+        compute_forget_block(chunk->compute, chunk->plane_ids[LOW_PLANE]);
     }
     if (!chunk->file) {
         memory_free(chunk->cells);
-        memory_free(chunk->panels);
+        memory_free(chunk->planes[HIGH_PLANE]);
+        memory_free(chunk->planes[LOW_PLANE]);
     }
     memory_free(chunk);
 }
@@ -71,8 +73,8 @@ status dense_part_cut(task *t, dense_part *part, size_t chunk_shift) {
         chunk->file = part->file;
         chunk->stored_rows = min_size(chunk_rows, part->base.rows - row);
         chunk->cells = (float *)part->cells + row * part->layout.size;
-        if (part->panels) {
-            chunk->panels = (char *)part->panels + row / PANEL_ROWS * part->layout.panel_bytes;
+        for (dense_plane p = 0; p < DENSE_PLANES && part->planes[p]; p++) {
+            chunk->planes[p] = (char *)part->planes[p] + dense_plane_bytes(&part->layout, p, row);
             chunk->frame = &part->frame;
         }
         part->chunks[part->chunk_count++] = chunk;
@@ -87,11 +89,16 @@ static status fail_malformed(task *t) {
 
 static status open_panels(task *t, vector_source from, dense_part *part) {
     size_t size = part->layout.size;
-    span panels = mapped_section(from.file, from.first + DENSE_PANEL_SECTION);
+    for (dense_plane p = 0; p < DENSE_PLANES; p++) {
+        span plane = mapped_section(from.file, from.first + DENSE_FIRST_PLANE_SECTION + p);
+        if (plane.size != dense_plane_bytes(&part->layout, p, part->base.rows)) {
+            return fail_malformed(t);
+        }
+        part->planes[p] = plane.data;
+    }
     span frame = mapped_section(from.file, from.first + DENSE_FRAME_SECTION);
     dense_frame_header header;
-    if (frame.size != sizeof header + size * sizeof(float) ||
-        panels.size != divide_up(part->base.rows, PANEL_ROWS) * part->layout.panel_bytes) {
+    if (frame.size != sizeof header + size * sizeof(float)) {
         return fail_malformed(t);
     }
     TRY(mapped_file_check(t, from.file, frame));
@@ -99,7 +106,6 @@ static status open_panels(task *t, vector_source from, dense_part *part) {
     memcpy(part->frame_room, frame.data + sizeof header, size * sizeof(float));
     dense_frame_at(t->runtime->isa, size, part->frame_room, &part->frame);
     part->spread = header.spread;
-    part->panels = panels.data;
     return header.panel_layout == DENSE_PANEL_LAYOUT ? STATUS_OK : fail_malformed(t);
 }
 

@@ -1,13 +1,13 @@
-/* Dense rows in a segment: the floats row after row, their panels, and the panels' centre. See
- * vector_kind for what each function promises. */
+/* Dense rows in a segment: the floats row after row, the two planes of their panels, and the
+ * centre. See vector_kind for what each function promises. */
 #pragma once
 
 #include "core/vectors/dense/rows.h"
 
-enum { DENSE_FLOAT_SECTION, DENSE_PANEL_SECTION, DENSE_FRAME_SECTION };
+enum { DENSE_FLOAT_SECTION, DENSE_FRAME_SECTION, DENSE_FIRST_PLANE_SECTION };
 
 /* Panels can be made again from the floats, so their layout has a version of its own. */
-enum { DENSE_PANEL_LAYOUT = 1, DENSE_LEAST_SHIFT = 8 };
+enum { DENSE_PANEL_LAYOUT = 2, DENSE_LEAST_SHIFT = 8 };
 
 /* The centre follows it. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     const mapped_file *file;
     dense_layout layout;
     const float *cells;
-    const char *panels; /* NULL if such rows have no copy */
+    const char *planes[DENSE_PLANES]; /* NULL if such rows have no copy */
     dense_frame frame;
     double spread;
     /* As the newest table cut it. */

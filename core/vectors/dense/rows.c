@@ -11,12 +11,14 @@ static size_t rows_in_chunk(const dense_layout *layout, size_t rows, size_t chun
 static void verify_chunk(const dense_view *dense, dense_chunk *chunk) {
     if (chunk->file && !chunk->is_verified) {
         const dense_layout *layout = &dense->layout;
-        size_t panels = chunk->panels ? divide_up(chunk->stored_rows, PANEL_ROWS) : 0;
-        chunk->is_verified =
-            mapped_file_verify(chunk->file, chunk->cells,
-                               chunk->stored_rows * layout->size * sizeof(float)) &&
-            (!panels ||
-             mapped_file_verify(chunk->file, chunk->panels, panels * layout->panel_bytes));
+        size_t rows = chunk->stored_rows;
+        bool is_sound =
+            mapped_file_verify(chunk->file, chunk->cells, rows * layout->size * sizeof(float));
+        for (dense_plane p = 0; p < DENSE_PLANES && chunk->planes[p]; p++) {
+            is_sound &= mapped_file_verify(chunk->file, chunk->planes[p],
+                                           dense_plane_bytes(layout, p, rows));
+        }
+        chunk->is_verified = is_sound;
     }
 }
 
@@ -71,10 +73,13 @@ void dense_panel_blocks(const vector_view *view, block *blocks) {
     const dense_layout *layout = &dense->layout;
     for (size_t i = 0; i < layout->chunk_count; i++) {
         const dense_chunk *chunk = dense->chunks[i];
-        size_t panels = rows_in_chunk(layout, layout->coded_rows, i) / PANEL_ROWS;
-        blocks[i] = (block){chunk->panels_id, view->table_id, panels ? chunk->panels : NULL,
-                            panels * layout->panel_bytes,
-                            panels ? chunk->capacity / PANEL_ROWS * layout->panel_bytes : 0};
+        size_t rows = rows_in_chunk(layout, layout->coded_rows, i);
+        for (dense_plane p = 0; p < DENSE_PLANES; p++) {
+            blocks[p * layout->chunk_count + i] =
+                (block){chunk->plane_ids[p], view->table_id, rows ? chunk->planes[p] : NULL,
+                        dense_plane_bytes(layout, p, rows),
+                        rows ? dense_plane_bytes(layout, p, chunk->capacity) : 0};
+        }
     }
 }
 

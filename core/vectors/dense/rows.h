@@ -15,10 +15,10 @@ typedef struct {
 
 /* Host memory for 1 << chunk_shift rows. Only a table's last chunk may have room for fewer. */
 typedef struct {
-    float *cells; /* row after row */
-    char *panels; /* NULL while the table is too small to gain from a copy */
+    float *cells;               /* row after row */
+    char *planes[DENSE_PLANES]; /* NULL while the table is too small to gain from a copy */
     size_t capacity;
-    uint64_t cells_id, panels_id;
+    uint64_t cells_id, plane_ids[DENSE_PLANES];
     _Atomic size_t references;
     struct compute *compute;
     /* Only for a chunk of a segment. */
@@ -65,7 +65,7 @@ status dense_verify(task *t, const vector_view *view);
  * r % (1 << layout.chunk_shift) of block r >> layout.chunk_shift. Chunks hold 256 rows or more.
  * It verifies them, if dense_verify() has not. */
 void dense_cell_blocks(const vector_view *view, block *blocks);
-/* The same for the int8 copy. */
+/* The same for the int8 copy: those of one plane, and then those of the other. */
 void dense_panel_blocks(const vector_view *view, block *blocks);
 
 /* The scores that `top` gives, bit for bit. dense_key() orders them. Any thread. */

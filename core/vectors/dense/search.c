@@ -29,7 +29,7 @@ typedef struct {
 static status view_blocks(task *t, const vector_view *view, size_t extra, block **blocks) {
     size_t chunks = dense_view_of(view)->layout.chunk_count;
     TRY(dense_verify(t, view));
-    TRY(TASK_RESERVE(t, *blocks, 2 * chunks + extra));
+    TRY(TASK_RESERVE(t, *blocks, DENSE_BLOCKS_A_CHUNK * chunks + extra));
     dense_cell_blocks(view, *blocks);
     dense_panel_blocks(view, *blocks + chunks);
     return STATUS_OK;
@@ -39,7 +39,7 @@ void dense_warm(task *t, const vector_view *view) {
     task_mark mark = task_take_mark(t);
     block *blocks = NULL;
     if (view_blocks(t, view, 0, &blocks) == STATUS_OK) {
-        compute_warm(t, blocks, 2 * dense_view_of(view)->layout.chunk_count);
+        compute_warm(t, blocks, DENSE_BLOCKS_A_CHUNK * dense_view_of(view)->layout.chunk_count);
     }
     task_rewind(t, mark);
 }
@@ -154,7 +154,7 @@ static status run_batch(task *t, batch *b) {
                                      .keys = b->keys};
     kernel_call call = {.op = OP_DENSE_TOP,
                         .blocks = blocks,
-                        .block_count = 2 * layout->chunk_count,
+                        .block_count = DENSE_BLOCKS_A_CHUNK * layout->chunk_count,
                         .dense_top = &arguments,
                         .output = b->keys,
                         .output_bytes = b->key_count * sizeof *b->keys,

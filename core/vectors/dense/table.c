@@ -64,11 +64,12 @@ static bool add_chunk(const task *t, const dense_table *table, shelf *s) {
     }
     s->chunks[s->count++] = chunk;
     chunk->cells = memory_allocate(chunk->capacity, layout->size * sizeof(float));
-    if (!chunk->cells || !is_coded(table, s->capacity)) {
-        return chunk->cells != NULL;
+    bool has_memory = chunk->cells != NULL;
+    for (dense_plane p = 0; has_memory && p < DENSE_PLANES && is_coded(table, s->capacity); p++) {
+        chunk->planes[p] = memory_allocate(dense_plane_bytes(layout, p, chunk->capacity), 1);
+        has_memory = chunk->planes[p] != NULL;
     }
-    chunk->panels = memory_allocate(chunk->capacity / PANEL_ROWS, layout->panel_bytes);
-    return chunk->panels != NULL;
+    return has_memory;
 }
 
 static void share_chunks(dense_chunk *const *chunks, size_t count, shelf *s) {
@@ -117,7 +118,7 @@ static void set_rows(dense_table *table, size_t rows) {
     table->base.rows = rows;
     rows = rows > table->tail_start ? rows : table->sealed_end;
     table->whole.base.rows = layout->rows = rows;
-    layout->coded_rows = s && s->chunks[0]->panels ? rows - rows % PANEL_ROWS : 0;
+    layout->coded_rows = s && s->chunks[0]->planes[HIGH_PLANE] ? rows - rows % PANEL_ROWS : 0;
     layout->chunk_count = divide_up(rows, (size_t)1 << layout->chunk_shift);
 }
 
@@ -168,9 +169,12 @@ static void code_step(void *context, size_t index, size_t worker) {
     size_t end = min_size(first + STEP_PANELS * PANEL_ROWS, layout->coded_rows);
     for (size_t row = first; row < end; row += PANEL_ROWS) {
         size_t chunk = row >> layout->chunk_shift;
-        size_t panel = (row - (chunk << layout->chunk_shift)) / PANEL_ROWS;
-        void *bytes = view->chunks[chunk]->panels + panel * layout->panel_bytes;
-        dense_code_panel(coding->isa, layout, view->frame, dense_row(&view->base, row), bytes);
+        char *panels[DENSE_PLANES];
+        for (dense_plane p = 0; p < DENSE_PLANES; p++) {
+            panels[p] = view->chunks[chunk]->planes[p] +
+                        dense_plane_bytes(layout, p, row - (chunk << layout->chunk_shift));
+        }
+        dense_code_panel(coding->isa, layout, view->frame, dense_row(&view->base, row), panels);
     }
 }
 
@@ -347,8 +351,10 @@ size_t dense_host_bytes(const vector_view *view) {
     size_t bytes = 0;
     for (size_t i = dense->shelf ? dense->shelf->count : 0; i-- > 0 && !dense->chunks[i]->file;) {
         const dense_chunk *chunk = dense->chunks[i];
-        bytes += chunk->capacity * view->size * sizeof(float) +
-                 (chunk->panels ? chunk->capacity / PANEL_ROWS * dense->layout.panel_bytes : 0);
+        bytes += chunk->capacity * view->size * sizeof(float);
+        for (dense_plane p = 0; p < DENSE_PLANES && chunk->planes[p]; p++) {
+            bytes += dense_plane_bytes(&dense->layout, p, chunk->capacity);
+        }
     }
     return bytes;
 }

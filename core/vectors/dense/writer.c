@@ -18,7 +18,7 @@ typedef struct {
     bool is_coded, has_frame, is_frame_checked;
     dense_frame frame;
     double spread;
-    buffer batch, panels;
+    buffer batch, planes[DENSE_PLANES];
     float room[]; /* for the frame, and for a rival */
 } dense_writer;
 
@@ -46,7 +46,8 @@ status dense_create_writer(task *t, const vector_spec *spec, const vector_part *
 void dense_destroy_writer(vector_writer *base) {
     dense_writer *w = (dense_writer *)base;
     buffer_free(&w->batch);
-    buffer_free(&w->panels);
+    buffer_free(&w->planes[HIGH_PLANE]);
+    buffer_free(&w->planes[LOW_PLANE]);
     memory_free(w);
 }
 
@@ -99,9 +100,12 @@ static void code_step(void *context, size_t index, size_t worker) {
     const batch *b = context;
     const dense_layout *layout = &b->writer->layout;
     for (size_t i = index * STEP_PANELS; i < min_size((index + 1) * STEP_PANELS, b->panels); i++) {
+        char *panels[DENSE_PLANES];
+        for (dense_plane p = 0; p < DENSE_PLANES; p++) {
+            panels[p] = b->writer->planes[p].data + i * layout->panel_bytes[p];
+        }
         dense_code_panel(b->writer->isa, layout, &b->writer->frame,
-                         b->cells + i * PANEL_ROWS * layout->size,
-                         (void *)(b->writer->panels.data + i * layout->panel_bytes));
+                         b->cells + i * PANEL_ROWS * layout->size, panels);
     }
 }
 
@@ -112,12 +116,17 @@ static status write_panels(task *t, dense_writer *w, vector_sink to, const void 
         check_frame(w, cells, rows);
     }
     batch b = {w, cells, divide_up(rows, PANEL_ROWS)};
-    size_t bytes = b.panels * w->layout.panel_bytes;
-    if (!buffer_room(&w->panels, bytes)) {
-        return fail_memory(t);
+    for (dense_plane p = 0; p < DENSE_PLANES; p++) {
+        if (!buffer_room(&w->planes[p], dense_plane_bytes(&w->layout, p, rows))) {
+            return fail_memory(t);
+        }
     }
     parallel_for(t, divide_up(b.panels, STEP_PANELS), code_step, &b);
-    return section_write(t, to.file, to.first + DENSE_PANEL_SECTION, w->panels.data, bytes);
+    for (dense_plane p = 0; p < DENSE_PLANES; p++) {
+        TRY(section_write(t, to.file, to.first + DENSE_FIRST_PLANE_SECTION + p, w->planes[p].data,
+                          dense_plane_bytes(&w->layout, p, rows)));
+    }
+    return STATUS_OK;
 }
 
 status dense_write_rows(task *t, vector_writer *base, vector_sink to, const void *cells,
