@@ -8,7 +8,7 @@
 /* X(name) stands for fuzz_name(), whose seeds are in corpus/name. */
 #define FUZZ_TARGETS(X) FILE_TARGETS(X) REQUEST_TARGETS(X)
 #define FILE_TARGETS(X)                                                                            \
-    X(csv) X(fvecs) X(gzip) X(json_lines) X(model) X(npy) X(npz) X(snapshot) X(word2vec)
+    X(csv) X(fvecs) X(gzip) X(json_lines) X(model) X(npy) X(npz) X(segment) X(snapshot) X(word2vec)
 #define REQUEST_TARGETS(X) X(chord) X(filter) X(json) X(number) X(phrase)
 
 typedef status fuzz_target(task *t, span input);
@@ -24,6 +24,9 @@ void require_payload(task *t, span text);
 
 /* An empty data folder and its catalog, which both go when the task finishes. */
 status fuzz_catalog(task *t, const char **folder, catalog **out);
+
+/* Restores a snapshot file as "c". If that is not refused, aborts unless each point can be read. */
+status fuzz_restore(task *t, catalog *cat, const char *path);
 
 /* libFuzzer's entry. The variable AKIN_FUZZ_TARGET chooses the target. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

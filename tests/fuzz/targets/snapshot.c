@@ -57,12 +57,30 @@ static void check_point(task *t, const snapshot *s, uint32_t slot) {
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
         const vector_field *field = snapshot_field_at(s, i);
         uint32_t row = snapshot_row_of_slot(s, field, slot);
-        uint32_t cells[MOST_CELLS];
+        span cells[MOST_CELLS]; /* room for a row of any kind */
         if (row != NO_ROW) {
             require(row < field->view->rows && snapshot_slot_of_row(s, field, row) == slot);
             field->view->kind->read(field->view, row, 1, cells);
+            require(vector_rows_are_sound(&field->spec, cells, 1));
         }
     }
+}
+
+status fuzz_restore(task *t, catalog *cat, const char *path) {
+    TRY(catalog_restore(t, cat, "c", path));
+    collection *c = NULL;
+    const snapshot *s = NULL;
+    uint32_t *slots = NULL;
+    size_t count = 0;
+    require(catalog_find(t, cat, "c", &c) == STATUS_OK);
+    require(collection_snapshot(t, c, &s) == STATUS_OK);
+    TRY(snapshot_slots_by_id(t, s, &(id_range){.limit = snapshot_slot_count(s) + 1}, &slots,
+                             &count));
+    require(count == snapshot_point_count(s));
+    for (size_t i = 0; i < count; i++) {
+        check_point(t, s, slots[i]);
+    }
+    return STATUS_OK;
 }
 
 status fuzz_snapshot(task *t, span input) {
@@ -71,18 +89,5 @@ status fuzz_snapshot(task *t, span input) {
     catalog *cat = NULL;
     require(fuzz_catalog(t, &folder, &cat) == STATUS_OK);
     TRY(write_file(t, folder, input, &path));
-    TRY(catalog_restore(t, cat, "c", path));
-
-    collection *c = NULL;
-    const snapshot *s = NULL;
-    uint32_t *slots = NULL;
-    size_t count = 0;
-    TRY(catalog_find(t, cat, "c", &c));
-    TRY(collection_snapshot(t, c, &s));
-    TRY(snapshot_slots_by_id(t, s, &(id_range){.limit = input.size + 1}, &slots, &count));
-    require(count == snapshot_point_count(s));
-    for (size_t i = 0; i < count; i++) {
-        check_point(t, s, slots[i]);
-    }
-    return STATUS_OK;
+    return fuzz_restore(t, cat, path);
 }
