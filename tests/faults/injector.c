@@ -14,6 +14,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tests/faults/sync_recorder.h"
+
 typedef enum {
     CALL_ALLOCATE = 1,
     CALL_THREAD = 2,
@@ -28,6 +30,7 @@ static struct {
     atomic_int calls_left; /* until the one that fails */
     atomic_int failure;
     atomic_int struck; /* the kinds that have failed */
+    atomic_int syncs;  /* that have been recorded */
 } * orders;
 
 static bool must_fail(call_kind kind) {
@@ -103,8 +106,16 @@ int rename(const char *from, const char *to) {
 
 /* Only a power cut could tell a real sync from none, so the tests do not wait for one. */
 int fsync(int file) {
-    (void)file;
-    return must_fail(CALL_SYNC) ? -1 : 0;
+    if (must_fail(CALL_SYNC)) {
+        return -1;
+    }
+    record_sync(file, &orders->syncs);
+    return 0;
+}
+
+int sync_file_range(int file, off64_t at, off64_t size, unsigned flags) {
+    (void)file, (void)at, (void)size, (void)flags;
+    return 0;
 }
 
 int fdatasync(int file) {

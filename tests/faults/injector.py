@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import numpy as np
 
 from tests.support.daemon import BUILD, Daemon
 
-KINDS, CALLS_LEFT, FAILURE, STRUCK = range(4)
+KINDS, CALLS_LEFT, FAILURE, STRUCK, SYNCS = range(5)
+MOST_STEPS = int(os.environ.get("AKIN_FAULT_STEPS", "100"))
+NEVER = 10**9
 
 
 class Call(enum.IntFlag):
@@ -18,6 +21,9 @@ class Call(enum.IntFlag):
     WRITE = 4
     SYNC = 8
     SQLITE_ALLOCATE = 16
+
+
+MEMORY, DISK = Call.ALLOCATE | Call.THREAD, Call.WRITE | Call.SYNC
 
 
 class Failure(enum.IntEnum):
@@ -32,7 +38,7 @@ class FaultyDaemon(Daemon):
     def __init__(self, folder: Path) -> None:
         flags = ["--backend", "cpu", "--threads", "2", "--log-level", "debug"]
         super().__init__(folder, flags, {"INJECTOR_ORDERS": str(folder / "orders")})
-        self.orders = np.memmap(folder / "orders", np.int32, "w+", shape=4)
+        self.orders = np.memmap(folder / "orders", np.int32, "w+", shape=5)
 
     @contextlib.contextmanager
     def failing(self, kinds: Call, nth: int, failure: Failure) -> Iterator[None]:
@@ -45,6 +51,10 @@ class FaultyDaemon(Daemon):
 
     def calls_left(self) -> int:
         return int(self.orders[CALLS_LEFT])
+
+    def syncs(self) -> int:
+        """How many have been recorded, by this process and those before it."""
+        return int(self.orders[SYNCS])
 
     def struck(self) -> Call:
         """The kinds of call that failed under the last orders."""

@@ -2,7 +2,7 @@
 
 Every round works on a fresh copy of one collection or decoder. A request must give the answer and
 the state that it gives undisturbed, or a clean error and the state before it. A request with more
-than AKIN_FAULT_STEPS steps is sampled evenly.
+than AKIN_FAULT_STEPS steps is sampled evenly, and one with megabytes of data more thinly.
 """
 
 import io
@@ -11,6 +11,7 @@ import json
 import math
 import os
 import shutil
+import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,13 +20,10 @@ import numpy as np
 import pytest
 import requests
 
-from tests.faults.injector import Call, Failure, FaultyDaemon
-from tests.support.daemon import Daemon
+from tests.faults.injector import DISK, MEMORY, MOST_STEPS, NEVER, Call, Failure, FaultyDaemon
 from tests.support.forests import DATA
 from tests.support.wire import eventually
 
-MOST_STEPS = int(os.environ.get("AKIN_FAULT_STEPS", "100"))
-NEVER = 10**9
 ROWS = np.random.default_rng(0).integers(0, 5, (12, 4)).astype(np.float32)
 QUERIES = ROWS[:2]
 TAGGED = {"must": {"key": "tag", "match": {"any": ["t0", "new"]}}}
@@ -45,6 +43,7 @@ DECODER = {
 }
 SPIKES = {"time_bin_edges": [0, 1, 2], "electrodes": [{"spike_times": [1.5], "marks": [[80, 90]]}]}
 TRACK = {"position": [[3], [4]], "position_time": [3, 4]}
+PAST_THE_LOG = {"x": "x" * (4 << 20)}
 INDEX = {"type": "ivf_pq", "lists": 2}
 
 
@@ -73,6 +72,12 @@ def bloated(akin, path):
     """Deleting point 99 starts a compaction."""
     indexed(akin, path)
     akin.put(f"{path}/points", {"points": [point(99) | {"payload": {"x": "x" * (1 << 20)}}]})
+
+
+def sealed(akin, path):
+    """Restored, this is one segment, and deleting point 99 starts a merge."""
+    dense(akin, path)
+    akin.put(f"{path}/points", {"points": [point(99) | {"payload": PAST_THE_LOG}]})
 
 
 def forest(akin, path):
@@ -106,20 +111,34 @@ class Case:
     kind: str = "collections"
     writes: bool = True
     shown_by: str | None = None  # a route to GET, for state that a search does not show
+    compacts: bool = False  # into one segment, in the background
+    is_large: bool = False  # it has segments, so only its deaths are not sampled thinly
+    uploads: Callable | None = None  # builds a collection, whose snapshot is the body
 
 
 def reading(build, request, body, **options):
     return Case(build, f"POST {request}", body, writes=False, **options)
 
 
-SNAPSHOT = object()
+def lines_of(points):
+    return "".join(json.dumps(p) + "\n" for p in points).encode()
+
+
+def two_segments():
+    """The first is cut at 8 MiB, and the second replaces points that were there."""
+    payload = {"tag": "new", "x": "x" * 4100}
+    ids = range(2059, 5, -1)
+    return lines_of({"id": n, "vector": [n % 5, 1, 2, 3], "payload": payload} for n in ids)
+
+
+NDJSON = "application/x-ndjson"
 EDITS = [
     {"upsert": {"points": [point(20, "new")]}},
     {"set_payload": {"filter": TAGGED, "payload": {"seen": True}}},
     {"update_vectors": {"points": [{"id": 1, "vector": ROWS[7]}]}},
     {"delete": {"filter": MIXED}},
 ]
-LINES = "".join(json.dumps(point(n) | {"vector": [n, 1, 2, 3]}) + "\n" for n in (2, 30)).encode()
+LINES = lines_of(point(n) | {"vector": [n, 1, 2, 3]} for n in (2, 30))
 CASES = {
     "create": Case(None, "PUT ", {"vectors": {"size": 4, "distance": "Dot"}}),
     "drop": Case(dense, "DELETE "),
@@ -130,15 +149,32 @@ CASES = {
         dense, "PUT /index", {"field_name": "tag", "field_schema": "keyword"}, shown_by=""
     ),
     "import-npy": Case(dense, "POST /points/import?first_id=10", ROWS),
-    "import-lines": Case(dense, "POST /points/import", LINES, "application/x-ndjson"),
+    "import-lines": Case(dense, "POST /points/import", LINES, NDJSON),
     "import-csv": Case(dense, "POST /points/import?mode=merge", b"id,tag\n1,new\n", "text/csv"),
     "import-npz": Case(dense, "POST /points/import", deflated(ROWS), "application/x-npz"),
     "import-words": Case(dense, "POST /points/import", b"1 4\nthe 1 2 3 4\n", "text/x-word2vec"),
     "train": Case(dense, "PUT /vector-index?wait=true", INDEX, shown_by="/vector-index/codebooks"),
     "model": Case(forest, "PUT /model", two_trees(), shown_by="/model"),
     "snapshot": Case(dense, "POST /snapshots"),
-    "restore": Case(leaves, "POST /snapshots/upload", SNAPSHOT),
-    "compaction": Case(bloated, "POST /points/delete", {"points": [99]}),
+    "restore": Case(leaves, "POST /snapshots/upload", uploads=indexed),
+    "seal": Case(bloated, "POST /points/delete", {"points": [99]}, compacts=True),
+    "merge": Case(
+        sealed,
+        "POST /points/batch",
+        {"operations": [*EDITS, {"delete": {"points": [99]}}]},
+        compacts=True,
+        is_large=True,
+    ),
+    "import-segments": Case(leaves, "POST /points/import", two_segments(), NDJSON, is_large=True),
+    "import-segments-merge": Case(
+        dense,
+        "POST /points/import?mode=merge",
+        lines_of([{"id": 1, "payload": {"tag": "new"} | PAST_THE_LOG}]),
+        NDJSON,
+        is_large=True,
+    ),
+    "restore-segments": Case(None, "POST /snapshots/upload", uploads=sealed, is_large=True),
+    "drop-segments": Case(sealed, "DELETE ", is_large=True),
     "fit": Case(None, "PUT ", DECODER, kind="decoders"),
     "append": Case(
         decoder, "POST /append", TRACK | {"electrodes": SPIKES["electrodes"]}, kind="decoders"
@@ -161,7 +197,6 @@ CASES = {
 }
 WRITES = [name for name, case in CASES.items() if case.writes]
 HEAP_NOISE = 256  # malloc rounds the blocks of /stats itself differently from time to time
-MEMORY, DISK = Call.ALLOCATE | Call.THREAD, Call.WRITE | Call.SYNC
 
 
 def outcome(reply):
@@ -173,7 +208,7 @@ class Sweep:
         self.akin, self.name, self.case = akin, name, CASES[name]
         self.error = ""
         self.paths = (f"/{self.case.kind}/n{n}" for n in itertools.count())
-        self.body = self.snapshot_of(indexed) if self.case.body is SNAPSHOT else self.case.body
+        self.body = self.snapshot_of(self.case.uploads) if self.case.uploads else self.case.body
         self.start = self.case.build and self.snapshot_of(self.case.build)
         path = self.fresh()
         self.before = self.state(path)
@@ -220,14 +255,26 @@ class Sweep:
         if reply.status_code != 200:
             self.error = reply.json()["status"]["error"]
             return reply.status_code
-        if self.name == "compaction":
-            eventually(lambda: self.has_compaction_ended(path))
+        if self.case.compacts:
+            eventually(lambda: self.has_logged(path, "compact"))
         return True if self.name in ("train", "snapshot") else outcome(reply)
 
-    def has_compaction_ended(self, path):
+    def has_logged(self, path, words):
         has_died = self.akin.process.poll() is not None
-        line = f'"{path.split("/")[-1]}": compact'
-        return has_died or Call.THREAD in self.akin.struck() or line in self.akin.log()
+        return has_died or f'"{path.split("/")[-1]}": {words}' in self.akin.log()
+
+    def is_tidy(self, path, is_written):
+        """With no help, compaction has finished, and each file that is left is in use."""
+        name = path.split("/")[-1]
+        usage = self.akin.get("/stats")["collections"].get(name, {"segments": 0})
+        if self.case.compacts and is_written and (usage["segments"], usage["dead_rows"]) != (1, 0):
+            return False
+        files = (self.akin.data / "collections").glob(f"{name}.segments/*.segment")
+        return len(list(files)) == usage["segments"] and not any((self.akin.data / "tmp").iterdir())
+
+    def await_tidy(self, path, is_written):
+        if self.case.compacts or self.case.is_large:
+            eventually(lambda: self.is_tidy(path, is_written))
 
     def steps(self, kinds, most):
         path = self.fresh()
@@ -253,19 +300,34 @@ def holdings(akin):
     return [file for file in files if str(akin.data) in file], list((akin.data / "tmp").iterdir())
 
 
+def copy_as_if_killed(akin, folder):
+    def copy(source, target):
+        (os.link if source.endswith(".segment") else shutil.copyfile)(source, target)
+
+    akin.process.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, akin.process.pid, os.WSTOPPED)
+        shutil.copytree(akin.data, folder, copy_function=copy)
+    finally:
+        akin.process.send_signal(signal.SIGCONT)
+
+
 def heap_bytes(akin):
     return akin.get("/stats")["memory"]["host_bytes"]
 
 
 def check_each_step(akin, name, kinds, codes, most=MOST_STEPS):
     sweep = Sweep(akin, name)
-    steps = sweep.steps(kinds, most)
+    thinning = (8 if kinds == DISK else 20) if sweep.case.is_large else 1
+    steps = sweep.steps(kinds, math.ceil(most / thinning))
     held, most_heap = holdings(akin), heap_bytes(akin) + HEAP_NOISE
     allowed_after_a_crash = {}
     for failure, code in zip([Failure.ONCE, Failure.FROM_THEN_ON], codes, strict=True):
         for path, answer in sweep.rounds(kinds, failure, steps):
             where = f"{path}, {failure.name}, {akin.struck()!r}"
             assert answer in (sweep.answer, code), f"{where}: {answer} {sweep.error}"
+            if not (name == "drop-segments" and Call.SYNC in akin.struck()):
+                sweep.await_tidy(path, answer == sweep.answer)
             if answer != sweep.answer:
                 assert sweep.state(path) == sweep.before, f"{where}: {sweep.error}"
                 if failure == Failure.FROM_THEN_ON and sweep.case.writes:
@@ -276,10 +338,9 @@ def check_each_step(akin, name, kinds, codes, most=MOST_STEPS):
             assert sweep.state(path) == sweep.after, where
             allowed_after_a_crash[path] = [sweep.after]
 
-    # A copy of an idle daemon's folder is what kill -9 would leave.
-    survivor = Daemon(akin.data.parent / "survivor", ["--backend", "cpu"])
+    survivor = FaultyDaemon(akin.data.parent / "survivor")
     if sweep.case.writes:
-        shutil.copytree(akin.data, survivor.data)
+        copy_as_if_killed(akin, survivor.data)
         with survivor:
             for path, allowed in allowed_after_a_crash.items():
                 assert sweep.state(path, survivor) in allowed, path
@@ -304,7 +365,7 @@ def test_each_allocation(faulty, name):
     check_each_step(faulty, name, MEMORY, [503, 503])
 
 
-@pytest.mark.parametrize("name", [name for name in WRITES if name != "drop"])
+@pytest.mark.parametrize("name", [name for name in WRITES if "drop" not in name])
 def test_each_allocation_of_sqlite(faulty, name):
     check_each_step(faulty, name, Call.SQLITE_ALLOCATE, [503, 503], math.ceil(MOST_STEPS / 10))
 
@@ -322,5 +383,7 @@ def test_death_at_each_disk_call(faulty, name):
         faulty.kill()
         faulty.start()
         allowed = [sweep.after] if answer == sweep.answer else [sweep.before, sweep.after]
-        assert sweep.state(path) in allowed
+        state = sweep.state(path)
+        assert state in allowed
+        sweep.await_tidy(path, state == sweep.after)
         faulty.delete(path)

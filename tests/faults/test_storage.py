@@ -3,10 +3,12 @@
 import contextlib
 import itertools
 import resource
+import shutil
 import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,6 +29,33 @@ def count(akin, path):
 
 def file_of(akin, name):
     return akin.data / "collections" / f"{name}.akin"
+
+
+def files_of(akin, name):
+    found = (akin.data / "collections").rglob("*")
+    mine = (f for f in found if f.stem == name or f.parent.name == f"{name}.segments")
+    return {file.name: file.stat().st_size for file in mine if file.is_file()}
+
+
+def stored_bytes(akin, name):
+    return sum(files_of(akin, name).values())
+
+
+def problems(akin):
+    health = akin.get("/health")
+    assert health["status"] == ("degraded" if health["problems"] else "ok")
+    return "\n".join(health["problems"])
+
+
+@contextlib.contextmanager
+def disk_full(akin, file_bytes):
+    """No file can grow past this size."""
+    _, most = resource.prlimit(akin.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(akin.process.pid, resource.RLIMIT_FSIZE, (file_bytes, most))
+    try:
+        yield
+    finally:
+        resource.prlimit(akin.process.pid, resource.RLIMIT_FSIZE, (most, most))
 
 
 def usage(akin, name):
@@ -108,7 +137,8 @@ def test_kill_during_an_import_leaves_none_of_it(start_akin):
     assert akin.post(f"{path}/points/import", rows_of(5))["first_id"] == expected
     akin.restart()
     assert count(akin, path) == expected + 5
-    assert file_of(akin, "c").stat().st_size < expected * SIZE * 5 + (1 << 20)
+    assert stored_bytes(akin, "c") < expected * SIZE * 7 + (1 << 20)
+    assert not any((akin.data / "tmp").iterdir())
 
 
 @pytest.mark.concurrent
@@ -121,7 +151,9 @@ def test_overwrites_keep_disk_and_memory_flat(start_akin):
         akin.post(f"{path}/points/import?first_id=0", rows)
     wait_until(lambda: usage(akin, "c")["dead_rows"] == 0 and not is_compacting(akin))
     assert usage(akin, "c")["host_bytes"] < 1.2 * first["host_bytes"]
-    assert file_of(akin, "c").stat().st_size < 1.2 * rows.nbytes
+    akin.restart()
+    # The rows, their compact copy of a quarter, and the ids.
+    assert stored_bytes(akin, "c") < 1.5 * rows.nbytes
     akin.delete(path)
     assert not any((akin.data / "collections").iterdir())
 
@@ -129,11 +161,14 @@ def test_overwrites_keep_disk_and_memory_flat(start_akin):
 def test_leaves_are_stored_narrow(start_akin):
     akin = start_akin()
     leaves = np.random.default_rng(0).integers(0, 200, (4000, 256))
-    akin.load("bytes", leaves, "Leaf")
-    akin.load("words", leaves + 1000, "Leaf")
+    logged = leaves[:3500]
+    akin.load("bytes", logged, "Leaf")
+    akin.load("words", logged + 1000, "Leaf")
+    akin.load("sealed", leaves + 100_000, "Leaf")
     akin.stop()
-    assert file_of(akin, "bytes").stat().st_size < 1.25 * leaves.size
-    assert file_of(akin, "words").stat().st_size < 2.25 * leaves.size
+    assert stored_bytes(akin, "bytes") < 1.25 * logged.size
+    assert stored_bytes(akin, "words") < 2.25 * logged.size
+    assert stored_bytes(akin, "sealed") < 2.25 * leaves.size
 
 
 DAMAGE = {
@@ -158,6 +193,7 @@ def test_a_damaged_collection_is_reported_and_left_alone(start_akin):
     for name in DAMAGE:
         assert "damaged" in usage(akin, name)["damage"]
         assert f'collection "{name}" did not load' in akin.log()
+        assert f"collection '{name}' is damaged: {usage(akin, name)['damage']}" in problems(akin)
         assert "damaged" in akin.refused(500, "POST", f"/collections/{name}/points/count", {})
         akin.refused(
             409, "PUT", f"/collections/{name}", {"vectors": {"size": 1, "distance": "Dot"}}
@@ -167,6 +203,9 @@ def test_a_damaged_collection_is_reported_and_left_alone(start_akin):
         assert file_of(akin, name).read_bytes() == contents
     assert akin.delete("/collections/empty") is True
     assert count(akin, akin.load("empty", rows_of(3), "Dot")) == 3
+    for name in DAMAGE:
+        akin.delete(f"/collections/{name}")
+    assert not problems(akin)
 
 
 def test_leftover_files_do_not_stop_it(start_akin):
@@ -180,6 +219,20 @@ def test_leftover_files_do_not_stop_it(start_akin):
     assert akin.get("/collections")["collections"] == [{"name": "c"}]
     assert count(akin, path) == count(akin, akin.load("d", rows_of(3), "Dot")) == 3
     assert not any((akin.data / "tmp").iterdir())
+
+
+def test_segments_outlast_the_moving_of_their_file(start_akin):
+    akin = start_akin()
+    path = akin.load("c", rows_of(20_000), "Dot")
+    akin.stop()
+    file_of(akin, "c").rename(file_of(akin, "d"))
+    akin.start()
+    assert "missing" in akin.refused(500, "POST", "/collections/d/points/count", {})
+    assert "c.segments is left as it is" in akin.log()
+    akin.stop()
+    file_of(akin, "d").rename(file_of(akin, "c"))
+    akin.start()
+    assert count(akin, path) == 20_000
 
 
 def test_a_second_daemon_is_refused(start_akin, tmp_path):
@@ -212,21 +265,84 @@ def test_a_full_disk_refuses_writes_until_there_is_room(start_akin):
         point = {"id": 1000 + number, "vector": [number] * SIZE, "payload": {"x": "x" * 50_000}}
         return akin.send("PUT", f"{path}/points", {"points": [point]})
 
-    _, most = resource.prlimit(akin.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(akin.process.pid, resource.RLIMIT_FSIZE, (1 << 20, most))
-    stored = next(n for n in range(1000) if write(n).status_code != 200)
-    answer = akin.post(f"{path}/points/query", query)
-    assert len(answer["points"]) == 100 + stored
-    assert write(stored).status_code == 507
-    assert "disk is full" in akin.refused(507, "POST", f"{path}/points/import", rows_of(3000))
-    assert akin.post(f"{path}/points/query", query) == answer
+    with disk_full(akin, 1 << 20):
+        stored = next(n for n in range(1000) if write(n).status_code != 200)
+        answer = akin.post(f"{path}/points/query", query)
+        assert len(answer["points"]) == 100 + stored
+        assert write(stored).status_code == 507
+        assert "disk is full" in akin.refused(507, "POST", f"{path}/points/import", rows_of(3000))
+        assert akin.post(f"{path}/points/query", query) == answer
+        assert "the disk is full" in problems(akin)
 
-    resource.prlimit(akin.process.pid, resource.RLIMIT_FSIZE, (most, most))
     assert write(stored).status_code == 200
+    assert not problems(akin)
     answer = akin.post(f"{path}/points/query", query)
     akin.kill()
     akin.start()
     assert akin.post(f"{path}/points/query", query) == answer
+
+
+@pytest.mark.parametrize("is_log_damaged", [False, True])
+def test_a_merge_that_has_no_room_is_tried_again(start_akin, is_log_damaged):
+    akin = start_akin()
+    path = akin.load("c", rows_of(20_000), "Dot")
+    before = usage(akin, "c")["mapped_bytes"]
+    with disk_full(akin, 3 << 20):
+        akin.post(f"{path}/points/delete", {"points": list(range(5000))})
+        wait_until(lambda: "'c' cannot be compacted: the disk is full" in problems(akin))
+        # These stay in the log, and so are replayed over the merge's result.
+        akin.post(f"{path}/points/payload", {"points": [6000], "payload": {"x": "y" * 600_000}})
+        akin.post(f"{path}/points/delete", {"points": [5000]})
+        answer = akin.post(f"{path}/points/scroll", {"limit": 1001})
+        if is_log_damaged:
+            with (akin.data / "collections" / "c.akin-wal").open("r+b") as wal:
+                wal.seek(wal.read().index(b"y" * 1000) + 100_000)
+                wal.write(b"z")
+    wait_until(lambda: usage(akin, "c")["mapped_bytes"] < 0.9 * before and not problems(akin))
+    assert usage(akin, "c")["segments"] == 1 + is_log_damaged
+    assert akin.post(f"{path}/points/scroll", {"limit": 1001}) == answer
+    akin.restart()
+    assert akin.post(f"{path}/points/scroll", {"limit": 1001}) == answer
+
+
+def test_a_refused_import_leaves_nothing(start_akin):
+    akin = start_akin()
+    path = akin.load("c", rows_of(20_000), "Dot")
+    many = rows_of(100_000)
+
+    def holdings():
+        maps = Path(f"/proc/{akin.process.pid}/maps").read_text()
+        files = sorted(file for file in akin.data.rglob("*") if "akin" not in file.suffix)
+        return files, maps.count(str(akin.data)), usage(akin, "c")["importing_rows"]
+
+    def heap_bytes():
+        memory = akin.get("/stats")["memory"]
+        return memory["host_bytes"] - memory["sqlite_bytes"]
+
+    upload = f"{path}/points/import"
+    # What finding the highest id leaves in memory is the collection's own.
+    akin.refused(400, "POST", upload, np.full((1, SIZE), np.nan, np.float32))
+    before, heap = holdings(), heap_bytes()
+    akin.refused(400, "POST", upload, np.vstack([many, np.full((1, SIZE), np.nan, np.float32)]))
+    akin.refused(404, "POST", f"{upload}?mode=merge&first_id=0", many)
+    # The body fits, and its segment does not.
+    with disk_full(akin, 6 << 20):
+        assert "disk is full" in akin.refused(507, "POST", upload, many[:20_000])
+    assert holdings() == before
+    assert heap_bytes() < heap + 1024
+    assert akin.post(upload, rows_of(1))["first_id"] == 20_000
+
+
+@pytest.mark.heavy
+def test_more_indexed_collections_than_fit_in_memory_start(start_akin):
+    akin = start_akin("--max-memory", "64M")
+    path = akin.load("c0", rows_of(8000), "Dot")
+    akin.put(f"{path}/vector-index?wait=true", {"type": "ivf_flat", "lists": 2})
+    akin.stop()
+    for n in range(1, 40):
+        shutil.copyfile(file_of(akin, "c0"), file_of(akin, f"c{n}"))
+    akin.start()
+    assert [count(akin, f"/collections/c{n}") for n in range(40)] == [8000] * 40
 
 
 @pytest.mark.concurrent

@@ -1,7 +1,10 @@
 """Snapshots of collections and decoders, moved between daemons."""
 
+import contextlib
 import hashlib
 import itertools
+import json
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -104,6 +107,43 @@ def test_a_damaged_upload_replaces_nothing(akin):
     assert everything(akin, path) == before
     assert akin.get("/collections/never/exists") == {"exists": False}
     assert not any((akin.data / "tmp").iterdir())
+
+
+def test_an_uploaded_schema_is_never_ours(akin, other, tmp_path):
+    file = tmp_path / "forged"
+    file.write_bytes(download(akin, akin.load("forged", ROWS, "Dot"))[:-48])
+    with contextlib.closing(sqlite3.connect(file)) as forged:
+        forged.executescript("""
+            ALTER TABLE log RENAME TO old;
+            CREATE TABLE log(sequence INTEGER PRIMARY KEY, version INTEGER, checksum INTEGER,
+                changes BLOB, payloads BLOB UNIQUE ON CONFLICT IGNORE, cells BLOB);
+            INSERT INTO log SELECT * FROM old;
+        """)
+    other.post("/collections/forged/snapshots/upload", sealed(file.read_bytes()))
+    for daemon in [akin, other]:
+        for n in range(2):
+            daemon.put("/collections/forged/points", {"points": [{"id": n, "vector": [9] * 4}]})
+    other.restart()
+    assert b"IGNORE" not in (other.data / "collections" / "forged.akin").read_bytes()
+    found = everything(other, "/collections/forged")["points"]
+    assert [(p["id"], p["score"]) for p in found[:2]] == [(0, 36), (1, 36)]
+
+
+@pytest.mark.parametrize("padding", [0, 5 << 20], ids=["log", "segment"])
+def test_whatever_was_stored_can_be_restored(start_akin, padding):
+    """The payload is deeper than a request may be, by the time that it is restored."""
+    akin = start_akin("--max-nesting", 200)
+    path = akin.load("deep", ROWS, "Dot")
+    deep = json.loads('{"b":' * 125 + "1" + "}" * 125)
+    akin.post(f"{path}/points/payload", {"points": [0], "payload": deep, "key": "a.a.a.a.a"})
+    akin.post(f"{path}/points/payload", {"points": [1], "payload": {"x": "x" * padding}})
+    akin.flags = []
+    akin.restart()
+    name = akin.post(f"{path}/snapshots")["name"]
+    akin.delete(path)
+    akin.put(f"{path}/snapshots/recover", {"location": name})
+    akin.restart()
+    assert akin.get(f"{path}/points/0")["payload"]["a"]["a"]["a"]["a"]["a"] == deep
 
 
 def test_the_official_client_lists_recovers_and_deletes(akin):

@@ -1,21 +1,27 @@
-"""Writes a small data folder, and what it answers, for later versions to be tested against.
+"""Writes a data folder as kill -9 leaves it, and its answers, to test later versions against.
 
 Run it once for each new format: python -m tests.support.format_sample tests/data/format-N
+It writes format-N.tar.xz, with the daemon of AKIN_BUILD_DIR.
 """
 
+import contextlib
 import json
 import shutil
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import requests
 
 from tests.support.daemon import ROOT, Daemon
 
 POINTS, FOREST = "/collections/points", "/collections/forest"
+LARGE, UNFINISHED = "/collections/large", "/collections/unfinished"
+INDEXES = {"Cosine": "ivf_flat", "Dot": "pq"}
 LEAF_DATA = ROOT / "tests" / "data" / "leaf"
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
 
@@ -44,9 +50,43 @@ def write_points(akin: Daemon) -> None:
     akin.put(f"{POINTS}/vector-index?wait=true", {"using": "dense", "type": "ivf_pq", "lists": 2})
 
 
+def write_large(akin: Daemon) -> None:
+    """Too much for a log, and its vectors are each in an order of their own."""
+    rows = np.random.default_rng(2).integers(1, 9, (40, 4)).tolist()
+    akin.put(LARGE, {"vectors": {d: {"size": 4, "distance": d} for d in INDEXES}})
+    padding = {"x": "x" * 120_000}
+    parts = [
+        (
+            "replace",
+            [{"id": n, "vector": {"Dot": rows[n % 9]}, "payload": padding} for n in range(40)],
+        ),
+        ("merge", [{"id": 39 - n, "vector": {"Cosine": rows[n % 7]}} for n in range(39)]),
+    ]
+    for mode, points in parts:
+        lines = "\n".join(map(json.dumps, points)).encode()
+        headers = {"Content-Type": "application/x-ndjson"}
+        akin.post(f"{LARGE}/points/import?mode={mode}", lines, headers=headers)
+    for vector, index in INDEXES.items():
+        akin.put(f"{LARGE}/vector-index?wait=true", {"using": vector, "type": index})
+    akin.post(f"{LARGE}/points/payload", {"points": [4], "payload": {"k": 1}})
+    akin.post(f"{LARGE}/points/delete", {"points": [5]})
+
+
+def kill_in_an_import(akin: Daemon) -> None:
+    def send() -> None:
+        with contextlib.suppress(requests.RequestException):
+            akin.send("POST", f"{UNFINISHED}/points/import", np.ones((100_000, 1024), np.float32))
+
+    threading.Thread(target=send).start()
+    while akin.get("/stats")["collections"]["unfinished"]["importing_rows"] == 0:
+        time.sleep(0.001)
+    akin.kill()
+
+
 def write_others(akin: Daemon) -> None:
     akin.load("forest", np.load(LEAF_DATA / "xgb_cat_leaves.npy")[:5], "Leaf")
     akin.put(f"{FOREST}/model", (LEAF_DATA / "xgb_cat_model.json").read_bytes())
+    akin.load("unfinished", np.ones((2, 1024), np.float32), "Dot")
     akin.put("/voicings/bass", {"instrument": "bass", "max_fret": 1})
     samples = {"position": [[0.5], [2.5], [4.5]], "position_time": [0, 0.002, 0.004]}
     electrode = {"mark_std": 24, "marks": [[80, 95]], "spike_times": [0.001]}
@@ -56,11 +96,15 @@ def write_others(akin: Daemon) -> None:
 
 def questions() -> list[tuple[str, str, Any]]:
     whole = {"query": [1, 0, 1, 2], "limit": 100, "with_payload": True, "with_vector": True}
+    small = whole | {"with_payload": ["k"]}
     features = np.nan_to_num(np.load(LEAF_DATA / "xgb_cat_features.npy")[0]).tolist()
     return [
         ("POST", f"{POINTS}/points/query", whole | {"using": "dense", "params": {"exact": True}}),
         ("POST", f"{POINTS}/points/query", whole | {"using": "leaves"}),
         ("GET", f"{POINTS}/vector-index/codebooks?using=dense", None),
+        *(("POST", f"{LARGE}/points/query", small | {"using": using}) for using in INDEXES),
+        *(("GET", f"{LARGE}/vector-index/codebooks?using={using}", None) for using in INDEXES),
+        ("POST", f"{UNFINISHED}/points/count", {}),
         ("POST", f"{FOREST}/points/query", {"query": {"features": features}}),
         ("GET", "/voicings/bass/search?like=0110&limit=1", None),
         ("POST", "/decoders/track/intensity", {"queries": [[90, 90]]}),
@@ -80,17 +124,17 @@ def main(sample: Path) -> None:
         Daemon(Path(folder), ["--backend", "cpu", "--log-level", "debug"]) as akin,
     ):
         write_points(akin)
+        write_large(akin)
         write_others(akin)
         lines = [
             json.dumps([*asked, stored_part(akin.call(*asked))]) + "\n" for asked in questions()
         ]
-        name = akin.post(f"{POINTS}/snapshots")["name"]
-        snapshot = akin.send("GET", f"{POINTS}/snapshots/{name}").content
-        akin.stop()
-        for kind in ["collections", "decoders"]:
-            shutil.copytree(akin.data / kind, sample / "data" / kind)
-        (sample / "answers.jsonl").write_text("".join(lines))
-        (sample / "points.snapshot").write_bytes(snapshot)
+        for path in [POINTS, LARGE, FOREST, "/collections/bass", "/decoders/track"]:
+            akin.post(f"{path}/snapshots")
+        kill_in_an_import(akin)
+        akin.log_path.unlink()
+        (Path(folder) / "answers.jsonl").write_text("".join(lines))
+        shutil.make_archive(str(sample.resolve()), "xztar", folder)
 
 
 if __name__ == "__main__":
