@@ -15,6 +15,7 @@ enum { VERIFIED_AT_START_BYTES = 32 << 20, MIGRATION_RESERVE_BYTES = 128 << 20 }
 struct catalog {
     collection_host host;
     registry *names;
+    alias_table *aliases;
     int folder_lock;
     drop_listener *on_drop;
     void *listener;
@@ -89,7 +90,8 @@ static status start(task *t, catalog *cat) {
     TRY(work_queue_create(t, &cat->host.queues.compactions));
     TRY(work_queue_create(t, &cat->host.queues.indexing));
     TRY(registry_create(t, &collection_type, &cat->names));
-    return registry_load(t, cat->names, cat->folder, load_stored, cat);
+    TRY(registry_load(t, cat->names, cat->folder, load_stored, cat));
+    return aliases_open(t, cat->folder, cat->names, &cat->aliases);
 }
 
 status catalog_open(task *t, const catalog_options *options, catalog **out) {
@@ -127,6 +129,7 @@ void catalog_close(catalog *cat) {
         return;
     }
     registry_visit(cat->names, close_collection);
+    aliases_close(cat->aliases);
     registry_destroy(cat->names);
     work_queue_destroy(cat->host.queues.compactions);
     work_queue_destroy(cat->host.queues.indexing);
@@ -141,7 +144,7 @@ void catalog_listen(catalog *cat, drop_listener *on_drop, void *listener) {
     cat->listener = listener;
 }
 
-status catalog_find(task *t, catalog *cat, const char *name, collection **out) {
+static status find_named(task *t, catalog *cat, const char *name, collection **out) {
     /* One that is replaced while it is unloaded is looked for again. */
     for (;;) {
         void *found = NULL;
@@ -153,6 +156,26 @@ status catalog_find(task *t, catalog *cat, const char *name, collection **out) {
         }
         TRY(task_check(t));
     }
+}
+
+status catalog_find(task *t, catalog *cat, const char *name, collection **out) {
+    /* An alias may be switched, and its old collection dropped, between the two steps. */
+    for (const char *tried = NULL;;) {
+        const char *resolved = NULL;
+        TRY(aliases_resolve(t, cat->aliases, name, &resolved));
+        if (tried && strcmp(tried, resolved) == 0) {
+            return STATUS_NOT_FOUND;
+        }
+        status result = find_named(t, cat, resolved, out);
+        if (result != STATUS_NOT_FOUND) {
+            return result;
+        }
+        tried = resolved;
+    }
+}
+
+alias_table *catalog_aliases(catalog *cat) {
+    return cat->aliases;
 }
 
 status catalog_list(task *t, catalog *cat, catalog_entry **entries, size_t *count) {
@@ -227,6 +250,7 @@ static status create(task *t, catalog *cat, const collection_plan *plan) {
     if (claim.exists) {
         return fail(t, STATUS_EXISTS, "Wrong input: Collection `%s` already exists!", plan->name);
     }
+    TRY(aliases_make_way(t, cat->aliases, plan->name));
     TRY(layout_encode(t, plan->vectors, plan->vector_count, &layout_bytes));
     TRY(draft_create(t, &cat->host, plan->name, layout_bytes, &draft));
     task_mark mark = task_take_mark(t);
@@ -265,6 +289,7 @@ static status restore(task *t, catalog *cat, const char *name, const char *path)
         TRY(backup_read(t, &cat->host, name, path, db, &draft));
     }
     TRY(registry_claim_name(t, cat->names, name, &claim));
+    TRY(claim.exists ? STATUS_OK : aliases_make_way(t, cat->aliases, name));
     return install(t, cat, &claim, draft);
 }
 
@@ -325,6 +350,9 @@ static status drop(task *t, catalog *cat, const char *name, bool *existed) {
         directory_remove(directory);
     }
     settle(cat, &claim, NULL, result == STATUS_OK);
+    if (result == STATUS_OK) {
+        aliases_forget(t, cat->aliases, name);
+    }
     return result;
 }
 

@@ -1,6 +1,7 @@
 /* The collections of a data folder, by name. Any thread may call. */
 #pragma once
 
+#include "core/collection/aliases.h"
 #include "core/collection/collection.h"
 #include "core/collection/options.h"
 #include "core/collection/relayout.h"
@@ -14,9 +15,11 @@ typedef struct catalog catalog;
 status catalog_open(task *t, const catalog_options *options, catalog **out);
 void catalog_close(catalog *cat);
 
-/* The collection lasts as long as the task, even after a drop. STATUS_DAMAGED if it did not load.
- */
+/* By its name or an alias. The collection lasts as long as the task, even after a drop.
+ * STATUS_DAMAGED if it did not load. */
 status catalog_find(task *t, catalog *cat, const char *name, collection **out);
+
+alias_table *catalog_aliases(catalog *cat);
 
 typedef struct {
     const char *name;
@@ -48,6 +51,7 @@ status catalog_restore(task *t, catalog *cat, const char *name, const char *path
  * changes nothing. */
 status catalog_change_vectors(task *t, catalog *cat, const char *name, const vector_change *change,
                               uint64_t *version);
+/* Its aliases go with it. An alias is no name to drop it by. */
 status catalog_drop(task *t, catalog *cat, const char *name, bool *existed);
 
 /* Told of each collection that has been dropped or replaced. There is one, set before any request.

@@ -74,8 +74,9 @@ static status digest(task *t, file_range database_bytes, int copy, trailer *end,
 
 static status path_of(task *t, const archive_owner *owner, const char *name, const char *suffix,
                       const char **out) {
-    *out = task_format(t, "%s/snapshots/%s/%s/%s%s", owner->folder, stored_kind_folder(owner->kind),
-                       owner->name, name, suffix);
+    *out = owner->name ? task_format(t, "%s/snapshots/%s/%s/%s%s", owner->folder,
+                                     stored_kind_folder(owner->kind), owner->name, name, suffix)
+                       : task_format(t, "%s/snapshots/%s%s", owner->folder, name, suffix);
     return *out ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
@@ -100,7 +101,8 @@ static status choose_name(task *t, const archive_owner *owner, archive_entry *ou
     char date[32];
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(date, sizeof date, "%Y-%m-%d-%H-%M-%S", gmtime_r(&now.tv_sec, &calendar));
-    const char *prefix = strlen(owner->name) <= MOST_PREFIX_BYTES ? owner->name : "akin";
+    const char *prefix = owner->name ? owner->name : "full-snapshot";
+    prefix = strlen(prefix) <= MOST_PREFIX_BYTES ? prefix : "akin";
     out->name = task_format(t, "%s-%s-%09ld" ARCHIVE_SUFFIX, prefix, date, now.tv_nsec);
     return out->name ? STATUS_OK : STATUS_NO_MEMORY;
 }

@@ -9,7 +9,8 @@
 
 enum { ARCHIVE_CHECKSUM_BYTES = 65 };
 
-/* Whose archives. The name has passed check_stored_name(). */
+/* Whose archives. The name has passed check_stored_name(), or is NULL for the whole server, whose
+ * archives lie in snapshots/ itself. */
 typedef struct {
     const char *folder;
     stored_kind kind;

@@ -240,6 +240,10 @@ static void count(const request *r, bool delivered) {
     if (r->endpoint) {
         histogram_add(&r->endpoint->seconds, seconds);
     }
+    if (r->endpoint && r->reply.code == MHD_HTTP_OK) {
+        r->endpoint->successes++;
+        r->endpoint->success_microseconds += (uint64_t)(seconds * 1e6);
+    }
     if (server->options.slow_seconds > 0 && seconds >= server->options.slow_seconds) {
         log_write(LOG_WARNING, "slow request: %s gave %u after %.3f s", r->label, r->reply.code,
                   seconds);

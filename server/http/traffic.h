@@ -10,6 +10,7 @@ typedef struct {
     const route *route;
     size_t parts;
     histogram seconds; /* from the headers' arrival to the reply's end */
+    _Atomic uint64_t successes, success_microseconds;
 } endpoint;
 
 typedef struct {

@@ -7,20 +7,6 @@
 #include "server/routes/target.h"
 #include "server/routes/vector_specs.h"
 
-/* The release of Qdrant whose behaviour the routes follow. Its clients check this. */
-#define QDRANT_VERSION "1.19.1"
-
-static status describe_service(task *t, request *r) {
-    (void)t;
-    json_writer *w = reply_json(r);
-    json_begin_object(w);
-    json_put_string(json_name(w, "title"), "akin - similarity search");
-    json_put_string(json_name(w, "version"), QDRANT_VERSION);
-    json_put_string(json_name(w, "akin_version"), AKIN_VERSION);
-    json_end_object(w);
-    return STATUS_OK;
-}
-
 static status list_collections(task *t, request *r) {
     catalog_entry *entries = NULL;
     size_t count = 0;
@@ -128,7 +114,6 @@ static status describe_collection(task *t, request *r) {
 }
 
 const route collection_routes[] = {
-    {"GET", "/", describe_service, ROUTE_INSTANT, ""},
     {"GET", "/collections", list_collections, 0, ""},
     {"GET", "/collections/{name}", describe_collection, 0, ""},
     {"GET", "/collections/{name}/exists", collection_exists, 0, ""},

@@ -42,15 +42,18 @@ static status check_params(task *t, const json *params) {
     return type == PAYLOAD_TEXT ? analyzer_options_read(t, params, &options) : STATUS_OK;
 }
 
-static status check_schema(task *t, const json *body) {
-    const json *schema = json_get(body, "field_schema");
+static status read_schema(task *t, const json *body, span *out) {
+    /* Its older name. */
+    const char *field = json_get(body, "field_type") ? "field_type" : "field_schema";
+    const json *schema = json_get(body, field);
+    *out = schema ? json_source(schema) : (span){0};
     if (schema && json_type_of(schema) == JSON_OBJECT) {
         status checked = check_params(t, schema);
-        return checked == STATUS_OK ? checked : fail_within(t, checked, "field_schema");
+        return checked == STATUS_OK ? checked : fail_within(t, checked, "%s", field);
     }
     int type = 0;
-    TRY(json_expect(t, schema, "field_schema", JSON_STRING));
-    return json_option_choice(t, body, "field_schema", PAYLOAD_TYPE_NAMES, &type);
+    TRY(json_expect(t, schema, field, JSON_STRING));
+    return json_option_choice(t, body, field, PAYLOAD_TYPE_NAMES, &type);
 }
 
 status create_payload_index(task *t, request *r) {
@@ -60,10 +63,10 @@ status create_payload_index(task *t, request *r) {
     size_t points = 0;
     TRY(target_open(t, r, &aim));
     TRY(request_json(t, r, &body));
-    TRY(check_fields(t, body, "the request", "field_name field_schema"));
+    TRY(check_fields(t, body, "the request", "field_name field_schema field_type"));
     TRY(json_as_string(t, json_get(body, "field_name"), "field_name", &key));
-    TRY(check_schema(t, body));
-    span schema = json_source(json_get(body, "field_schema"));
+    span schema;
+    TRY(read_schema(t, body, &schema));
     TRY(declared_index_build(t, aim.snapshot, declared_index_of_schema(schema), span_of(key),
                              &points));
     TRY(collection_declare_key(t, aim.collection, key, schema));

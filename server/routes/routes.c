@@ -5,6 +5,9 @@
 #define ROUTE_TABLES(X) \
     X(collection) \
     X(vector_name) \
+    X(alias) \
+    X(cluster) \
+    X(telemetry) \
     X(point) \
     X(edit) \
     X(query) \

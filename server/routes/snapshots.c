@@ -1,27 +1,44 @@
-/* Snapshots of a collection or a decoder: create, list, download, delete, upload and recover. */
+/* Snapshots of a collection, a decoder or the whole server: create, list, download, delete, upload
+ * and recover. */
 #include <errno.h>
+#include <microhttpd.h>
 #include <unistd.h>
 
 #include "core/collection/catalog.h"
-#include "core/decoder/catalog.h"
-#include "core/store/archive.h"
-#include "core/store/folder.h"
 #include "server/http/request.h"
+#include "server/routes/backup.h"
 
-static status read_owner(task *t, request *r, stored_kind kind, archive_owner *out) {
-    *out = (archive_owner){request_services(r)->folder, kind, request_path_part(r, "name")};
+static status name_collection(task *t, request *r, const char *name, archive_owner *out) {
+    const services *s = request_services(r);
+    *out = (archive_owner){s->folder, STORED_COLLECTION, NULL};
+    TRY(check_stored_name(t, name));
+    return aliases_resolve(t, catalog_aliases(s->collections), name, &out->name);
+}
+
+static status read_collection(task *t, request *r, archive_owner *out) {
+    return name_collection(t, r, request_path_part(r, "name"), out);
+}
+
+/* A collection is its own only shard. */
+static status read_shard(task *t, request *r, archive_owner *out) {
+    TRY(read_collection(t, r, out));
+    collection *c = NULL;
+    TRY(catalog_find(t, request_services(r)->collections, out->name, &c));
+    return strcmp(request_path_part(r, "shard"), "0") == 0
+               ? STATUS_OK
+               : fail(t, STATUS_NOT_FOUND, "Not found: a collection's only shard is 0");
+}
+
+static status read_decoder(task *t, request *r, archive_owner *out) {
+    *out =
+        (archive_owner){request_services(r)->folder, STORED_DECODER, request_path_part(r, "name")};
     return check_stored_name(t, out->name);
 }
 
-static status write_contents(task *t, request *r, const archive_owner *owner, const char *path) {
-    if (owner->kind == STORED_COLLECTION) {
-        return catalog_back_up(t, request_services(r)->collections, owner->name, path);
-    }
-    database *reader = NULL;
-    TRY(decoder_catalog_open_reader(t, request_services(r)->decoders, owner->name, &reader));
-    status result = database_copy(t, reader, path);
-    database_close(reader);
-    return result;
+static status read_server(task *t, request *r, archive_owner *out) {
+    (void)t;
+    *out = (archive_owner){.folder = request_services(r)->folder};
+    return STATUS_OK;
 }
 
 static void put_entry(json_writer *w, const archive_entry *entry) {
@@ -40,23 +57,26 @@ static status create_snapshot(task *t, request *r, const archive_owner *owner) {
     const char *draft = NULL;
     archive_entry entry;
     TRY(archive_draft(t, owner, &draft));
-    TRY(write_contents(t, r, owner, draft));
+    TRY(back_up(t, request_services(r), owner, draft));
     TRY(archive_keep(t, owner, draft, &entry));
     put_entry(reply_result(r), &entry);
     return STATUS_OK;
+}
+
+static status check_exists(task *t, const archive_owner *owner) {
+    const char *path = NULL;
+    TRY(folder_path_of(t, owner->folder, owner->kind, owner->name, &path));
+    return access(path, F_OK) == 0 ? STATUS_OK
+                                   : fail(t, STATUS_NOT_FOUND, "none of the %s is named \"%s\"",
+                                          stored_kind_folder(owner->kind), owner->name);
 }
 
 /* Snapshots outlast their owner, so only a name with neither is unknown. */
 static status list_snapshots(task *t, request *r, const archive_owner *owner) {
     archive_entry *entries = NULL;
     size_t count = 0;
-    const char *path = NULL;
     TRY(archive_list(t, owner, &entries, &count));
-    TRY(folder_path_of(t, owner->folder, owner->kind, owner->name, &path));
-    if (count == 0 && access(path, F_OK) != 0) {
-        return fail(t, STATUS_NOT_FOUND, "none of the %s is named \"%s\"",
-                    stored_kind_folder(owner->kind), owner->name);
-    }
+    TRY(count == 0 && owner->name ? check_exists(t, owner) : STATUS_OK);
     json_writer *w = reply_result(r);
     json_begin_array(w);
     for (size_t i = 0; i < count; i++) {
@@ -81,13 +101,10 @@ static status delete_snapshot(task *t, request *r, const archive_owner *owner) {
 
 static status restore(task *t, request *r, const archive_owner *owner, file_range archive,
                       const char *checksum) {
-    const services *s = request_services(r);
     const char *path = NULL;
     status result = archive_unpack(t, owner, archive, checksum, &path);
     if (result == STATUS_OK) {
-        result = owner->kind == STORED_DECODER
-                     ? decoder_catalog_restore(t, s->decoders, owner->name, path)
-                     : catalog_restore(t, s->collections, owner->name, path);
+        result = restore_backup(t, request_services(r), owner, path);
     }
     if (result == STATUS_DAMAGED || result == STATUS_INVALID) {
         return fail_within(t, STATUS_INVALID, "the snapshot was refused");
@@ -103,6 +120,35 @@ static status upload_snapshot(task *t, request *r, const archive_owner *owner) {
     return restore(t, r, owner, archive, request_parameter(r, "checksum"));
 }
 
+static bool skip(char **text, const char *start) {
+    bool has_it = strncmp(*text, start, strlen(start)) == 0;
+    *text += has_it ? strlen(start) : 0;
+    return has_it;
+}
+
+/* akin fetches nothing, but it knows the URL that a collection's snapshot is downloaded from. */
+static status read_url(task *t, request *r, archive_owner *source, const char **location) {
+    const char *host = request_header(r, "Host");
+    char *name = task_copy_text(t, span_of(*location));
+    if (!name) {
+        return STATUS_NO_MEMORY;
+    }
+    bool is_ours = host && (skip(&name, "http://") || skip(&name, "https://")) &&
+                   skip(&name, host) && skip(&name, "/collections/");
+    char *name_end = strchrnul(name, '/');
+    char *file = name_end;
+    if (!is_ours || !skip(&file, "/snapshots/")) {
+        return fail(t, STATUS_INVALID,
+                    "location: expected the name of a listed snapshot, or its URL on this server; "
+                    "other URLs and paths are not supported, so send the file to snapshots/upload");
+    }
+    *name_end = '\0';
+    MHD_http_unescape(name);
+    MHD_http_unescape(file);
+    *location = file;
+    return name_collection(t, r, name, source);
+}
+
 static status recover_snapshot(task *t, request *r, const archive_owner *owner) {
     const json *body = NULL;
     const char *location = NULL;
@@ -111,13 +157,10 @@ static status recover_snapshot(task *t, request *r, const archive_owner *owner) 
     TRY(json_only_keys(t, body, "the request", "location checksum priority api_key"));
     TRY(json_as_string(t, json_get(body, "location"), "location", &location));
     TRY(json_option_string(t, body, "checksum", &checksum));
-    if (strchr(location, '/')) {
-        return fail(t, STATUS_INVALID,
-                    "location: expected the name of a listed snapshot; URLs and paths are not "
-                    "supported, so send any other file to snapshots/upload");
-    }
+    archive_owner source = *owner;
     int file = -1;
-    TRY(archive_open(t, owner, location, &file));
+    TRY(strchr(location, '/') ? read_url(t, r, &source, &location) : STATUS_OK);
+    TRY(archive_open(t, &source, location, &file));
     off_t size = lseek(file, 0, SEEK_END);
     status result = size < 0 ? fail_with_errno(t, errno, "read the snapshot")
                              : restore(t, r, owner, (file_range){file, 0, (size_t)size}, checksum);
@@ -125,15 +168,16 @@ static status recover_snapshot(task *t, request *r, const archive_owner *owner) 
     return result;
 }
 
-/* Defines ACTION_of_collection and ACTION_of_decoder. */
-#define HANDLER(action, owner_name, kind)                                                          \
-    static status action##_of_##owner_name(task *t, request *r) {                                  \
+/* Defines ACTION_of_collection, and the same for the other owners. */
+#define HANDLER(action, kind)                                                                      \
+    static status action##_of_##kind(task *t, request *r) {                                        \
         archive_owner owner;                                                                       \
-        TRY(read_owner(t, r, kind, &owner));                                                       \
+        TRY(read_##kind(t, r, &owner));                                                            \
         return action(t, r, &owner);                                                               \
     }
 #define HANDLERS(action)                                                                           \
-    HANDLER(action, collection, STORED_COLLECTION) HANDLER(action, decoder, STORED_DECODER)
+    HANDLER(action, collection)                                                                    \
+    HANDLER(action, shard) HANDLER(action, decoder) HANDLER(action, server)
 
 HANDLERS(create_snapshot)
 HANDLERS(list_snapshots)
@@ -144,23 +188,21 @@ HANDLERS(recover_snapshot)
 
 enum { LONG_WRITE = ROUTE_WRITES | ROUTE_UNTIMED };
 
+/* clang-format off */
+#define ROUTES(path, kind) \
+    {"POST", path, create_snapshot_of_##kind, LONG_WRITE, ""}, \
+    {"GET", path, list_snapshots_of_##kind, 0, ""}, \
+    {"GET", path "/{file}", download_snapshot_of_##kind, ROUTE_UNTIMED, ""}, \
+    {"DELETE", path "/{file}", delete_snapshot_of_##kind, ROUTE_WRITES, ""}, \
+    {"POST", path "/upload", upload_snapshot_of_##kind, LONG_WRITE | ROUTE_SPOOLED, \
+     "checksum priority"}, \
+    {"PUT", path "/recover", recover_snapshot_of_##kind, LONG_WRITE, ""}
+/* clang-format on */
+
 const route snapshot_routes[] = {
-    {"POST", "/collections/{name}/snapshots", create_snapshot_of_collection, LONG_WRITE, ""},
-    {"GET", "/collections/{name}/snapshots", list_snapshots_of_collection, 0, ""},
-    {"GET", "/collections/{name}/snapshots/{file}", download_snapshot_of_collection, ROUTE_UNTIMED,
-     ""},
-    {"DELETE", "/collections/{name}/snapshots/{file}", delete_snapshot_of_collection, ROUTE_WRITES,
-     ""},
-    {"POST", "/collections/{name}/snapshots/upload", upload_snapshot_of_collection,
-     LONG_WRITE | ROUTE_SPOOLED, "checksum priority"},
-    {"PUT", "/collections/{name}/snapshots/recover", recover_snapshot_of_collection, LONG_WRITE,
-     ""},
-    {"POST", "/decoders/{name}/snapshots", create_snapshot_of_decoder, LONG_WRITE, ""},
-    {"GET", "/decoders/{name}/snapshots", list_snapshots_of_decoder, 0, ""},
-    {"GET", "/decoders/{name}/snapshots/{file}", download_snapshot_of_decoder, ROUTE_UNTIMED, ""},
-    {"DELETE", "/decoders/{name}/snapshots/{file}", delete_snapshot_of_decoder, ROUTE_WRITES, ""},
-    {"POST", "/decoders/{name}/snapshots/upload", upload_snapshot_of_decoder,
-     LONG_WRITE | ROUTE_SPOOLED, "checksum priority"},
-    {"PUT", "/decoders/{name}/snapshots/recover", recover_snapshot_of_decoder, LONG_WRITE, ""},
+    ROUTES("/collections/{name}/snapshots", collection),
+    ROUTES("/collections/{name}/shards/{shard}/snapshots", shard),
+    ROUTES("/decoders/{name}/snapshots", decoder),
+    ROUTES("/snapshots", server),
     {0},
 };

@@ -14,5 +14,5 @@ const route status_routes[] = {
     {"GET", "/livez", answer_probe, ROUTE_PUBLIC | ROUTE_INSTANT, NULL},
     {"GET", "/readyz", answer_probe, ROUTE_PUBLIC | ROUTE_INSTANT, NULL},
     {"GET", "/stats", report_stats, ROUTE_URGENT, NULL},
-    {"GET", "/metrics", report_metrics, ROUTE_URGENT, NULL},
+    {"GET", "/metrics", report_metrics, ROUTE_URGENT, "anonymize per_collection"},
     {0}};

@@ -3,16 +3,7 @@
 #include "server/http/router.h"
 
 status refuse_unsupported_route(task *t, const char *method, const char *path) {
-    static const char *const patterns[] = {"/aliases",
-                                           "/issues",
-                                           "/quotas",
-                                           "/cluster",
-                                           "/snapshots",
-                                           "/telemetry",
-                                           "/collections/aliases",
-                                           "/collections/{name}/aliases",
-                                           "/collections/{name}/cluster",
-                                           "/collections/{name}/optimizations",
+    static const char *const patterns[] = {"/quotas", "/cluster", "/collections/{name}/cluster",
                                            "/collections/{name}/shards"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         if (router_begins_with(path, patterns[i])) {

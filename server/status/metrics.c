@@ -139,8 +139,15 @@ static void expose_inventory(exposition *e, const inventory *held) {
 }
 
 status report_metrics(task *t, request *r) {
+    const json *options = NULL;
+    bool is_anonymous = false;
     inventory held;
+    TRY(request_parameters_json(t, r, &options));
+    TRY(json_option_bool(t, options, "anonymize", &is_anonymous));
     TRY(inventory_take(t, request_services(r), &held));
+    if (is_anonymous) {
+        held.collection_count = held.decoder_count = 0;
+    }
     exposition e = {.out = reply_bytes(r, "text/plain; version=0.0.4; charset=utf-8")};
     expose_process(&e, t->runtime, request_services(r));
     expose_operations(&e, compute_read_counters(t->runtime->compute));

@@ -5,7 +5,7 @@ PLAIN = {"size": 2, "distance": "Cosine"}
 
 def test_the_root_names_both_versions(akin):
     root = akin.get("/")
-    assert root["version"].startswith("1.19.") and root["akin_version"] and root["title"]
+    assert root["version"].startswith("1.21.") and root["akin_version"] and root["title"]
 
 
 def test_the_life_of_a_collection(akin):

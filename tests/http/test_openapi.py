@@ -40,7 +40,11 @@ TOUR = [
     ("PUT", "/collections/dot", {"vectors": {"size": 2, "distance": "Dot"}}),
     ("POST", "/collections/dot/points/mean", QUERIES | {"key": "a"}),
     ("PUT", "/collections/leaf", {"vectors": {"size": 2, "distance": "Leaf"}}),
-    ("PUT", "/collections/leaf/points", {"points": [{"id": 1, "vector": [1, 0], "payload": {"a": 1}}]}),
+    (
+        "PUT",
+        "/collections/leaf/points",
+        {"points": [{"id": 1, "vector": [1, 0], "payload": {"a": 1}}]},
+    ),
     ("POST", "/collections/leaf/points/outliers", {"key": "a"}),
     ("POST", "/collections/leaf/points/scores", QUERIES | {"params": {"proximity": "leaf_size"}}),
     ("POST", f"{C}/points/scores", QUERIES),
@@ -50,6 +54,15 @@ TOUR = [
     ("POST", f"{C}/kmeans", {"k": 2}),
     ("PUT", f"{C}/vector-index?wait=true", {"type": "pq"}),
     ("POST", f"{C}/snapshots", None),
+    ("POST", f"{C}/shards/0/snapshots", None),
+    ("POST", "/snapshots", None),
+    ("PATCH", C, {"metadata": {"a": 1}, "hnsw_config": {"m": 8}}),
+    (
+        "POST",
+        "/collections/aliases",
+        {"actions": [{"create_alias": {"alias_name": "live", "collection_name": "c"}}]},
+    ),
+    ("DELETE", "/issues", None),
     ("PUT", V, {"instrument": "ukulele", "max_fret": 4}),
     ("POST", f"{V}/search", {"q": "easy C"}),
     ("POST", f"{V}/progression", {"chords": ["C", "G7"], "style": "jazz", "string_set": 4321}),
@@ -64,6 +77,8 @@ TOUR = [
         for path in [
             *["/", "/collections", "/voicings", "/decoders", "/health", "/stats", C, V, D],
             *[f"{C}/exists", f"{C}/points/1", f"{C}/snapshots", f"{C}/vector-index/codebooks"],
+            *["/aliases", "/cluster", "/issues", "/snapshots", "/telemetry?details_level=3"],
+            *[f"{C}/aliases", f"{C}/cluster", f"{C}/optimizations", f"{C}/shards"],
             *[f"{V}/search?like=0003", f"{V}/describe?diagram=0003"],
         ]
     ),

@@ -197,6 +197,5 @@ def test_a_bad_query_is_named(akin, line, body, words):
     assert words in message and "searches[1]" in message
 
 
-def test_aliases_are_not_supported_and_remain_a_possible_name(akin):
-    assert "not supported" in akin.refused(400, "POST", "/collections/aliases", {"actions": []})
+def test_aliases_remains_a_possible_name(akin):
     assert akin.put("/collections/aliases", {"vectors": {"size": 1, "distance": "Dot"}}) is True
