@@ -1,6 +1,7 @@
 #include "core/collection/staging.h"
 
 #include "core/base/bitmap.h"
+#include "core/collection/bulk_delete.h"
 #include "core/payload/payload.h"
 #include "core/segment/apply.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     generation *generation;
     record_builder builder;
     uint32_t *rows;
+    bool is_bulk_delete; /* so nothing was staged */
 } editing;
 
 typedef struct {
@@ -60,12 +62,16 @@ static status staged_snapshot(task *t, const editing *e, const snapshot **out) {
     return snapshot_defer_release(t, staged);
 }
 
-static status list_passing(task *t, const editing *e, const filter *f, buffer *slots) {
+static status list_passing(task *t, editing *e, const filter *f, buffer *slots) {
     const snapshot *s = NULL;
     const uint64_t *bits = NULL;
     size_t count = 0;
     TRY(staged_snapshot(t, e, &s));
     TRY(filter_slots(t, s, f, &bits, &count));
+    if (e->count == 1 && e->edits->kind == EDIT_DELETE && is_bulk_delete(e->generation, count)) {
+        e->is_bulk_delete = true;
+        return STATUS_OK;
+    }
     size_t total = snapshot_slot_count(s);
     for (size_t at = bitmap_next(bits, total, 0); at < total;
          at = bitmap_next(bits, total, at + 1)) {
@@ -85,7 +91,7 @@ static status keep_passing(task *t, const editing *e, const filter *f, slot_list
     return result;
 }
 
-static status select_by_filter(task *t, const editing *e, const filter *f, slot_list *out) {
+static status select_by_filter(task *t, editing *e, const filter *f, slot_list *out) {
     buffer *slots = NULL;
     TRY(buffer_create(t, &slots));
     task_mark mark = task_take_mark(t);
@@ -95,7 +101,7 @@ static status select_by_filter(task *t, const editing *e, const filter *f, slot_
     return result;
 }
 
-static status select_targets(task *t, const editing *e, const edit *d, slot_list *out) {
+static status select_targets(task *t, editing *e, const edit *d, slot_list *out) {
     if (d->filter && !d->ids) {
         return select_by_filter(t, e, d->filter, out);
     }
@@ -223,6 +229,9 @@ status submit_edits(task *t, writer *w, const layout *l, const edit *edits, size
     task_mark mark = task_take_mark(t);
     status result = submit(t, w, l, &e, &job);
     task_rewind(t, mark);
+    if (result == STATUS_OK && e.is_bulk_delete) {
+        result = bulk_delete(t, w, edits->filter, &job.version);
+    }
     if (version) {
         *version = job.version;
     }

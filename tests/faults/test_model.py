@@ -79,11 +79,25 @@ class Client:
 
     def import_points(self):
         points = [self.new_point() for _ in range(self.random.randint(1, 12))]
-        lines = "\n".join(map(json.dumps, points)).encode()
-        self.akin.post(
-            f"{C}/points/import", lines, headers={"Content-Type": "application/x-ndjson"}
-        )
+        self.send_lines("replace", points)
         self.remember(points)
+
+    def merge_points(self):
+        points = [self.new_point() | {"id": point} for point in self.some_ids() * 2]
+        if points:
+            self.send_lines("merge", points)
+        for point in points:
+            self.payloads[point["id"]] = self.payloads[point["id"]] | point["payload"]
+            for name, vector in point["vector"].items():
+                self.remember_vector(point["id"], name, vector)
+
+    def send_lines(self, mode, points):
+        """Some imports are too large for the log, by a line that the next one overwrites."""
+        if self.random.random() < 0.2:
+            points = [points[0] | {"payload": {"padding": "x" * (4 << 20)}}, *points]
+        lines = "\n".join(map(json.dumps, points)).encode()
+        headers = {"Content-Type": "application/x-ndjson"}
+        self.akin.post(f"{C}/points/import?mode={mode}", lines, headers=headers)
 
     def merge_vectors(self):
         for point in self.some_ids()[:1]:
@@ -172,7 +186,7 @@ class Client:
         steps = [self.upsert] * 4 + [self.query] * 5
         steps += [self.import_points, self.merge_vectors, self.update_vectors, self.delete_vectors]
         steps += [self.delete, self.set_payload, self.delete_payload, self.fail_midway, self.scroll]
-        steps += [self.train]
+        steps += [self.merge_points, self.train]
         for _ in range(STEPS):
             self.random.choice(steps)()
 

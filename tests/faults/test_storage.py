@@ -334,6 +334,27 @@ def test_a_refused_import_leaves_nothing(start_akin):
 
 
 @pytest.mark.heavy
+def test_a_filter_deletes_more_points_than_memory_could_list(start_akin):
+    akin = start_akin("--max-memory", "32M")
+    rows = rows_of(600_000, size=1)
+    path = akin.load("c", rows, "Euclid")
+    kept = [5, 70_000, 599_999, 600_000]
+    akin.put(f"{path}/points", {"points": [{"id": n, "vector": [0]} for n in (600_000, 600_001)]})
+    last = akin.post(f"{path}/points/payload", {"points": [5, 6], "payload": {"edited": True}})
+    asked = {"query": [0], "limit": 9, "with_payload": True, "with_vector": True}
+    expected = akin.post(f"{path}/points/query", asked | {"filter": {"must": {"has_id": kept}}})
+    done = akin.post(f"{path}/points/delete", {"filter": {"must_not": {"has_id": kept}}})
+    assert done["operation_id"] == last["operation_id"] + 1
+    assert akin.post(f"{path}/points/query", asked) == expected
+    akin.kill()
+    akin.start()
+    wait_until(lambda: usage(akin, "c")["mapped_bytes"] < 1 << 20)
+    assert akin.post(f"{path}/points/query", asked) == expected
+    again = akin.post(f"{path}/points/delete", {"points": kept})
+    assert (again["operation_id"], count(akin, path)) == (done["operation_id"] + 1, 0)
+
+
+@pytest.mark.heavy
 def test_more_indexed_collections_than_fit_in_memory_start(start_akin):
     akin = start_akin("--max-memory", "64M")
     path = akin.load("c0", rows_of(8000), "Dot")

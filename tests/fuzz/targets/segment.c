@@ -1,7 +1,7 @@
 /* Changes the sections of two sound segments, or their manifest, gives them good checksums, and
  * restores the snapshot that they make. A change is a byte that chooses the section, two bytes of
  * offset and one of length, and then so many bytes to put there. Without any, the offset is the
- * section's new size. So a seed keeps its worth when a section's layout changes. */
+ * section's new size. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
