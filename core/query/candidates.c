@@ -53,13 +53,9 @@ status candidates_best(task *t, const candidates *c, size_t limit, ranking *out)
         TRY(place % POINTS_BETWEEN_CHECKS == 0 ? task_check(t) : STATUS_OK);
         shortlist_offer(&best, &(hit){(uint32_t)place, finite_score(c->scores[place])});
     }
-    void *items = NULL;
-    TRY(shortlist_finish(t, &best, &items, &out->list.count));
-    TRY(TASK_RESERVE(t, out->list.points, out->list.count));
-    const hit *hits = items;
+    TRY(shortlist_rank(t, &best, out));
     for (size_t i = 0; i < out->list.count; i++) {
-        out->list.points[i] = (scored_point){c->slots[hits[i].row], hits[i].score};
+        out->list.points[i].slot = c->slots[out->list.points[i].slot];
     }
-    out->is_scored = true;
     return STATUS_OK;
 }

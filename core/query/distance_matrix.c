@@ -7,9 +7,11 @@
 #include "core/filter/condition.h"
 #include "core/query/gather.h"
 #include "core/query/sample.h"
+#include "core/vectors/sparse/sparse.h"
 
-static status find_neighbors(task *t, const vector_field *field, size_t limit, distance_matrix *m) {
-    const snapshot *s = field->snapshot;
+static status find_neighbors(task *t, const snapshot *s, const distance_matrix_query *q,
+                             distance_matrix *m) {
+    const vector_field *field = snapshot_field_at(s, q->field);
     point_list sample = {.count = m->count};
     uint64_t *allowed = NULL;
     TRY(TASK_RESERVE(t, sample.points, m->count));
@@ -24,14 +26,18 @@ static status find_neighbors(task *t, const vector_field *field, size_t limit, d
     matrix vectors;
     query_node *searches = NULL;
     id_list *selves = NULL;
+    row_mask live;
+    TRY(snapshot_live_rows(t, s, field, &live));
     TRY(gather_vectors(t, s, field, sample, &vectors));
     TRY(TASK_RESERVE(t, searches, m->count));
     TRY(TASK_RESERVE(t, selves, m->count));
     for (size_t i = 0; i < m->count; i++) {
+        const void *cells = matrix_row(&vectors, i);
+        TRY(task_check(t));
+        TRY(q->uses_idf ? sparse_weigh_by_idf(t, field->view, live, &cells) : STATUS_OK);
         selves[i] = (id_list){&m->ids[i], 1};
-        searches[i] =
-            (query_node){QUERY_NEAREST, limit, .excluded = &selves[i],
-                         .nearest = {field->index, matrix_row(&vectors, i), .params.exact = true}};
+        searches[i] = (query_node){QUERY_NEAREST, q->limit, .excluded = &selves[i],
+                                   .nearest = {q->field, cells, .params.exact = true}};
     }
     return query_rank(t, s, searches, m->count, allowed, &m->neighbors);
 }
@@ -53,7 +59,7 @@ status distance_matrix_find(task *t, const snapshot *s, const distance_matrix_qu
         out->ids[i] = snapshot_point(s, snapshot_slot_of_row(s, field, rows[i])).id;
     }
     qsort(out->ids, out->count, sizeof *out->ids, compare_point_ids);
-    return find_neighbors(t, field, q->limit, out);
+    return find_neighbors(t, s, q, out);
 }
 
 size_t distance_matrix_place(const distance_matrix *m, point_id id) {

@@ -7,6 +7,7 @@ typedef struct {
     size_t field;
     const filter *filter;
     size_t sample, limit;
+    bool uses_idf; /* of sparse vectors */
 } distance_matrix_query;
 
 typedef struct {

@@ -3,16 +3,16 @@
 
 typedef struct {
     scored_point point;
+    double relevance;  /* similarity to the query */
     double redundancy; /* similarity to the nearest of those picked */
     bool is_picked;
 } candidate;
 
-static size_t best_unpicked(const metric *m, double diversity, const candidate *all, size_t count) {
+static size_t best_unpicked(double diversity, const candidate *all, size_t count) {
     size_t best = count;
     double best_merit = 0;
     for (size_t i = 0; i < count; i++) {
-        double merit =
-            (1 - diversity) * similarity(m, all[i].point.score) - diversity * all[i].redundancy;
+        double merit = (1 - diversity) * all[i].relevance - diversity * all[i].redundancy;
         if (!all[i].is_picked && (best == count || merit > best_merit)) {
             best = i;
             best_merit = merit;
@@ -21,12 +21,22 @@ static size_t best_unpicked(const metric *m, double diversity, const candidate *
     return best;
 }
 
+/* Each candidate as a query against one of them. Where the order of the two does not matter, one
+ * query against all is faster. */
+static status score_against(task *t, const vector_field *field, const vector_view *table,
+                            const matrix *vectors, size_t one, float *out) {
+    score_request all_as_queries = {vectors->data, vectors->rows, one, 1, out};
+    score_request one_as_query = {matrix_row(vectors, one), 1, 0, vectors->rows, out};
+    bool is_symmetric = field->spec.form != FORM_MULTI;
+    return table->kind->scores(t, table, is_symmetric ? &one_as_query : &all_as_queries);
+}
+
 status run_diversify(task *t, query_context *run, const query_node *node, const ranking *inputs,
                      ranking *out) {
     size_t count = inputs->list.count;
     *out = *inputs;
     out->list.count = min_size(count, node->limit);
-    if (out->list.count < 2) {
+    if (count < 2) {
         return STATUS_OK;
     }
     const vector_field *field = snapshot_field_at(run->snapshot, node->diversify.field);
@@ -35,23 +45,27 @@ status run_diversify(task *t, query_context *run, const query_node *node, const 
     matrix vectors;
     const vector_view *table = NULL;
     candidate *all = NULL;
-    score_request against = {.query_count = 1, .row_count = count};
+    float *scores = NULL;
     TRY(gather_vectors(t, run->snapshot, field, inputs->list, &vectors));
     TRY(gather_table(t, field, &vectors, &table));
     TRY(TASK_RESERVE(t, all, count));
-    TRY(TASK_RESERVE(t, against.scores, count));
+    TRY(TASK_RESERVE(t, scores, count));
+    TRY(table->kind->scores(t, table,
+                            &(score_request){node->diversify.cells, 1, 0, count, scores}));
     for (size_t i = 0; i < count; i++) {
-        all[i] = (candidate){inputs->list.points[i], -INFINITY, false};
+        all[i] = (candidate){inputs->list.points[i], .relevance = similarity(m, scores[i])};
     }
-    for (size_t picked = 1, latest = 0; picked < out->list.count; picked++) {
+    size_t latest = best_unpicked(0, all, count);
+    out->list.points[0] = all[latest].point;
+    for (size_t picked = 1; picked < out->list.count; picked++) {
         TRY(task_check(t));
         all[latest].is_picked = true;
-        against.queries = matrix_row(&vectors, latest);
-        TRY(table->kind->scores(t, table, &against));
+        TRY(score_against(t, field, table, &vectors, latest, scores));
         for (size_t i = 0; i < count; i++) {
-            all[i].redundancy = fmax(all[i].redundancy, similarity(m, against.scores[i]));
+            double to_latest = similarity(m, scores[i]);
+            all[i].redundancy = picked == 1 ? to_latest : fmax(all[i].redundancy, to_latest);
         }
-        latest = best_unpicked(m, node->diversify.diversity, all, count);
+        latest = best_unpicked(node->diversify.diversity, all, count);
         out->list.points[picked] = all[latest].point;
     }
     task_rewind(t, mark);

@@ -8,7 +8,7 @@
 #include "core/query/proximity.h"
 #include "core/query/shortlist.h"
 
-enum { SCORES_A_TILE = 1 << 20, NUMBERS_TO_GATHER = 1 << 20 };
+enum { SCORES_A_TILE = 1 << 20, NUMBERS_TO_GATHER = 1 << 20, RAGGED_ROWS_TO_GATHER = 64 };
 /* Below this share of the rows, copying those that pass is cheaper than scoring the rest. */
 enum { ROWS_FOR_EACH_GATHERED = 16 };
 
@@ -119,7 +119,10 @@ static status score_in_place(task *t, scoring *s) {
 }
 
 static status score_gathered(task *t, scoring *s) {
-    size_t most = min_size(s->tile_rows, divide_up(NUMBERS_TO_GATHER, s->field->spec.size));
+    const vector_spec *spec = &s->field->spec;
+    size_t most =
+        spec_is_ragged(spec) ? RAGGED_ROWS_TO_GATHER : divide_up(NUMBERS_TO_GATHER, spec->size);
+    most = min_size(most, s->tile_rows);
     point_list some = {0};
     TRY(TASK_RESERVE(t, some.points, min_size(most, s->mask.count)));
     task_mark mark = task_take_mark(t);
@@ -168,14 +171,10 @@ status run_examples(task *t, query_context *run, const query_node *node, const r
     TRY(score_rows(t, &s));
     t->engine_seconds += clock_seconds() - start;
 
-    void *items = NULL;
-    TRY(shortlist_finish(t, &s.best, &items, &out->list.count));
-    TRY(TASK_RESERVE(t, out->list.points, out->list.count));
-    const hit *hits = items;
+    TRY(shortlist_rank(t, &s.best, out));
     for (size_t i = 0; i < out->list.count; i++) {
-        out->list.points[i] =
-            (scored_point){snapshot_slot_of_row(run->snapshot, field, hits[i].row), hits[i].score};
+        uint32_t *slot = &out->list.points[i].slot;
+        *slot = snapshot_slot_of_row(run->snapshot, field, *slot);
     }
-    out->is_scored = true;
     return STATUS_OK;
 }

@@ -125,7 +125,8 @@ static void want_point(void *context, uint32_t slot, uint32_t class) {
 static status find_wanted(task *t, grouper *g, bool *is_any) {
     size_t slots = snapshot_slot_count(g->snapshot);
     TRY(TASK_NEW(t, g->wanted, bitmap_words(slots)));
-    TRY(key_values_scan(t, g->snapshot, g->asked.key, g->unseen,
+    column_key key = {.path = span_of(g->asked.key), .reading = READ_VALUES};
+    TRY(key_values_scan(t, g->snapshot, &key, g->unseen,
                         &(value_scan){classify_as_wanted, want_point, g}));
     *is_any = bitmap_next(g->wanted, slots, 0) < slots;
     return value_set_status(t, g->values);

@@ -29,22 +29,6 @@ status key_values_of(task *t, span document, const char *key, buffer *room, cons
     return buffer_status(t, room);
 }
 
-bool key_is_declared(const snapshot *s, const char *key, const char *type) {
-    span schema = scan_find(scan_document(snapshot_payload_schema(s)), span_of(key));
-    span name = scan_is_object(schema) ? scan_find(schema, span_of("type")) : schema;
-    return scan_is_string(name) && scan_string_equals(name, span_of(type));
-}
-
-bool cell_make_integer(cell *number) {
-    if (number->type == CELL_FLOAT) {
-        double value = double_of_key(number->key);
-        if (value == trunc(value) && value >= -0x1p63 && value < 0x1p63) {
-            *number = cell_of_integer((int64_t)value);
-        }
-    }
-    return cell_is_integer(*number);
-}
-
 int compare_numbers(cell a, cell b) {
     if (a.type == b.type) {
         return (a.key > b.key) - (a.key < b.key);
@@ -80,11 +64,6 @@ void json_put_key_value(json_writer *w, key_value value) {
     case CELL_BOOLEAN: json_put_bool(w, value.cell.key); break;
     default: json_put_exact_number(w, cell_number(value.cell)); break;
     }
-}
-
-static span text_of_code(const lexicon *texts, uint32_t code) {
-    return (span){texts->bytes + texts->starts[code],
-                  texts->starts[code + 1] - texts->starts[code]};
 }
 
 /* A value is spelt as one byte of its type, and then its text or its key. */
@@ -131,7 +110,7 @@ status value_set_status(task *t, const value_set *set) {
 }
 
 key_value value_set_at(const value_set *set, uint32_t number) {
-    span spelling = text_of_code(&set->spellings, number);
+    span spelling = lexicon_text(&set->spellings, number);
     key_value value = {{(cell_type)spelling.data[0], 0}, {spelling.data + 1, spelling.size - 1}};
     if (value.cell.type != CELL_TEXT) {
         memcpy(&value.cell.key, value.text.data, sizeof value.cell.key);
@@ -161,7 +140,7 @@ static uint32_t class_of_cell(class_cache *known, size_t at) {
     }
     if (c.type == CELL_TEXT) {
         if (known->of_text[c.key] == UNCLASSIFIED) {
-            span text = text_of_code(&known->column->texts, (uint32_t)c.key);
+            span text = lexicon_text(&known->column->texts, (uint32_t)c.key);
             known->of_text[c.key] = scan->classify(scan->context, (key_value){c, text});
         }
         return known->of_text[c.key];
@@ -197,9 +176,8 @@ static status scan_column(task *t, const column *c, slot_range range, const uint
     return STATUS_OK;
 }
 
-status key_values_scan(task *t, const snapshot *s, const char *key, const uint64_t *slots,
+status key_values_scan(task *t, const snapshot *s, const column_key *key, const uint64_t *slots,
                        const value_scan *scan) {
-    column_key wanted = {.path = span_of(key), .reading = READ_VALUES};
     task_mark mark = task_take_mark(t);
     for (size_t i = 0; i < snapshot_range_count(s); i++) {
         slot_range range = snapshot_range(s, i);
@@ -208,7 +186,7 @@ status key_values_scan(task *t, const snapshot *s, const char *key, const uint64
             continue;
         }
         const column *c = NULL;
-        TRY(column_open(t, s, range, &wanted, &c));
+        TRY(column_open(t, s, range, key, &c));
         TRY(c->has_values ? scan_column(t, c, range, items, scan) : STATUS_OK);
         task_rewind(t, mark);
     }

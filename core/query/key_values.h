@@ -9,16 +9,11 @@
 status key_values_of(task *t, span document, const char *key, buffer *room, const span **values,
                      size_t *count);
 
-/* Whether the key has a payload index of that type, such as "integer". */
-bool key_is_declared(const snapshot *s, const char *key, const char *type);
-
 typedef struct {
     cell cell;
     span text; /* of CELL_TEXT, whose key means nothing here */
 } key_value;
 
-/* A float that is a whole number becomes an integer. False if it is neither. */
-bool cell_make_integer(cell *number);
 int compare_numbers(cell a, cell b);
 /* Booleans, then numbers, then texts by their bytes. */
 int key_value_compare(key_value a, key_value b);
@@ -46,5 +41,5 @@ typedef struct {
 } value_scan;
 
 /* Covers the slots set in a bitmap, in rising order. */
-status key_values_scan(task *t, const snapshot *s, const char *key, const uint64_t *slots,
+status key_values_scan(task *t, const snapshot *s, const column_key *key, const uint64_t *slots,
                        const value_scan *scan);

@@ -27,8 +27,8 @@ typedef status query_operator(task *t, query_context *run, const query_node *nod
                               const ranking *inputs, ranking *out);
 
 /* These make a new list. They leave their scratch in the task, for the caller to free. */
-query_operator run_nearest, run_examples, run_ids, run_id_order, run_value_order, run_sample;
-query_operator run_fusion, run_formula;
+query_operator run_nearest, run_examples, run_text, run_ids, run_id_order, run_value_order;
+query_operator run_sample, run_fusion, run_formula;
 /* These shorten or reorder their one input, in place. */
 query_operator run_threshold, run_diversify, run_skip;
 

@@ -49,6 +49,14 @@ typedef struct {
     search_params params;
 } examples_source;
 
+/* By BM25 over the text index of a payload key. A point needs at least one of the text's tokens. */
+typedef struct {
+    const char *key;
+    span text;
+    double k, b;
+    const filter *corpus; /* the points that the statistics cover */
+} text_source;
+
 /* By rising id, from `first` (NULL: the start). */
 typedef struct {
     const point_id *first;
@@ -83,15 +91,17 @@ typedef struct {
 
 /* Maximal marginal relevance: points that are close to the query but not to each other, in the
  * order they are picked. The input is the field's nearest points, whose scores stay. A diversity of
- * 0 keeps their order; 1 ignores the query after the first pick. */
+ * 0 orders them by closeness; 1 ignores the query after the first pick. */
 typedef struct {
     size_t field;
+    const void *cells; /* prepared, and on the scale of the rows: without IDF */
     double diversity;
 } diversify_stage;
 
 typedef enum {
     QUERY_NEAREST,
     QUERY_EXAMPLES,
+    QUERY_TEXT,
     QUERY_IDS, /* in the order given, each only once, and without the ids that no point has */
     QUERY_ID_ORDER,
     QUERY_VALUE_ORDER,
@@ -112,6 +122,7 @@ typedef struct query_node {
     union {
         nearest_source nearest;
         examples_source examples;
+        text_source text;
         id_list ids;
         id_order_source id_order;
         value_order_source value_order;

@@ -13,6 +13,7 @@ static const struct {
 } operators[QUERY_KINDS] = {
     [QUERY_NEAREST] = {run_nearest, ROLE_SOURCE},
     [QUERY_EXAMPLES] = {run_examples, ROLE_SOURCE},
+    [QUERY_TEXT] = {run_text, ROLE_SOURCE},
     [QUERY_IDS] = {run_ids, ROLE_SOURCE},
     [QUERY_ID_ORDER] = {run_id_order, ROLE_SOURCE},
     [QUERY_VALUE_ORDER] = {run_value_order, ROLE_SOURCE},

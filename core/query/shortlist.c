@@ -65,3 +65,15 @@ int compare_hits(const void *a, const void *b, void *context) {
     }
     return (x->row > y->row) - (x->row < y->row);
 }
+
+status shortlist_rank(task *t, shortlist *l, ranking *out) {
+    void *items = NULL;
+    TRY(shortlist_finish(t, l, &items, &out->list.count));
+    TRY(TASK_RESERVE(t, out->list.points, out->list.count));
+    const hit *hits = items;
+    for (size_t i = 0; i < out->list.count; i++) {
+        out->list.points[i] = (scored_point){hits[i].row, hits[i].score};
+    }
+    out->is_scored = true;
+    return STATUS_OK;
+}

@@ -28,3 +28,5 @@ status shortlist_finish(task *t, shortlist *l, void **items, size_t *count);
 
 /* For hits: the higher score first, and then the lower row. */
 item_order compare_hits;
+/* Finishes such a list. Each point's slot is its hit's row, for the caller to translate. */
+status shortlist_rank(task *t, shortlist *l, ranking *out);

@@ -2,6 +2,7 @@
  * keys that could still make the list. */
 #include "core/base/bitmap.h"
 #include "core/filter/column_set.h"
+#include "core/filter/declared_index.h"
 #include "core/query/key_values.h"
 #include "core/query/operators.h"
 #include "core/query/shortlist.h"
@@ -18,7 +19,6 @@ typedef struct {
     const snapshot *snapshot;
     const value_order_source *source;
     const uint64_t *slots;
-    bool only_integers;
     shortlist first;
     key_run runs[CELL_TYPES];
     bool has_values; /* at any point, chosen or not */
@@ -49,13 +49,6 @@ static void narrow_runs(ordering *o) {
     runs_between(ends[0], ends[1], o->runs);
 }
 
-static void offer(ordering *o, entry next) {
-    bool counts = !o->only_integers || cell_make_integer(&next.value);
-    if (counts && shortlist_offer(&o->first, &next)) {
-        narrow_runs(o);
-    }
-}
-
 /* Values often rise as points are written, so a descending order starts from the newest. */
 static status scan_column(task *t, ordering *o, const column *c, slot_range range) {
     for (size_t i = 0; i < range.count; i++) {
@@ -66,8 +59,9 @@ static status scan_column(task *t, ordering *o, const column *c, slot_range rang
         }
         for (size_t at = column_start(c, item); at < column_start(c, item + 1); at++) {
             cell value = {c->types[at], column_cell_key(c, at)};
-            if (value.key - o->runs[value.type].first < o->runs[value.type].count) {
-                offer(o, (entry){value, (uint32_t)(range.first + item)});
+            if (value.key - o->runs[value.type].first < o->runs[value.type].count &&
+                shortlist_offer(&o->first, &(entry){value, (uint32_t)(range.first + item)})) {
+                narrow_runs(o);
             }
         }
     }
@@ -95,12 +89,10 @@ static status scan_columns(task *t, ordering *o, reading how) {
 /* Without a declared type, a key is of numbers if any point has one there. */
 static status scan_key(task *t, ordering *o) {
     const char *key = o->source->key;
-    o->only_integers = key_is_declared(o->snapshot, key, "integer");
-    if (o->only_integers || key_is_declared(o->snapshot, key, "float")) {
-        return scan_columns(t, o, READ_VALUES);
-    }
-    if (key_is_declared(o->snapshot, key, "datetime")) {
-        return scan_columns(t, o, READ_DATETIMES);
+    declared_index index = declared_index_at(o->snapshot, span_of(key));
+    if (index.type == PAYLOAD_INTEGER || index.type == PAYLOAD_FLOAT ||
+        index.type == PAYLOAD_DATETIME) {
+        return scan_columns(t, o, declared_index_column(index, span_of(key)).reading);
     }
     TRY(scan_columns(t, o, READ_VALUES));
     TRY(o->has_values ? STATUS_OK : scan_columns(t, o, READ_DATETIMES));

@@ -151,11 +151,10 @@ static status read_lookup(task *t, const planner *p, const json *node, group_loo
     return read_point_form(t, node, out->aim.snapshot, &out->form);
 }
 
-static uint32_t look_up(task *t, const snapshot *s, key_value value) {
+static uint32_t look_up(const snapshot *s, key_value value) {
     point_id id = {0};
     if (value.cell.type == CELL_TEXT) {
-        bool is_uuid = point_id_parse(t, value.text, &id) == STATUS_OK && id.is_uuid;
-        return is_uuid ? snapshot_find(s, id) : NO_SLOT;
+        return point_id_parse_uuid(value.text, &id) ? snapshot_find(s, id) : NO_SLOT;
     }
     long double number = cell_number(value.cell);
     return number >= 0 ? snapshot_find(s, point_id_of((uint64_t)number)) : NO_SLOT;
@@ -182,7 +181,7 @@ static status search_groups(task *t, request *r, const search_dialect *dialect) 
     json_begin_array(json_name(w, "groups"));
     for (size_t i = 0; i < count; i++) {
         const snapshot *other = lookup.aim.snapshot;
-        scored_point found = {.slot = other ? look_up(t, other, groups[i].value) : NO_SLOT};
+        scored_point found = {.slot = other ? look_up(other, groups[i].value) : NO_SLOT};
         json_begin_object(w);
         json_put_key_value(json_name(w, "id"), groups[i].value);
         TRY(put_ranking(t, r, json_name(w, "hits"), aim.snapshot, &groups[i].hits, &form));

@@ -7,6 +7,7 @@
 #include "core/payload/datetime.h"
 #include "server/routes/fields.h"
 #include "server/routes/formula_input.h"
+#include "server/routes/query_weights.h"
 
 #define NODE_FIELDS "filter params limit score_threshold"
 #define QUERY_FIELDS "query using prefetch lookup_from"
@@ -55,6 +56,41 @@ static status read_sample(task *t, planner *p, const json *body, query_node *nod
     int how = 0;
     node->kind = QUERY_SAMPLE;
     return json_option_choice(t, json_get(body, "query"), "sample", "random", &how);
+}
+
+static status read_bm25(task *t, const json *scoring, text_source *out) {
+    const json *bm25 = json_get(scoring, "bm25");
+    TRY(json_only_keys(t, scoring, "scoring", "bm25"));
+    TRY(json_only_keys(t, bm25, "scoring.bm25", "k b"));
+    TRY(json_option_double(t, bm25, "k", &out->k));
+    TRY(json_option_double(t, bm25, "b", &out->b));
+    if (out->k < 0) {
+        return json_refuse(t, json_get(bm25, "k"), "scoring.bm25.k", "0 or more");
+    }
+    return out->b < 0 || out->b > 1
+               ? json_refuse(t, json_get(bm25, "b"), "scoring.bm25.b", "a number from 0 to 1")
+               : STATUS_OK;
+}
+
+static status read_text(task *t, planner *p, const json *body, query_node *node) {
+    (void)p;
+    const json *text = json_get(json_get(body, "query"), "text");
+    node->kind = QUERY_TEXT;
+    node->text = (text_source){.k = 1.2, .b = 0.75};
+    if (json_type_of(text) == JSON_OBJECT) {
+        const json *scoring = json_get(text, "scoring");
+        TRY(json_only_keys(t, text, "text", "query scoring"));
+        TRY(scoring ? read_bm25(t, scoring, &node->text) : STATUS_OK);
+        text = json_get(text, "query");
+    }
+    TRY(json_expect(t, text, "text.query", JSON_STRING));
+    node->text.text = json_text(text);
+    if (!json_get(body, "using")) {
+        return fail(t, STATUS_INVALID,
+                    "a text query needs `using` to name a payload key, or a `model` for a vector");
+    }
+    TRY(read_path(t, json_get(body, "using"), "using", &node->text.key));
+    return read_idf_corpus(t, json_get(body, "params"), &node->text.corpus);
 }
 
 static status read_weights(task *t, const json *given, query_node *node) {
@@ -111,6 +147,7 @@ static const struct {
     {"discover", "discover", read_discover_query, false},
     {"context", "context", read_context_query, false},
     {"relevance_feedback", "relevance_feedback", read_feedback_query, false},
+    {"text", "text", read_text, false},
     {"order_by", "order_by", read_value_order, false},
     {"sample", "sample", read_sample, false},
     {"fusion", "fusion", read_fusion, true},
@@ -137,6 +174,9 @@ static status read_query(task *t, planner *p, const json *body, query_node *node
                    ? fail(t, STATUS_INVALID, "prefetch needs a query, which merges the prefetches")
                    : STATUS_OK;
     }
+    if (is_vector(query)) {
+        return read_nearest_query(t, p, body, node);
+    }
     for (size_t i = 0; i < COUNT_OF(query_kinds); i++) {
         if (json_get(query, query_kinds[i].name)) {
             TRY(json_only_keys(t, query, "query", query_kinds[i].fields));
@@ -147,17 +187,9 @@ static status read_query(task *t, planner *p, const json *body, query_node *node
             return query_kinds[i].read(t, p, body, node);
         }
     }
-    if (is_vector(query)) {
-        return read_nearest_query(t, p, body, node);
-    }
-    if (json_get(query, "text")) {
-        return fail(t, STATUS_INVALID,
-                    "query: ranking by a `text` index is not supported; store a sparse vector, and "
-                    "query it with a `text` and the `model` qdrant/bm25");
-    }
     return json_refuse(t, query, "query",
                        "a vector, an id, or one of nearest, recommend, discover, context, "
-                       "relevance_feedback, order_by, sample, fusion, rrf, dbsf and formula");
+                       "relevance_feedback, text, order_by, sample, fusion, rrf, dbsf and formula");
 }
 
 /* As in Qdrant, only a fusion or a formula lets an equal score pass, and a sample pays no heed. */
@@ -180,9 +212,10 @@ static status add_threshold(task *t, const json *body, query_node *tree) {
 }
 
 /* The nearest source now finds the candidates, and *out is the stage that picks from them. */
-static status read_diversity(task *t, const json *mmr, query_node *nearest, query_node *out) {
-    *out =
-        (query_node){QUERY_DIVERSIFY, nearest->limit, .diversify = {nearest->nearest.field, 0.5}};
+static status read_diversity(task *t, const planner *p, const json *mmr, query_node *nearest,
+                             query_node *out) {
+    *out = (query_node){QUERY_DIVERSIFY, nearest->limit,
+                        .diversify = {nearest->nearest.field, p->unweighted, 0.5}};
     if (nearest->nearest.params.proximity) {
         return fail(t, STATUS_INVALID, "mmr compares plain counts of leaves, not params.proximity");
     }
@@ -211,7 +244,7 @@ static status read_node(task *t, planner *p, query_reader *read, const json *bod
     TRY(read(t, p, body, node));
     const json *mmr = json_get(json_get(body, "query"), "mmr");
     query_node picking;
-    TRY(mmr ? read_diversity(t, mmr, node, &picking) : STATUS_OK);
+    TRY(mmr ? read_diversity(t, p, mmr, node, &picking) : STATUS_OK);
     TRY(add_threshold(t, body, node));
     return mmr ? query_add_stage(t, node, picking) : STATUS_OK;
 }

@@ -3,6 +3,7 @@
 #include "core/query/facets.h"
 #include "server/routes/fields.h"
 #include "server/routes/target.h"
+#include "server/routes/vector_specs.h"
 
 enum { DEFAULT_SAMPLE = 10, DEFAULT_NEIGHBORS = 3 };
 
@@ -39,6 +40,7 @@ static status count_facets(task *t, request *r) {
 
 static status find_matrix(task *t, request *r, target *aim, distance_matrix *out) {
     const json *body = NULL;
+    const char *name = NULL;
     distance_matrix_query asked = {.sample = DEFAULT_SAMPLE, .limit = DEFAULT_NEIGHBORS};
     TRY(target_open(t, r, aim));
     TRY(request_json(t, r, &body));
@@ -48,9 +50,11 @@ static status find_matrix(task *t, request *r, target *aim, distance_matrix *out
         return json_refuse(t, json_get(body, "sample"), "sample", "2 or more");
     }
     TRY(read_positive(t, body, "limit", &asked.limit));
-    TRY(target_read(t, aim, body));
+    TRY(json_option_string(t, body, "using", &name));
+    TRY(snapshot_field(t, aim->snapshot, name, &aim->field));
+    TRY(filter_parse(t, json_get(body, "filter"), &asked.filter));
     asked.field = aim->field->index;
-    asked.filter = aim->filter;
+    asked.uses_idf = aim->field->spec.form == FORM_SPARSE && vector_uses_idf(aim->field);
     return distance_matrix_find(t, aim->snapshot, &asked, out);
 }
 

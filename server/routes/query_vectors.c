@@ -150,8 +150,9 @@ static status add_each(task *t, examples *e, item_list list, item_reader *add) {
     return STATUS_OK;
 }
 
-static status make_nearest(task *t, const planner *p, const json *body, const vector_field *field,
+static status make_nearest(task *t, planner *p, const json *body, const vector_field *field,
                            const void *cells, query_node *node) {
+    p->unweighted = cells;
     TRY(weigh_query(t, field, json_get(body, "params"), &cells));
     node->kind = QUERY_NEAREST;
     node->nearest = (nearest_source){field->index, cells, p->params};

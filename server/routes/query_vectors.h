@@ -13,7 +13,9 @@ typedef struct {
     size_t mentioned_room;
     const point_id *missing; /* whose absence failed the reading */
     size_t depth, prefetch_count;
-    search_params params; /* of the node that is being read */
+    /* Of the node that is being read. */
+    search_params params;
+    const void *unweighted; /* the vector of a nearest source, before IDF */
 } planner;
 
 /* Opens the collection that a string names. The search's own is seen at the same moment. */

@@ -1,13 +1,11 @@
 #include "server/routes/query_weights.h"
 
 #include "core/base/clock.h"
-#include "core/filter/filter.h"
 #include "core/vectors/sparse/sparse.h"
 #include "server/routes/fields.h"
 #include "server/routes/vector_specs.h"
 
-/* NULL stands for all live points. */
-static status read_corpus(task *t, const json *params, const filter **out) {
+status read_idf_corpus(task *t, const json *params, const filter **out) {
     const json *idf = json_get(params, "idf");
     int scope = 0;
     *out = NULL;
@@ -23,7 +21,7 @@ static status weigh_by_idf(task *t, const vector_field *field, const json *param
                            const void **cells) {
     const filter *corpus = NULL;
     row_mask rows;
-    TRY(read_corpus(t, params, &corpus));
+    TRY(read_idf_corpus(t, params, &corpus));
     double start = clock_seconds();
     TRY(filter_rows(t, field->snapshot, field, corpus, &rows));
     TRY(sparse_weigh_by_idf(t, field->view, rows, cells));

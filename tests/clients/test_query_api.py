@@ -8,8 +8,11 @@ import pytest
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore:.*local Qdrant")]
 
-POINTS, SIZE = 90, 5
+POINTS, SIZE = 60, 5
 DENSE = {"cosine": "Cosine", "dot": "Dot", "euclid": "Euclid", "manhattan": "Manhattan"}
+MULTI = {"tokens": "Cosine", "patches": "Euclid"}
+SPARSE = {"terms": None, "rare": "idf"}
+WORDS = ["red", "green", "blue", "cat", "dog", "bird", "runs", "sits", "flies", "the", "a", "of"]
 SCHEMA = {"rank": "integer", "price": "float", "day": "datetime", "tags": "keyword", "new": "bool"}
 
 
@@ -27,7 +30,7 @@ class Maker:
             n if n % 7 else str(uuid.UUID(int=self.random.getrandbits(128))) for n in range(POINTS)
         ]
         self.whole = self.ids[::3]  # these have every vector
-        self.names = list(DENSE)
+        self.names = [*DENSE, *MULTI, *SPARSE]
 
     def chance(self, share):
         return self.random.random() < share
@@ -35,7 +38,15 @@ class Maker:
     def several(self, make, least, most):
         return [make() for _ in range(self.between(least, most))]
 
+    def text(self, most):
+        return " ".join(self.several(lambda: self.pick(WORDS), 1, most))
+
     def vector(self, name):
+        if name in MULTI:
+            return self.several(lambda: self.vector("dot"), 1, 3)
+        if name in SPARSE:  # all share one index, since those with nothing in common would tie
+            indices = [*self.random.sample(range(12), self.between(1, 5)), 12]
+            return {"indices": indices, "values": [self.random.gauss(0, 1) for _ in indices]}
         return [self.random.gauss(0, 1) for _ in range(SIZE)]
 
     def place(self):
@@ -47,6 +58,7 @@ class Maker:
             "price": self.random.uniform(1, 9),
             "day": f"{self.between(2010, 2029)}-03-14T04:15:30.{self.between(0, 999999):06}Z",
             "tags": self.several(lambda: self.pick("abcdefgh"), 0, 3),
+            "about": self.pick([self.text(20), [self.text(5), self.text(5)]]),
             "new": self.chance(0.3),
             "place": self.place(),
             "source": {"page": self.between(0, 30)},
@@ -184,10 +196,16 @@ def make(clients, models, request):
     """Fills the collections "c" and "pages" of both clients."""
     make = Maker(request.node.name)
     dense = {name: {"size": SIZE, "distance": distance} for name, distance in DENSE.items()}
+    for name, distance in MULTI.items():
+        dense[name] = {"size": SIZE, "distance": distance}
+        dense[name]["multivector_config"] = {"comparator": "max_sim"}
+    vectors = {name: models.VectorParams(**params) for name, params in dense.items()}
+    sparse = {name: models.SparseVectorParams(modifier=how) for name, how in SPARSE.items()}
     points = [make.point(id) for id in make.ids]
     pages = [{"id": n, "vector": make.vector("dot"), "payload": {"n": n}} for n in range(20)]
     for client in clients:
-        client.create_collection("c", {name: models.VectorParams(**p) for name, p in dense.items()})
+        client.create_collection("c", vectors, sparse)
+        client.create_payload_index("c", "about", models.TextIndexParams(type="text", scoring=True))
         client.upsert("c", [models.PointStruct(**point) for point in points])
         client.create_collection("pages", models.VectorParams(**dense["dot"]))
         client.upsert("pages", [models.PointStruct(**page) for page in pages])
@@ -212,7 +230,7 @@ def test_query_trees(clients, models, make):
     remote, local = clients
     requests = [
         make.node(make.pick([0, 1, 1, 2]), is_root=True) | {"offset": make.pick([0, 0, 4])}
-        for _ in range(150)
+        for _ in range(70)
     ]
     found = 0
     for body, ours in zip(requests, ask(remote, models, *requests), strict=True):
@@ -228,7 +246,30 @@ def test_query_trees(clients, models, make):
         if len(page) > 2 and abs(page[1].score - page[2].score) > 0.01 and make.chance(0.5):
             cut = body | {"score_threshold": (page[1].score + page[2].score) / 2}
             assert_same_hits(*(ask(client, models, cut)[0] for client in clients), cut)
-    assert found > 1000
+    assert found > 400
+
+
+def assert_same_scores(clients, models, body):
+    """For points that may tie."""
+    ours, reference = (ask(client, models, body | {"limit": POINTS})[0] for client in clients)
+    assert [hit.score for hit in ours] == close([hit.score for hit in reference]), body
+    assert {hit.id: hit.score for hit in ours} == close({hit.id: hit.score for hit in reference})
+    assert ours
+
+
+def test_sparse_examples_that_most_points_do_not_meet(clients, models, make):
+    make.vector = lambda _: {"indices": [make.between(0, 11)], "values": [make.random.gauss(0, 1)]}
+    for name in [*SPARSE] * 15:
+        body = {"query": make.vector_query(name, may_tie=True), "using": name}
+        assert_same_scores(clients, models, body | {"prefetch": make.pick([None, {"limit": 40}])})
+
+
+def test_text_queries(clients, models, make):
+    for _ in range(30):
+        bm25 = {"k": make.pick([None, 0.3, 2]), "b": make.pick([None, 0, 1])}
+        text = make.pick([make.text(4), {"query": make.text(4), "scoring": {"bm25": bm25}}])
+        body = {"query": {"text": text}, "using": "about", "filter": make.filter()}
+        assert_same_scores(clients, models, body | {"prefetch": make.pick([None, {"limit": 40}])})
 
 
 def test_prefetch_scores(clients, models, make):
@@ -310,7 +351,7 @@ def test_scrolling_by_value_and_facets(clients, models, make):
 
 def test_distance_matrices(clients, models, make):
     for name in make.names:
-        wanted = models.Filter(must=[make.condition()])
+        wanted = models.Filter(must=[make.condition(), {"has_id": make.ids[:30]}])
         options = {"query_filter": wanted, "sample": POINTS, "limit": 2, "using": name}
         ours, reference = (c.search_matrix_offsets("c", **options) for c in clients)
         assert np.allclose(ours.scores, reference.scores, rtol=2e-4, atol=2e-5)

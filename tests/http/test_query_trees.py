@@ -142,6 +142,29 @@ def test_groups_are_filled_from_the_whole_ranking(akin):
         assert [[hit["id"] for hit in group["hits"]] for group in groups] == expected
 
 
+def test_text_is_ranked_with_the_statistics_of_a_corpus(akin):
+    """The scores are those of Qdrant's engine."""
+    path = "/collections/texts"
+    texts = ["a b c", "a a d e f g", ["b", "x y"], "z", "", None, "a"]
+    akin.put(path, {"vectors": {}})
+    points = [{"id": n, "vector": {}, "payload": {"t": text}} for n, text in enumerate(texts)]
+    akin.put(f"{path}/points", {"points": points})
+    akin.post(f"{path}/points/delete", {"points": [6]})
+    body = {"query": {"text": "A b a"}, "using": "t"}
+    for schema in ["keyword", "text", {"type": "text", "scoring": {"type": "bm25"}}]:
+        assert "`scoring`" in akin.refused(400, "POST", f"{path}/points/query", body)
+        akin.put(f"{path}/index", {"field_name": "t", "field_schema": schema})
+
+    def scores(corpus):
+        params = {"idf": {"corpus": {"must": {"has_id": corpus}}} if corpus else "global"}
+        return dict(ranked(akin, path, **body, params=params))
+
+    assert scores(None) == pytest.approx({0: 1.4313364, 1: 0.7698644, 2: 0.7156682})
+    assert scores([0, 3]) == pytest.approx({0: 1.1508858, 1: 0.6099695, 2: 0.5754429})
+    assert scores([5]) == pytest.approx({0: 1.3862944, 1: 0.9530774, 2: 0.6931472})
+    assert ranked(akin, path, query={"text": "?!"}, using="t") == []
+
+
 def test_a_sample_is_uniform_and_has_no_pages(akin):
     body = {"query": {"sample": "random"}, "limit": 2, "offset": 9}
     body["filter"] = {"must_not": {"has_id": [2]}}
@@ -221,6 +244,36 @@ def test_a_batch_can_report_each_failure_by_itself(akin):
     assert answers[0]["error"]["point_id"] == 99 and "`none`" in answers[3]["error"]["message"]
 
 
+def every_kind():
+    pair = {"positive": [1, 0], "negative": [0, 1]}
+    sources = [
+        None,
+        {"nearest": [1, 0], "mmr": {}},
+        {"recommend": {"positive": [[1, 0]], "strategy": "best_score"}},
+        {"discover": {"target": [1, 1], "context": pair}},
+        {"context": []},
+        {"order_by": "n"},
+        {"sample": "random"},
+    ]
+    prefetch = [{"query": source} for source in sources]
+    stages = [*sources[1:], {"fusion": "dbsf"}, {"formula": {"has_id": [1]}}]
+    return prefetch + [{"prefetch": prefetch, "query": stage} for stage in stages]
+
+
+def test_every_query_takes_a_collection_without_points(akin):
+    path = "/collections/bare"
+    akin.put(path, {"vectors": {"size": 2, "distance": "Dot"}})
+    for _ in ["new", "emptied"]:
+        for body in every_kind():
+            assert ranked(akin, path, **body) == []
+            grouped = body | {"group_by": "tag"}
+            assert akin.post(f"{path}/points/query/groups", grouped) == {"groups": []}
+        assert akin.post(f"{path}/facet", {"key": "tag"}) == {"hits": []}
+        assert akin.post(f"{path}/points/search/matrix/pairs", {}) == {"pairs": []}
+        akin.put(f"{path}/points", {"points": [{"id": 1, "vector": [1, 1], "payload": {"n": 1}}]})
+        akin.post(f"{path}/points/delete", {"points": [1]})
+
+
 def nested(depth):
     return NEAR | {"prefetch": nested(depth - 1)} if depth else NEAR
 
@@ -251,6 +304,9 @@ REFUSALS = [
     ({"query": {"nearest": 1, "sample": "random"}}, "sample"),
     ({"query": {"sample": "first"}}, "sample"),
     ({"query": {"closest": 1}}, "recommend"),
+    ({"query": {"text": "a"}}, "using"),
+    ({"query": {"text": 1}, "using": "tag"}, "text.query"),
+    ({"query": {"text": {"query": "a", "scoring": {"bm25": {"b": 2}}}}}, "bm25.b"),
     ({"query": {"order_by": "tga"}}, "`tga`"),
     ({"query": {"order_by": "n"}, "score_threshold": 1}, "order_by"),
     ({"query": {"order_by": {"key": "n", "direction": "up"}}}, "direction"),
