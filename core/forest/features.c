@@ -8,7 +8,6 @@
 #include "core/forest/file.h"
 #include "core/json/number.h"
 #include "core/json/text.h"
-#include "core/json/writer.h"
 
 /* No model file begins so. */
 #define MISSING_LINE "missing="
@@ -26,14 +25,12 @@ status forest_attachment_bytes(task *t, span file, double missing, span *out) {
     if (isnan(missing)) {
         return STATUS_OK;
     }
-    json_writer w = {0};
-    TRY(buffer_create(t, &w.out));
-    buffer_append_text(w.out, MISSING_LINE);
-    json_put_double(&w, missing);
-    buffer_append_text(w.out, "\n");
-    buffer_append(w.out, file.data, file.size);
-    *out = buffer_span(w.out);
-    return buffer_status(t, w.out);
+    buffer *both = NULL;
+    TRY(buffer_create(t, &both));
+    buffer_printf(both, MISSING_LINE "%.17g\n", missing);
+    buffer_append(both, file.data, file.size);
+    *out = buffer_span(both);
+    return buffer_status(t, both);
 }
 
 static status load(task *t, const vector_spec *spec, span bytes, void **out) {
@@ -41,8 +38,8 @@ static status load(task *t, const vector_spec *spec, span bytes, void **out) {
     double missing = NAN;
     if (span_starts_with(bytes, MISSING_LINE)) {
         const char *end = bytes.data + bytes.size;
-        const char *after =
-            number_read(bytes.data + strlen(MISSING_LINE), end, '.', NUMBERS_DOUBLE, &missing);
+        const char *after = number_read(bytes.data + strlen(MISSING_LINE), end, '.',
+                                        NUMBERS_DOUBLE_OR_GAP, &missing);
         bytes = after && after < end ? span_between(after + 1, end) : bytes;
     }
     forest_model *model = NULL;

@@ -10,6 +10,7 @@
 #define WANTED "expected an XGBoost model (JSON or UBJSON) or a LightGBM model (text), got "
 #define SAVE_IT ": load it in its library, and send the file that the booster's save_model() writes"
 #define SEND_LEAVES ": work out each row's leaves with its own library, and send those"
+#define IS_DATA ": if it holds rows, load it with `akin-load FILE COLLECTION`"
 #define PICKLE                                                                                     \
     "a Python pickle or joblib file" SAVE_IT ", or for scikit-learn the leaves of apply()"
 #define OLD_BINARY                                                                                 \
@@ -33,6 +34,10 @@ static const struct {
     {"PK\x03\x04", "a zip archive: send the model file inside it"},
     {"\xff\xfe", "UTF-16 text: send the file as it was saved, or as UTF-8"},
     {"\xfe\xff", "UTF-16 text: send the file as it was saved, or as UTF-8"},
+    {"PAR1", "a Parquet file" IS_DATA},
+    {"ARROW1", "an Arrow file" IS_DATA},
+    {"\x89HDF", "an HDF5 file" IS_DATA},
+    {"\x93NUMPY", "a .npy file: send it to points/import"},
     {"CBM1", "a CatBoost model" SEND_LEAVES},
     {"<", "XML, such as PMML" SEND_LEAVES},
     {"\x08", "what may be an ONNX model" SEND_LEAVES},

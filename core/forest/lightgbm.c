@@ -68,9 +68,8 @@ static status read_numbers(task *t, span part, const char *key, size_t count, co
     for (; rest.size > 0 && found < count; found++) {
         span word = lightgbm_take_word(&rest, ' ');
         const char *end = word.data + word.size;
-        if (span_equals(word, span_of("inf")) || span_equals(word, span_of("-inf"))) {
-            values[found] = word.data[0] == '-' ? -INFINITY : INFINITY;
-        } else if (number_read(word.data, end, '.', NUMBERS_DOUBLE, &values[found]) != end) {
+        if (number_read(word.data, end, '.', NUMBERS_DOUBLE_OR_GAP, &values[found]) != end ||
+            isnan(values[found])) {
             return fail(t, STATUS_INVALID, "%s expected numbers, got `%s`", key,
                         excerpt_of(word).text);
         }
@@ -131,7 +130,7 @@ static double least_to_go_right(double threshold) {
     if (fabs(threshold) <= FOREST_ZERO) {
         return threshold < 0 ? -FOREST_ZERO : nextafter(FOREST_ZERO, 1);
     }
-    return nextafter(threshold, INFINITY);
+    return threshold == INFINITY ? NAN : nextafter(threshold, INFINITY);
 }
 
 static status read_node(task *t, const void *tree, uint32_t place, file_node *out) {

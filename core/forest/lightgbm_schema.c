@@ -152,16 +152,17 @@ static status add_list(task *t, feature_schema *s, const json *list) {
     TRY(json_children(t, list, &first));
     schema_add_list(s);
     JSON_EACH (item, first) {
-        double number = span_equals(json_source(item), span_of("true"));
+        span source = json_source(item);
+        double number = source.data[0] == 't';
         if (json_type_of(item) == JSON_STRING) {
             schema_add_text(s, json_text(item));
-            continue;
+        } else if (json_type_of(item) == JSON_BOOLEAN ||
+                   number_read(source.data, source.data + source.size, '.', NUMBERS_DOUBLE_OR_GAP,
+                               &number)) {
+            schema_add_number(s, number);
+        } else {
+            return json_refuse(t, item, "a category", "a text, a number or a boolean");
         }
-        /* No number that a client can send equals an infinite one. */
-        if (json_type_of(item) != JSON_BOOLEAN && !json_holds_non_finite(item)) {
-            TRY(json_as_double(t, item, "a category", &number));
-        }
-        schema_add_number(s, json_holds_non_finite(item) ? INFINITY : number);
     }
     return STATUS_OK;
 }

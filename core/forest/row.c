@@ -46,7 +46,7 @@ static status put_member(task *t, const forest_model *model, size_t feature, con
         if (!number_read(value.text.data, value.text.data + value.text.size, '.',
                          NUMBERS_DOUBLE_OR_GAP, &value.number)) {
             return fail(t, STATUS_INVALID,
-                        "expected a finite number, a boolean, a category or null, got %s",
+                        "expected a number, a boolean, a category or null, got %s",
                         excerpt_of(value.text).text);
         }
         value.type = isnan(value.number) ? VALUE_GAP : VALUE_NUMBER;

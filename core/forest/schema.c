@@ -1,5 +1,6 @@
 #include "core/forest/schema.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #include "core/base/memory.h"
@@ -8,7 +9,7 @@
 #include "core/json/text.h"
 
 /* The dictionary has these groups for the names, and again for each list. */
-typedef enum { KEY_TEXT, KEY_TRIMMED, KEY_NUMBER, KEY_TYPES } key_type;
+typedef enum { KEY_TEXT, KEY_TRIMMED, KEY_LOWER_CASE, KEY_NUMBER, KEY_TYPES } key_type;
 
 static size_t group_of(size_t list, key_type type) {
     return (list + 1) * KEY_TYPES + type;
@@ -38,6 +39,21 @@ static category_list *list_at(const feature_schema *s, size_t list) {
     return (category_list *)s->lists.data + list;
 }
 
+enum { LONGEST_RESPELT_NAME = 256 };
+
+/* The key under which a name is kept. It may lie in `room`. */
+static span respell(const feature_schema *s, key_type type, span name,
+                    char room[static LONGEST_RESPELT_NAME]) {
+    if (name.size > LONGEST_RESPELT_NAME || (type != KEY_LOWER_CASE && !s->has_underscored_names)) {
+        return name;
+    }
+    for (size_t i = 0; i < name.size; i++) {
+        char c = name.data[i] == ' ' && s->has_underscored_names ? '_' : name.data[i];
+        room[i] = type == KEY_LOWER_CASE ? (char)tolower((unsigned char)c) : c;
+    }
+    return (span){room, name.size};
+}
+
 void schema_add_feature(feature_schema *s, span name, feature_entry lists) {
     uint32_t feature = (uint32_t)schema_name_count(s);
     lists.name_start = s->text.size;
@@ -45,6 +61,8 @@ void schema_add_feature(feature_schema *s, span name, feature_entry lists) {
     buffer_append(&s->text, name.data, name.size);
     buffer_append(&s->features, &lists, sizeof lists);
     dictionary_add(&s->codes, KEY_TEXT, name, feature);
+    char room[LONGEST_RESPELT_NAME];
+    dictionary_add(&s->codes, KEY_LOWER_CASE, respell(s, KEY_LOWER_CASE, name, room), feature);
     span trimmed = trim(name, s->has_underscored_names ? '_' : ' ');
     if (trimmed.size < name.size) {
         dictionary_add(&s->codes, KEY_TRIMMED, trimmed, feature);
@@ -135,14 +153,8 @@ span schema_name(const feature_schema *s, size_t feature) {
 }
 
 static uint32_t find_name(const feature_schema *s, key_type type, span name) {
-    char underscored[1024];
-    if (s->has_underscored_names && name.size <= sizeof underscored) {
-        for (size_t i = 0; i < name.size; i++) {
-            underscored[i] = name.data[i] == ' ' ? '_' : name.data[i];
-        }
-        name.data = underscored;
-    }
-    uint32_t feature = dictionary_find(&s->codes, type, name);
+    char room[LONGEST_RESPELT_NAME];
+    uint32_t feature = dictionary_find(&s->codes, type, respell(s, type, name, room));
     return feature == CODE_IN_DOUBT ? CODE_NONE : feature;
 }
 
@@ -152,6 +164,10 @@ uint32_t schema_find(const feature_schema *s, span name) {
 
 uint32_t schema_find_trimmed(const feature_schema *s, span name) {
     return name.size > 0 ? find_name(s, KEY_TRIMMED, name) : CODE_NONE;
+}
+
+uint32_t schema_find_any_case(const feature_schema *s, span name) {
+    return name.size > 0 ? find_name(s, KEY_LOWER_CASE, name) : CODE_NONE;
 }
 
 status schema_check_given(task *t, const feature_schema *s, const bool *is_given) {

@@ -49,6 +49,8 @@ span schema_name(const feature_schema *s, size_t feature);
 uint32_t schema_find(const feature_schema *s, span name);
 /* The same for the header of a table, whose cells have lost the blanks around them. */
 uint32_t schema_find_trimmed(const feature_schema *s, span name);
+/* The same with ASCII letters in any case. */
+uint32_t schema_find_any_case(const feature_schema *s, span name);
 /* Refuses, naming the features for which `is_given` is false, unless there are none. */
 status schema_check_given(task *t, const feature_schema *s, const bool *is_given);
 

@@ -32,6 +32,7 @@ byte_source byte_source_part(const byte_source *source, size_t offset, size_t si
     return part;
 }
 
+#define USE_MODEL ": store it with PUT /collections/{name}/model"
 #define USE_AKIN_LOAD ": load it with `akin-load FILE COLLECTION`, from akin's Python package"
 
 status refuse_foreign_format(task *t, const byte_source *source, const char *expected) {
@@ -49,6 +50,9 @@ status refuse_foreign_format(task *t, const byte_source *source, const char *exp
         {"ARROW1", "an Arrow (Feather) file" USE_AKIN_LOAD},
         {"\xff\xff\xff\xff", "an Arrow stream" USE_AKIN_LOAD},
         {"\x89HDF", "an HDF5 file" USE_AKIN_LOAD},
+        {"{L", "an XGBoost model (UBJSON)" USE_MODEL},
+        {"binf", "an XGBoost model in its old binary format: save it as JSON for PUT "
+                 "/collections/{name}/model"},
         {"\x80\x04\x95", "a Python pickle: save the array with numpy.save"},
         {"\x80\x05\x95", "a Python pickle: save the array with numpy.save"},
         {"SQLite format 3", "an SQLite file: export the table as CSV; a snapshot goes to "
@@ -57,6 +61,9 @@ status refuse_foreign_format(task *t, const byte_source *source, const char *exp
     char start[16];
     span text = {start, min_size(source->size, sizeof start)};
     TRY(byte_source_read(t, source, 0, text.size, start));
+    if (span_starts_with(text, "tree\nversion=") || span_starts_with(text, "tree\r\nversion=")) {
+        return fail(t, STATUS_INVALID, "expected %s, got a LightGBM model" USE_MODEL, expected);
+    }
     /* A table's first column may be named PAR1 or ARROW1. */
     bool is_binary = false;
     for (size_t i = 0; i < text.size; i++) {

@@ -47,7 +47,7 @@ static status read_missing(task *t, const request *r, double *out) {
     const char *end = text.data + text.size;
     return number_read(text.data, end, '.', NUMBERS_DOUBLE_OR_GAP, out) == end
                ? STATUS_OK
-               : fail(t, STATUS_INVALID, "missing: expected a finite number or nan, got `%s`",
+               : fail(t, STATUS_INVALID, "missing: expected a number, got `%s`",
                       excerpt_of(text).text);
 }
 
@@ -86,7 +86,9 @@ static status get_model(task *t, request *r) {
         }
         json_end_array(w);
     }
-    if (!isnan(model->missing)) {
+    if (isinf(model->missing)) {
+        json_put_string(json_name(w, "missing"), model->missing > 0 ? "inf" : "-inf");
+    } else if (!isnan(model->missing)) {
         json_put_double(json_name(w, "missing"), model->missing);
     }
     json_end_object(w);

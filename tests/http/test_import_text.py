@@ -148,6 +148,8 @@ def test_tables_without_payloads(table, text, expected):
         ("\n\n", "no rows"),
         ("", "empty"),
         (b"\x1f\x8b\x08\x00", "Content-Encoding: gzip"),
+        ("tree\nversion=v4\nnum_class=1", "LightGBM model: store it with PUT"),
+        (b"{L\0\0\0\0\0\0\0\x07learner", "XGBoost model (UBJSON): store it with PUT"),
         ("0.1 0.2 0.3\n0.1,0.2,0.3\n0.4,0.5,0.6", "line 1: expected 3 cells"),
         ("1;2;3\n1,2,3\n4,5,6", "line 1: expected 3 cells"),
         ("3,1,2,3,x,1\n" + TABLE, "skip_rows=1"),
@@ -219,7 +221,7 @@ def test_thousands_separators_never_make_text_unasked(table, cells, delimiter):
 
 def test_thousands_in_vectors_and_what_only_resembles_them(table):
     text = "x\ty\tz\tphone\tlist\n1,000.5\t2\t3\t612 345 678\t1,234\n1\t2\t3.5\t612 345 679\t1,2\n"
-    assert "line 2, column 1" in table.refusal(text)
+    assert "thousands=true" in table.refusal(text)
     assert table.load(text, thousands="true")[0][1] == [1000.5, 2, 3]
     assert table.load(text.replace("1,000.5", "1"))[2][2] == {
         "phone": "612 345 678",
@@ -288,6 +290,8 @@ def test_a_merge_never_takes_a_row_for_a_title(table, text, words):
         "Labels\n\nkind,n\nelk,1\nowl,2\nelk,3",
         "Labels,\nkind,n\nelk,1\nowl,2\nelk,3",
         "Labels, spring 2024\nid,kind,n\n0,elk,1\n1,owl,2\n2,elk,3",
+        'Labels\n"kind";"n"\n"elk";1\n"owl";2\n"elk";3',
+        "Labels\nkind,n,note\nelk,1,\nowl,2,\nelk,3,",
         "id kind n\n0 elk 1\n1 owl 2\n2 elk 3",
     ],
 )

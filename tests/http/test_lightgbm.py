@@ -43,6 +43,7 @@ def with_edge_cases(rows, text, seed):
     found = " ".join(re.findall(r"^threshold=(.*)", text, re.MULTILINE)).split()
     edges = np.array([value for value in map(float, found) if abs(value) < 1e30])
     odd = [np.nan] * 9 + [0, -0.0, 1e-36, -1e-36, 1e-30, -1, -0.5, 0.9, 69.5, 70, 2**31, 3e38]
+    odd += [np.inf, -np.inf] * 2
     pool = np.concatenate([edges, np.nextafter(edges, 9e9), np.nextafter(edges, -9e9), odd * 12])
     return np.vstack(
         [rows, np.where(rng.random(rows.shape) < 0.5, rng.choice(pool, rows.shape), rows)]

@@ -127,6 +127,7 @@ def test_tables_in_any_order_keep_their_other_columns(akin, trained):
     table = frame[frame.columns[::-1]].assign(label="x", v0=1)
     for text in (
         table.to_csv(),
+        table.rename(columns={name: name.upper() for name in frame}).to_csv(),
         table.to_csv(index=False, sep=";", decimal=",").replace("True", "TRUE"),
         "Cars, spring\n\n" + table.to_csv(index=False, sep="\t", na_rep="NaN"),
     ):
@@ -176,7 +177,7 @@ def test_refusals_name_the_feature(akin, trained):
         ),
         (row | {"colour": 1}, "no feature `colour`"),
         (row | {"price": "low"}, "feature `price`: expected a number, got `low`"),
-        (row | {"price": [1]}, "feature `price`: expected a finite number"),
+        (row | {"price": [1]}, "feature `price`: expected a number, a boolean"),
         (row | {"city": True}, "feature `city`: got `true`"),
     ]:
         body = {"query": {"features": bad}}
@@ -242,6 +243,9 @@ def test_a_missing_value_is_kept_with_the_model(start_akin, library):
     assert leaves(akin, path, marked.to_numpy()) == predict(gaps)
     assert leaves(akin, path, marked.to_numpy(np.float32)) == predict(gaps)
     assert imported(akin, path, marked.to_csv()) == predict(gaps)
+    akin.put(f"{path}/model?missing=-inf", fit(library, gaps)[0])
+    assert akin.get(f"{path}/model")["missing"] == "-inf"
+    assert leaves(akin, path, gaps.fillna(-np.inf).to_numpy()) == predict(gaps)
     assert "missing: expected" in akin.refused(400, "PUT", f"{path}/model?missing=x", b"{}")
 
 

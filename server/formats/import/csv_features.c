@@ -34,6 +34,20 @@ static void take_feature(csv_layout *layout, size_t at, uint32_t feature, bool *
     is_given[feature] = layout->has_vector = layout->has_named_features = true;
 }
 
+/* Taken in order, such a table would get wrong leaves in silence. */
+static void take_other_case(const feature_schema *schema, csv_layout *layout, bool *is_given) {
+    size_t count = 0;
+    for (size_t at = 0; at < layout->table.width; at++) {
+        count += schema_find_any_case(schema, layout->columns[at].name) != CODE_NONE;
+    }
+    for (size_t at = 0; count == schema_name_count(schema) && at < layout->table.width; at++) {
+        uint32_t feature = schema_find_any_case(schema, layout->columns[at].name);
+        if (feature != CODE_NONE && !is_given[feature]) {
+            take_feature(layout, at, feature, is_given);
+        }
+    }
+}
+
 status csv_find_features(task *t, const import_plan *plan, csv_layout *layout) {
     if (!plan->chosen || !plan->chosen->model || plan->options.vector_columns ||
         !layout->table.header) {
@@ -60,6 +74,9 @@ status csv_find_features(task *t, const import_plan *plan, csv_layout *layout) {
             layout->columns[at].role != COLUMN_FEATURE) {
             take_feature(layout, at, feature, is_given);
         }
+    }
+    if (!layout->has_named_features) {
+        take_other_case(schema, layout, is_given);
     }
     if (layout->has_named_features && schema_check_given(t, schema, is_given) != STATUS_OK) {
         return fail(t, STATUS_INVALID,

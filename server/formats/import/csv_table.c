@@ -126,8 +126,15 @@ static bool is_set_apart(const import_plan *plan, const csv_table *table) {
     const csv_record *top = table->top;
     size_t named = top + 1 < table->end ? count_above_values(top, ~CELL_VALUE, top + 1) : 0;
     bool is_padded = top[-1].count == table->cells;
-    return !plan->is_merge || plan->is_vector_named || table->is_named || top->empty_row_line ||
-           span_starts_with(top[-1].cells[0].text, "# ") || named + is_padded > 1;
+    /* Lines of one column of text have no quoted parts, and seldom three or more with a number. */
+    bool is_split = top->used > 1 && top->cells[0].text.data[-1] == '"';
+    for (size_t at = 0; top->used > 2 && table->end - top > 3 && at < top->used; at++) {
+        is_split |=
+            top->cells[at].kind == CELL_TEXT && !csv_count_down(table, top + 1, at, ~CELL_NUMBER);
+    }
+    return is_split || !plan->is_merge || plan->is_vector_named || table->is_named ||
+           top->empty_row_line || span_starts_with(top[-1].cells[0].text, "# ") ||
+           named + is_padded > 1;
 }
 
 static void find_top(const import_plan *plan, csv_table *table) {

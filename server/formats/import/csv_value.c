@@ -232,6 +232,11 @@ status csv_read_number(task *t, span text, char point, number_kind kind, void *c
                     "got `%s`, but the file's decimal mark is `%c` (option decimal)",
                     excerpt_of(text).text, point);
     }
+    if (csv_has_thousands(text, point, true)) {
+        return fail(t, STATUS_INVALID,
+                    "got `%s`: if it has thousands separators, say thousands=true",
+                    excerpt_of(text).text);
+    }
     return fail(t, STATUS_INVALID, "expected %s, got `%s`%s", number_kind_wording(kind),
                 excerpt_of(text).text,
                 span_equals(text, span_of("...")) ? ", where printing the array left out values"

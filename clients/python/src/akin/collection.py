@@ -262,7 +262,7 @@ class Collection:
         missing, which an XGBoost estimator knows by itself."""
         body = Body("application/octet-stream", _model_file(model))
         missing = getattr(model, "missing", None)
-        if missing is not None and math.isfinite(missing):
+        if missing is not None and not math.isnan(missing):
             options.setdefault("missing", missing)
         params = given(using=self.using, **options)
         return dict(self._connection.call("PUT", f"{self._path}/model", body, params))
