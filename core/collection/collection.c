@@ -7,6 +7,10 @@ const char *collection_name(const collection *c) {
     return c->name;
 }
 
+rate_limit *collection_rate_limit(collection *c, bool of_writes) {
+    return of_writes ? &c->writes : &c->reads;
+}
+
 status collection_snapshot(task *t, collection *c, const snapshot **out) {
     return writer_snapshot(t, &c->writer, out);
 }

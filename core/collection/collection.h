@@ -3,12 +3,15 @@
 #pragma once
 
 #include "core/collection/edit.h"
+#include "core/collection/rate_limit.h"
 #include "core/collection/usage.h"
 #include "core/index/index.h"
 
 typedef struct collection collection;
 
 const char *collection_name(const collection *c);
+/* For whoever rations its reads or its writes. The collection itself takes nothing from them. */
+rate_limit *collection_rate_limit(collection *c, bool of_writes);
 /* Whether it has been dropped or replaced. Its writes then fail with STATUS_NOT_FOUND. */
 bool collection_is_gone(const collection *c);
 

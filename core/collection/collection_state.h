@@ -38,6 +38,7 @@ struct collection {
     buffer last_indexes;         /* the same: each one's vector and type, terminated */
     char *damage;                /* found when it was to be loaded again */
 
+    rate_limit reads, writes;
     atomic_size_t heap_bytes, written_bytes, importing_rows;
     size_t earlier_written_bytes; /* with the writer lock */
     char name[];

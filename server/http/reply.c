@@ -1,5 +1,6 @@
 /* What a handler writes, and the envelope and headers that go round it. */
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -51,6 +52,13 @@ void reply_header(request *r, const char *name, const char *value) {
             headers->data[at] = ' ';
         }
     }
+}
+
+void reply_too_many_requests(request *r, double retry_after_seconds) {
+    char seconds[32];
+    snprintf(seconds, sizeof seconds, "%.0f", ceil(retry_after_seconds));
+    r->reply.code = MHD_HTTP_TOO_MANY_REQUESTS;
+    reply_header(r, "Retry-After", seconds);
 }
 
 status reply_file(task *t, request *r, int descriptor, const char *content_type) {

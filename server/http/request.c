@@ -9,6 +9,10 @@ const services *request_services(const request *r) {
     return r->server->options.services;
 }
 
+const route *request_route(const request *r) {
+    return r->route;
+}
+
 const traffic *request_traffic(const request *r) {
     return &r->server->traffic;
 }

@@ -30,6 +30,7 @@ typedef struct {
 } route;
 
 const services *request_services(const request *r);
+const route *request_route(const request *r);
 /* Decoded. The name must be in the route's path. */
 const char *request_path_part(const request *r, const char *name);
 /* These three give NULL for an absent one. The media type is lower case, without parameters. */
@@ -65,6 +66,8 @@ buffer *reply_bytes(request *r, const char *content_type);
 status reply_reserve(task *t, request *r, size_t bytes);
 /* Before the first flush. */
 void reply_header(request *r, const char *name, const char *value);
+/* Makes the failure that the handler is about to return a 429. */
+void reply_too_many_requests(request *r, double retry_after_seconds);
 /* Call it often while writing a long reply. Once enough has gathered it is sent, and the call waits
  * for a slow client, so memory stays bounded. A failure after that cuts the connection. */
 status reply_flush(task *t, request *r);

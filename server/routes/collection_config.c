@@ -212,3 +212,31 @@ void put_config_members(json_writer *w, const snapshot *s) {
     put_collection_params(json_name(w, "params"), s);
     settings_show(w, config_settings, scan_document(snapshot_settings(s)));
 }
+
+void put_config_warnings(json_writer *w, const snapshot *s) {
+    static const struct {
+        const char *group, *name, *harmless, *message;
+    } warnings[] = {{"params", "replication_factor", "1",
+                     "replication_factor: this machine keeps the only copy"},
+                    {"strict_mode_config", "max_collection_payload_size_bytes", "",
+                     "max_collection_payload_size_bytes is not enforced"},
+                    {"strict_mode_config", "max_resident_memory_percent", "",
+                     "max_resident_memory_percent is not enforced: use the daemon's max-memory"}};
+    bool has_begun = false;
+    for (size_t i = 0; i < COUNT_OF(warnings); i++) {
+        span value = scan_find(config_setting(s, warnings[i].group), span_of(warnings[i].name));
+        if (value.size == 0 || span_equals(value, span_of(warnings[i].harmless))) {
+            continue;
+        }
+        if (!has_begun) {
+            json_begin_array(json_name(w, "warnings"));
+            has_begun = true;
+        }
+        json_begin_object(w);
+        json_put_string(json_name(w, "message"), warnings[i].message);
+        json_end_object(w);
+    }
+    if (has_begun) {
+        json_end_array(w);
+    }
+}

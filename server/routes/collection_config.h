@@ -18,9 +18,11 @@ status config_update(task *t, collection *c, const json *body, const json *param
 /* JSON text; empty if it was never set. */
 span config_setting(const snapshot *s, const char *name);
 
-/* These two write members into an object that is open. */
+/* These three write members into an object that is open. */
 void put_config_members(json_writer *w, const snapshot *s);
 /* `group` is "vectors" or "sparse_vectors". */
 void put_vector_tuning(json_writer *w, const snapshot *s, const char *group, const char *name);
+/* `warnings`, if some setting promises what akin does not do. */
+void put_config_warnings(json_writer *w, const snapshot *s);
 /* The whole of `config.params`. */
 void put_collection_params(json_writer *w, const snapshot *s);

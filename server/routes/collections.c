@@ -101,6 +101,7 @@ static status describe_collection(task *t, request *r) {
     json_begin_object(w);
     json_put_string(json_name(w, "status"), "green");
     json_put_string(json_name(w, "optimizer_status"), "ok");
+    put_config_warnings(w, aim.snapshot);
     json_put_u64(json_name(w, "points_count"), snapshot_point_count(aim.snapshot));
     json_put_u64(json_name(w, "indexed_vectors_count"), indexed);
     json_put_u64(json_name(w, "segments_count"), snapshot_range_count(aim.snapshot));

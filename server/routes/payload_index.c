@@ -19,6 +19,16 @@ static const setting index_params[] = {{"on_disk", .type = SETTING_FLAG},
                                        {"phrase_matching", .type = SETTING_FLAG},
                                        {0}};
 
+static status check_scoring(task *t, const json *scoring) {
+    int unused = 0;
+    if (!scoring || json_type_of(scoring) == JSON_BOOLEAN) {
+        return STATUS_OK;
+    }
+    TRY(json_only_keys(t, scoring, "scoring", "type"));
+    TRY(json_expect(t, json_get(scoring, "type"), "scoring.type", JSON_STRING));
+    return json_option_choice(t, scoring, "type", "bm25", &unused);
+}
+
 static status check_params(task *t, const json *params) {
     int type = 0;
     json_writer unused = {0};
@@ -38,6 +48,7 @@ static status check_params(task *t, const json *params) {
         return fail(t, STATUS_INVALID,
                     "the 'lookup' and 'range' capabilities can't be both disabled");
     }
+    TRY(check_scoring(t, json_get(params, "scoring")));
     analyzer_options options = ANALYZER_DEFAULTS;
     return type == PAYLOAD_TEXT ? analyzer_options_read(t, params, &options) : STATUS_OK;
 }

@@ -5,12 +5,14 @@
 #include "server/formats/matrix_request.h"
 #include "server/routes/fields.h"
 #include "server/routes/query_weights.h"
+#include "server/routes/strict_mode.h"
 
 status target_open(task *t, request *r, target *out) {
     *out = (target){0};
     TRY(catalog_find(t, request_services(r)->collections, request_path_part(r, "name"),
                      &out->collection));
-    return collection_snapshot(t, out->collection, &out->snapshot);
+    TRY(collection_snapshot(t, out->collection, &out->snapshot));
+    return strict_mode_admit(t, r, out);
 }
 
 status target_read(task *t, target *aim, const json *options) {

@@ -13,7 +13,7 @@ typedef struct {
     row_mask mask; /* set by target_select() */
 } target;
 
-/* The collection named in the path, as it is now. */
+/* The collection named in the path, as it is now, if its strict mode admits the request. */
 status target_open(task *t, request *r, target *out);
 /* Reads `using` and `filter` from the options. */
 status target_read(task *t, target *aim, const json *options);

@@ -57,15 +57,10 @@ def test_settings_that_mean_nothing_here_are_accepted(akin):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ({}, "vectors"),
-        ({"vectors": {}}, "size"),
         ({"vectors": {"size": 2}}, "distance"),
         ({"vectors": {**PLAIN, "size": 0}}, "size"),
         ({"vectors": {"a": {**PLAIN, "size": 1.5}}}, "vector `a`"),
         ({"vectors": {**PLAIN, "distance": "cosine"}}, "Cosine"),
-        ({"vectors": {**PLAIN, "datatype": "uint8"}}, "not supported"),
-        ({"vectors": {**PLAIN, "multivector_config": {"comparator": "max_sim"}}}, "not supported"),
-        ({"vectors": PLAIN, "sparse_vectors": {"text": {}}}, "not supported"),
         ({"vectors": PLAIN, "sharding_method": "custom"}, "not supported"),
         ({"vectors": PLAIN, "init_from": {"collection": "life"}}, "init_from"),
         (

@@ -44,6 +44,7 @@ def test_changing_an_index_changes_the_answer_at_once(akin):
         ({"type": "text", "stopwords": {"custom": [1]}}, "stopwords.custom"),
         ({"type": "text", "min_token_len": -1}, "min_token_len"),
         ({"type": "text", "phrase_matching": "yes"}, "phrase_matching"),
+        ({"type": "text", "scoring": {"type": "tfidf"}}, "bm25"),
         ({"type": "integer", "lookup": False, "range": False}, "both disabled"),
         ({"type": "keyword", "nested": "a"}, "not supported"),
     ],
