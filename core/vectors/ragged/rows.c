@@ -188,19 +188,19 @@ span ragged_row(const vector_view *view, size_t row) {
     return view->kind->ragged->is_sound(view->size, numbers) ? numbers : report_malformed(in.part);
 }
 
-ragged_place ragged_find(const vector_view *base, size_t row) {
-    const ragged_view *view = (const ragged_view *)base;
-    if (row < view->store->tail_start) {
-        placed_part in = part_of_row(view->store, row);
+ragged_place ragged_find(const vector_view *view, size_t row) {
+    const ragged_view *own = (const ragged_view *)view;
+    if (row < own->store->tail_start) {
+        placed_part in = part_of_row(own->store, row);
         return (ragged_place){locate(in.part, row - in.first_row), .part = in.part};
     }
-    const tail_block *in = view->newest;
+    const tail_block *in = own->newest;
     while (in->first_row > row) {
         in = in->older;
     }
-    span numbers = *tail_row(view->store, row);
+    span numbers = *tail_row(own->store, row);
     size_t end = (size_t)(numbers.data - in->numbers) + numbers.size;
-    return (ragged_place){numbers, NULL, {in->id, base->table_id, in->numbers, end, in->capacity}};
+    return (ragged_place){numbers, NULL, {in->id, view->table_id, in->numbers, end, in->capacity}};
 }
 
 void ragged_read(const vector_view *view, size_t first_row, size_t rows, void *cells) {
