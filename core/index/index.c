@@ -178,7 +178,8 @@ status index_count_points(task *t, const snapshot *s, size_t *out) {
         const vector_field *field = snapshot_field_at(s, i);
         vector_index *index = field->attachments[ATTACHMENT_INDEX];
         index_tuning tuning;
-        size_t points = 0;
+        /* Sparse vectors are always in their inverted index. */
+        size_t points = field->spec.form == FORM_SPARSE ? field->live_rows : 0;
         TRY(index ? count_points(t, index, field, &tuning, &points) : STATUS_OK);
         *out += points;
     }

@@ -30,7 +30,7 @@ static bool read_name(const char *name, uint64_t words[WORDS]) {
 status index_file_path(task *t, const vector_field *field, index_file file, const char **out) {
     collection_home home = snapshot_home(field->snapshot);
     *out = task_format(t, "%s/" WORD "-" WORD "-" WORD "-" WORD "-" WORD SUFFIX, home.directory,
-                       home.identity, (uint64_t)field->index, file.model, file.first_ordinal,
+                       home.identity, field->spec.key, file.model, file.first_ordinal,
                        file.end_ordinal);
     return *out ? STATUS_OK : STATUS_NO_MEMORY;
 }
@@ -45,7 +45,7 @@ status index_files_list(task *t, const vector_field *field, index_file **files, 
     for (size_t i = 0; i < name_count; i++) {
         uint64_t words[WORDS];
         if (read_name(names[i], words) && words[IDENTITY] == home.identity &&
-            words[VECTOR] == field->index) {
+            words[VECTOR] == field->spec.key) {
             (*files)[(*count)++] = (index_file){words[MODEL], words[FIRST], words[END]};
         }
     }

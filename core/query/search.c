@@ -48,8 +48,10 @@ static status plan_scan(task *t, search_query *queries, size_t count, scan *out)
     return STATUS_OK;
 }
 
+/* Queries of ragged rows share no work, and in a batch they would have no deadline. */
 static status scan_exactly(task *t, scan *planned) {
-    if (planned->count <= MOST_QUERIES_TO_JOIN && planned->hit_count <= MOST_HITS_TO_JOIN) {
+    if (planned->count <= MOST_QUERIES_TO_JOIN && planned->hit_count <= MOST_HITS_TO_JOIN &&
+        !planned->view->kind->ragged) {
         return batch_join(t, planned->view, run_scans, planned);
     }
     return planned->view->kind->top(t, planned->view, planned->queries, planned->count);

@@ -5,6 +5,7 @@
 #include "server/formats/npy_header.h"
 #include "server/formats/npz.h"
 #include "server/routes/target.h"
+#include "server/routes/vector_input.h"
 
 #define COMMON_OPTIONS "mode using input dry_run first_id partial "
 #define FILE_OPTIONS                                                                               \
@@ -152,7 +153,8 @@ static status write_reply(task *t, void *context, const import_outcome *outcome)
 }
 
 static status read_file(task *t, request *r, collection *c) {
-    import_call call = {r, {.is_dry_run = !c, .report = write_reply, .context = &call}};
+    import_call call = {
+        r, {.is_dry_run = !c, .read_ragged = read_vector, .report = write_reply, .context = &call}};
     import_request *asked = &call.asked;
     asked->source.file = request_body_file(r, &asked->source.size);
     asked->source.folder = request_services(r)->folder;

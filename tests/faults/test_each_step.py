@@ -80,6 +80,23 @@ def sealed(akin, path):
     akin.put(f"{path}/points", {"points": [point(99) | {"payload": PAST_THE_LOG}]})
 
 
+def hybrid_point(n):
+    more = {
+        "words": {"text": f"word{n % 3} all", "model": "qdrant/bm25"},
+        "many": ROWS[: n % 3 + 1],
+    }
+    return point(n) | {"vector": {"": ROWS[n % len(ROWS)], **more}}
+
+
+def hybrid(akin, path):
+    """Deleting point 99 starts a seal."""
+    plain = {"size": 4, "distance": "Euclid"}
+    vectors = {"": plain, "many": plain | {"multivector_config": {"comparator": "max_sim"}}}
+    akin.put(path, {"vectors": vectors, "sparse_vectors": {"words": {"modifier": "idf"}}})
+    ballast = point(99) | {"payload": {"x": "x" * (1 << 20)}}
+    akin.put(f"{path}/points", {"points": [*map(hybrid_point, range(4)), ballast]})
+
+
 def forest(akin, path):
     akin.put(path, {"vectors": {"size": 2, "distance": "Leaf"}})
 
@@ -175,6 +192,21 @@ CASES = {
     ),
     "restore-segments": Case(None, "POST /snapshots/upload", uploads=sealed, is_large=True),
     "drop-segments": Case(sealed, "DELETE ", is_large=True),
+    "seal-hybrid": Case(
+        hybrid,
+        "POST /points/batch",
+        {"operations": [{"upsert": {"points": [hybrid_point(5)]}}, {"delete": {"points": [99]}}]},
+        compacts=True,
+        is_large=True,
+    ),
+    "add-vector": Case(sealed, "PUT /vectors/new", {"sparse": {}}, shown_by="", is_large=True),
+    "remove-vector": Case(hybrid, "DELETE /vectors/many", is_large=True),
+    "search-hybrid": reading(
+        hybrid,
+        "/points/query",
+        {"prefetch": {"query": 0, "using": "words"}, "query": QUERIES, "using": "many"},
+        is_large=True,
+    ),
     "fit": Case(None, "PUT ", DECODER, kind="decoders"),
     "append": Case(
         decoder, "POST /append", TRACK | {"electrodes": SPIKES["electrodes"]}, kind="decoders"

@@ -8,7 +8,9 @@
 /* X(name) stands for fuzz_name(), whose seeds are in corpus/name. */
 #define FUZZ_TARGETS(X) FILE_TARGETS(X) REQUEST_TARGETS(X)
 #define FILE_TARGETS(X)                                                                            \
-    X(csv) X(fvecs) X(gzip) X(json_lines) X(model) X(npy) X(npz) X(segment) X(snapshot) X(word2vec)
+    X(csv)                                                                                         \
+    X(fvecs)                                                                                       \
+    X(gzip) X(json_lines) X(model) X(npy) X(npz) X(ragged) X(segment) X(snapshot) X(word2vec)
 #define REQUEST_TARGETS(X) X(chord) X(filter) X(json) X(number) X(phrase)
 
 typedef status fuzz_target(task *t, span input);

@@ -368,3 +368,23 @@ def test_a_place_field_peaks_where_its_spikes_were(akin, browser, dimensions):
                 .getImageData(map.width * x / 100, map.height * (1 - y / 100), 1, 1).data[1])"""
         brightest = grid[np.argmax(browser.run(script, grid.tolist()))]
         assert brightest[:2].tolist() == place[:2]
+
+
+@pytest.mark.heavy
+def test_sparse_vectors_and_collections_with_none(akin, browser):
+    akin.put("/collections/words", {"sparse_vectors": {"text": {}}})
+    points = [
+        {"id": n, "vector": {"text": {"indices": [n % 2], "values": [n + 1]}}} for n in range(4)
+    ]
+    akin.put("/collections/words/points", {"points": points})
+    open_page(browser, akin, "collections", "words")
+    browser.wait_for("#projection-note", "Only dense")
+    browser.wait_for("#vectors td", "^sparse$")
+    browser.wait_for("#points-note", "1 to 4 of 4")
+    browser.click("#points tbody tr:nth-child(2) button")
+    browser.wait_for("#points-note", "Point 1,")
+    assert column(browser, 1) == ["1", "3"]
+
+    akin.delete("/collections/words/vectors/text")
+    open_page(browser, akin, "collections", "words")
+    browser.wait_for("#points-note", "^1 to 4 of 4 points.$")

@@ -10,6 +10,9 @@ from openapi_spec_validator import validate
 from tests.support.daemon import BUILD
 
 C, V, D = "/collections/c", "/voicings/v", "/decoders/d"
+K = "/collections/kinds"
+MULTI = {"size": 2, "distance": "Dot", "multivector_config": {"comparator": "max_sim"}}
+TEXT = {"text": "a word", "model": "qdrant/bm25"}
 QUERIES = {"queries": [[1, 0]]}
 RECORDING = {
     "position": [[0.5], [2.5], [4.5]],
@@ -63,6 +66,12 @@ TOUR = [
         {"actions": [{"create_alias": {"alias_name": "live", "collection_name": "c"}}]},
     ),
     ("DELETE", "/issues", None),
+    ("PUT", K, {"vectors": {"m": MULTI}, "sparse_vectors": {"s": {"modifier": "idf"}}}),
+    ("PUT", f"{K}/vectors/t", {"sparse": {"modifier": "idf"}}),
+    ("PUT", f"{K}/points", {"points": [{"id": 1, "vector": {"m": [[1, 2]], "s": TEXT}}]}),
+    ("POST", f"{K}/points/query", {"query": TEXT, "using": "s", "with_vector": True}),
+    ("DELETE", f"{K}/vectors/t", None),
+    ("GET", K, None),
     ("PUT", V, {"instrument": "ukulele", "max_fret": 4}),
     ("POST", f"{V}/search", {"q": "easy C"}),
     ("POST", f"{V}/progression", {"chords": ["C", "G7"], "style": "jazz", "string_set": 4321}),

@@ -1,5 +1,7 @@
 """Sparse vectors, multivectors and datatypes: their edges, and what is refused."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -190,6 +192,7 @@ def test_bad_collections(akin, body, words):
         ("POST", "points/neighbors", {}),
         ("POST", "density", {"queries": [[1, 2]], "bandwidth": 1}),
         ("POST", "kmeans", {"k": 1}),
+        ("PUT", "vector-index", {}),
         ("POST", "points/import", np.ones((1, 2), np.float32)),
     ],
 )
@@ -203,9 +206,39 @@ def test_routes_for_rows_of_one_length_say_so(akin, path, using, method, route, 
     assert "needs vectors of one length" in message
 
 
+def test_json_lines_take_every_kind(akin, path):
+    def body(vectors):
+        lines = (json.dumps({"id": n, "vector": vector}) for n, vector in enumerate(vectors))
+        return "\n".join(lines).encode()
+
+    route, lines = f"{path}/points/import", {"headers": {"Content-Type": "application/x-ndjson"}}
+    vectors = [{"sparse": sparse({n: 1}), "multi": [[n, 2], [3, 4]]} for n in range(3000)]
+    vectors[1] = {"dense": [1, 2]}
+    akin.post(route, body(vectors), **lines)
+    points = akin.post(f"{path}/points/scroll", {"with_vector": True, "limit": 3000})["points"]
+    assert [point["vector"] for point in points] == vectors
+    akin.post(f"{route}?using=text&mode=merge", body([bm25("foxes"), sparse({1: 1})]), **lines)
+    akin.post(route, {"id": 5000, "text": bm25("a fox and a dog")}, **lines)
+    assert [n for n, _ in search(akin, path, "text", bm25("fox"))] == [0, 5000]
+    preview = akin.post(f"{route}?dry_run=true", body(vectors), **lines)["preview"]
+    assert preview[0]["vector"] == vectors[0]
+    message = akin.refused(400, "POST", route, body([*vectors[:2], {"sparse": [1]}]), **lines)
+    assert "line 3" in message and "a sparse vector" in message
+
+
 def test_limits_and_params(akin, path):
     long = {"indices": list(range(65537)), "values": [1] * 65537}
     query = {"query": long, "using": "sparse"}
     assert "max-dimensions" in akin.refused(413, "POST", f"{path}/points/query", query)
     query = {"query": sparse({1: 1}), "using": "sparse", "params": {"idf": "global"}}
     assert "idf modifier" in akin.refused(400, "POST", f"{path}/points/query", query)
+
+
+@pytest.mark.heavy
+def test_a_long_search_ends_at_its_deadline(start_akin):
+    akin, path = start_akin("--backend", "cpu", "--max-request-seconds", 1), "/collections/long"
+    akin.put(path, {"vectors": {"size": 1, "distance": "Dot", **MAX_SIM}})
+    longest = "[" + ",".join(["[1]"] * 2**19) + "]"
+    akin.put(f"{path}/points", f'{{"points": [{{"id": 1, "vector": {longest}}}]}}'.encode())
+    reply = akin.send("POST", f"{path}/points/query", f'{{"query": {longest}}}'.encode())
+    assert "max-request-seconds" in reply.json()["status"]["error"]

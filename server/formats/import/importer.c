@@ -47,7 +47,9 @@ static status plan_vectors(task *t, importer *im) {
     TRY(TASK_NEW(t, shapes, count));
     for (size_t i = 0; i < count; i++) {
         const vector_spec *spec = &snapshot_field_at(im->snapshot, i)->spec;
-        shapes[i] = (vector_shape){spec->name, vector_kind_of(spec)->cells, spec->size, NULL};
+        shapes[i] =
+            (vector_shape){spec->name, vector_kind_of(spec)->cells, row_bytes(spec) / sizeof(float),
+                           .is_ragged = spec_is_ragged(spec)};
     }
     im->plan = (import_plan){.source = asked->source,
                              .options = asked->options,
@@ -65,13 +67,15 @@ static status plan_vectors(task *t, importer *im) {
                               (asked->format->has_payloads && asked->mode == IMPORT_MERGE);
         return may_do_without && !asked->vector_name && !asked->holds_features ? STATUS_OK : found;
     }
-    TRY(vector_expect_plain(t, &field->spec, "an import"));
+    TRY(asked->format->names_vectors
+            ? STATUS_OK
+            : vector_expect_plain(t, &field->spec, "an import of this format"));
     im->plan.chosen = &shapes[field->index];
     if (asked->holds_features) {
         const forest_model *model = NULL;
         TRY(forest_model_of(t, field, &model));
         shapes[field->index] =
-            (vector_shape){field->spec.name, model->cells, model->features, model};
+            (vector_shape){field->spec.name, model->cells, model->features, .model = model};
     }
     return STATUS_OK;
 }
@@ -132,6 +136,27 @@ static status fail_at(task *t, status code, const importer *im, const import_row
     return fail_within(t, code, "%s %zu", im->asked->format->place_name, row->place);
 }
 
+static status read_ragged(task *t, const importer *im, size_t which, const span *text,
+                          const void **cells) {
+    const json *node = NULL;
+    TRY(json_parse(t, *text, &node));
+    return im->asked->read_ragged(t, node, snapshot_field_at(im->snapshot, which), cells);
+}
+
+static status prepare_ragged(task *t, const importer *im, const import_slice *slice, size_t which,
+                             const void **vectors) {
+    const slice_vectors *given = &slice->vectors[which];
+    for (size_t row = 0; row < given->cells.rows; row++) {
+        size_t owner = given->owners[row];
+        status read = read_ragged(t, im, which, matrix_row(&given->cells, row),
+                                  &vectors[owner * im->plan.shape_count + which]);
+        if (read != STATUS_OK) {
+            return fail_at(t, read, im, &slice->rows[owner]);
+        }
+    }
+    return STATUS_OK;
+}
+
 /* `vectors` has a pointer for each of the slice's rows and each of the collection's vectors. */
 static status prepare_vectors(task *t, const importer *im, const import_slice *slice, size_t which,
                               const void **vectors) {
@@ -140,6 +165,9 @@ static status prepare_vectors(task *t, const importer *im, const import_slice *s
     matrix cells = given->cells;
     if (cells.rows == 0) {
         return STATUS_OK;
+    }
+    if (im->plan.shapes[which].is_ragged) {
+        return prepare_ragged(t, im, slice, which, vectors);
     }
     if (im->plan.shapes[which].model) {
         matrix features = cells;
@@ -175,7 +203,7 @@ static void take_preview(importer *im, const import_slice *slice) {
     }
     for (size_t which = 0; which < im->plan.shape_count && im->vector_size == 0; which++) {
         const matrix *cells = &slice->vectors[which].cells;
-        im->vector_size = cells->rows > 0 ? cells->columns : 0;
+        im->vector_size = cells->rows > 0 && !im->plan.shapes[which].is_ragged ? cells->columns : 0;
     }
 }
 

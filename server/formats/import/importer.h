@@ -23,6 +23,8 @@ typedef struct {
     bool has_first_id;
     uint64_t first_id;
     document *read_as; /* gains how the file was read */
+    /* Prepares a sparse vector or a multivector, as an upsert would. */
+    status (*read_ragged)(task *t, const json *node, const vector_field *field, const void **cells);
     /* Called once all has been read, before anything shows. Its failure undoes the import. */
     status (*report)(task *t, void *context, const import_outcome *outcome);
     void *context;

@@ -29,6 +29,10 @@ static status read_vector(task *t, const import_plan *plan, const json *node,
     }
     const char *what = *shape->name ? shape->name : "vector";
     void *cells = slice_add_vector(plan, slice, shape);
+    if (shape->is_ragged) {
+        *(span *)cells = json_source(node);
+        return STATUS_OK;
+    }
     if (json_type_of(node) == JSON_STRING) {
         status outcome = csv_read_list(t, json_text(node), '.', shape, cells);
         return outcome == STATUS_OK ? outcome : fail_within(t, outcome, "%s", what);
@@ -55,11 +59,17 @@ static const vector_shape *find_shape(const import_plan *plan, span name) {
     return NULL;
 }
 
+static bool is_sparse(const json *node) {
+    return (json_get(node, "indices") && json_get(node, "values")) ||
+           (json_get(node, "text") && json_get(node, "model"));
+}
+
 /* `shape` is where the vector goes unless `node` names its own. */
 static status read_vectors(task *t, const import_plan *plan, const json *node,
                            const vector_shape *shape, import_slice *slice) {
     bool holds_features = shape && shape->model && span_equals(json_key(node), span_of("features"));
-    if (json_type_of(node) != JSON_OBJECT || holds_features) {
+    bool is_one_sparse = shape && shape->is_ragged && is_sparse(node);
+    if (json_type_of(node) != JSON_OBJECT || holds_features || is_one_sparse) {
         return read_vector(t, plan, node, shape, slice);
     }
     const json *features = json_get(node, "features");
@@ -142,7 +152,8 @@ static status read_record(task *t, lines_reader *reader, const json *record, imp
              : STATUS_OK);
     JSON_EACH (member, first) {
         json_type type = json_type_of(member);
-        const vector_shape *named = type == JSON_ARRAY ? find_shape(plan, json_key(member)) : NULL;
+        const vector_shape *named =
+            type == JSON_ARRAY || is_sparse(member) ? find_shape(plan, json_key(member)) : NULL;
         bool is_whole_payload = span_equals(json_key(member), span_of("payload"));
         if (member == id || names_feature(flat, member) ||
             (type == JSON_NULL && (member == vector || is_whole_payload))) {
@@ -162,6 +173,20 @@ static status read_record(task *t, lines_reader *reader, const json *record, imp
         return fail(t, STATUS_INVALID,
                     "no vector: expected the key `vector` or `embedding`, or the one that "
                     "vector_columns names; payloads alone need mode=merge");
+    }
+    return STATUS_OK;
+}
+
+/* Until now those of the newest row lay in the stream's line. */
+static status keep_ragged_texts(task *t, const import_plan *plan, const import_slice *slice) {
+    for (size_t i = 0; i < plan->shape_count; i++) {
+        const slice_vectors *given = &slice->vectors[i];
+        size_t rows = given->cells.rows;
+        if (plan->shapes[i].is_ragged && rows > 0 && given->owners[rows - 1] == slice->count - 1) {
+            span *text = matrix_row(&given->cells, rows - 1);
+            text->data = task_copy_text(t, *text);
+            TRY(text->data ? STATUS_OK : STATUS_NO_MEMORY);
+        }
     }
     return STATUS_OK;
 }
@@ -186,6 +211,7 @@ static status read_line(task *t, lines_reader *reader, span text, import_row *ro
         return json_refuse(t, root, "point", "an object or an array of numbers");
     }
     task_rewind(t, mark);
+    TRY(keep_ragged_texts(t, reader->plan, slice));
     return row_payload_end(t, &reader->payload, row);
 }
 

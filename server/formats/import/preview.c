@@ -26,7 +26,9 @@ static void put_vectors(json_writer *w, const import_plan *plan, const import_sl
         if (cells && count > 1) {
             json_name(w, shape->name);
         }
-        if (cells && shape->kind == NUMBERS_LEAF) {
+        if (cells && shape->is_ragged) {
+            json_put_raw(w, *(const span *)cells);
+        } else if (cells && shape->kind == NUMBERS_LEAF) {
             json_put_u32s(w, cells, shape->size);
         } else if (cells && shape->kind == NUMBERS_DOUBLE_OR_GAP) {
             json_put_doubles(w, cells, shape->size);

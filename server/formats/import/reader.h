@@ -12,6 +12,8 @@ typedef struct {
     number_kind kind;
     size_t size;
     const forest_model *model; /* NULL unless the file holds its features */
+    /* Sparse, or a multivector. Its cells are a span of its JSON text, in the slice's task. */
+    bool is_ragged;
 } vector_shape;
 
 /* Names of columns and keys that mean the same in every file, the strongest first. */

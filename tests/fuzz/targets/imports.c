@@ -6,9 +6,9 @@
 #include "server/formats/import/reader.h"
 #include "tests/fuzz/fuzz.h"
 
-static const vector_shape shapes[] = {{"", NUMBERS_FLOAT, 3, NULL},
-                                      {"leaves", NUMBERS_LEAF, 6, NULL},
-                                      {"features", NUMBERS_FLOAT_OR_GAP, 1, NULL}};
+static const vector_shape shapes[] = {{"", NUMBERS_FLOAT, .size = 3},
+                                      {"leaves", NUMBERS_LEAF, .size = 6},
+                                      {"features", NUMBERS_FLOAT_OR_GAP, .size = 1}};
 
 static const import_plan plans[] = {
     {.chosen = &shapes[0]},
@@ -79,7 +79,7 @@ static status read_as_features(task *t, const import_format *format, span input)
     forest_model *model = NULL;
     require(forest_file_read(t, span_of(file), 1, &model) == STATUS_OK);
     TRY(task_defer(t, destroy_model, model));
-    vector_shape both[] = {shapes[0], {"forest", model->cells, model->features, model}};
+    vector_shape both[] = {shapes[0], {"forest", model->cells, model->features, .model = model}};
     import_plan plan = {bytes_in_memory(input), .shapes = both, 2, .chosen = &both[1]};
     return read_all(t, format, &plan);
 }
@@ -87,7 +87,7 @@ static status read_as_features(task *t, const import_format *format, span input)
 /* Succeeds if any of the plans does. */
 static status read_every_way(task *t, const import_format *format, span input) {
     status best = read_as_features(t, format, input);
-    vector_shape unknown = {"", NUMBERS_FLOAT, 0, NULL};
+    vector_shape unknown = {"", NUMBERS_FLOAT, .size = 0};
     import_plan open = {bytes_in_memory(input), .shapes = &unknown, 1, .chosen = &unknown};
     format->measure(t, &open, &(size_t){0});
     for (size_t i = 0; i < COUNT_OF(plans); i++) {

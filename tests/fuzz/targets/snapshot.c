@@ -5,10 +5,12 @@
 #include "core/store/folder.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_CELLS = 3 };
+enum { VECTORS = 2, MOST_CELLS = 3 };
 
-static const vector_spec specs[] = {{"dense", DISTANCE_COSINE, .size = 2},
-                                    {"leaves", DISTANCE_LEAF, .size = MOST_CELLS}};
+static const vector_spec plain[VECTORS] = {{"dense", DISTANCE_COSINE, .size = 2},
+                                           {"leaves", DISTANCE_LEAF, .size = MOST_CELLS}};
+static const vector_spec ragged[VECTORS] = {{"sparse", DISTANCE_DOT, 1, .form = FORM_SPARSE},
+                                            {"multi", DISTANCE_DOT, 2, .form = FORM_MULTI}};
 
 static uint8_t take_byte(span *input) {
     uint8_t byte = input->size > 0 ? (uint8_t)input->data[0] : 0;
@@ -35,12 +37,13 @@ static status write_records(task *t, database *db, void *context) {
     return STATUS_OK;
 }
 
-static status write_file(task *t, const char *folder, span input, const char **path) {
+static status write_file(task *t, const char *folder, const vector_spec *specs, span input,
+                         const char **path) {
     catalog_options options = {.folder = folder};
     contents *empty = NULL;
     span encoded;
     TRY(folder_temporary_path(t, folder, path));
-    TRY(layout_encode(t, specs, COUNT_OF(specs), &encoded));
+    TRY(layout_encode(t, specs, VECTORS, &encoded));
     TRY(contents_draft(t, &options, "c", encoded, &empty));
     status outcome = database_transact(t, empty->db, write_records, &input);
     if (outcome == STATUS_OK) {
@@ -83,11 +86,19 @@ status fuzz_restore(task *t, catalog *cat, const char *path) {
     return STATUS_OK;
 }
 
-status fuzz_snapshot(task *t, span input) {
+static status restore_records(task *t, const vector_spec *specs, span input) {
     const char *folder = NULL;
     const char *path = NULL;
     catalog *cat = NULL;
     require(fuzz_catalog(t, &folder, &cat) == STATUS_OK);
-    TRY(write_file(t, folder, input, &path));
+    TRY(write_file(t, folder, specs, input, &path));
     return fuzz_restore(t, cat, path);
+}
+
+status fuzz_snapshot(task *t, span input) {
+    return restore_records(t, plain, input);
+}
+
+status fuzz_ragged(task *t, span input) {
+    return restore_records(t, ragged, input);
 }
