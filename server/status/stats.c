@@ -96,7 +96,6 @@ static void put_memory(document *d, cJSON *to, compute *c, const services *serve
                        const inventory *held) {
     compute_health health;
     compute_read_health(c, &health);
-    document_u64(d, to, "host_bytes", memory_in_use());
     document_u64(d, to, "host_limit", memory_limit());
     document_u64(d, to, "sqlite_bytes", database_memory_bytes());
     document_u64(d, to, "mapped_bytes", held->mapped_bytes);
@@ -177,12 +176,15 @@ status report_stats(task *t, request *r) {
     compute *c = t->runtime->compute;
     inventory held;
     document *d = NULL;
+    size_t host_bytes = memory_in_use(); /* before this report adds to it */
     TRY(inventory_take(t, served, &held));
     TRY(document_create(t, &d));
     put_compute(d, d->root, compute_read_counters(c));
     put_gpu_choices(d, "gpu_choices", c);
     put_traffic(d, d->root, request_traffic(r));
-    put_memory(d, document_object(d, d->root, "memory"), c, served, &held);
+    cJSON *memory = document_object(d, d->root, "memory");
+    document_u64(d, memory, "host_bytes", host_bytes);
+    put_memory(d, memory, c, served, &held);
     job_list_put(served->jobs, d, document_array(d, d->root, "jobs"));
     json_writer *w = reply_json(r);
     TRY(document_print_open(t, d, w));

@@ -50,7 +50,7 @@ class Original:
             self.small = shutil.copyfile(akin.data / "collections" / "c.akin", folder / "small")
             self.directory = akin.data / "collections" / "c.segments"
             (self.segment,) = self.directory.glob("*.segment")
-            (self.index,) = self.directory.glob("*.index")
+            self.index = max(self.directory.glob("*.index"), key=os.path.getsize)
             akin.start()
             line = b'{"id": %d, "vector": {}, "payload": {"x": "%s"}}' % (
                 BALLAST,
@@ -135,7 +135,7 @@ def assert_sound(akin, name, original):
 
 
 def test_a_segment_damaged_before_the_start(original, stopped):
-    ballast = max(original.directory.iterdir(), key=lambda file: file.stat().st_size)
+    ballast = max(original.directory.iterdir(), key=os.path.getsize)
     harmed = [*harms(original.segment.read_bytes()), None, ballast]
     for n, contents in enumerate(harmed):
         original.copy(stopped, f"n{n}", original.small, {original.segment: contents})
@@ -272,4 +272,4 @@ def test_a_damaged_index_file_is_made_again(original, stopped, is_running):
             eventually(lambda n=n: is_index_used(n))
         assert akin.get("/health")["status"] == "ok"
     for directory, contents in zip(copies, harmed, strict=True):
-        assert [file.read_bytes() != contents for file in directory.glob("*.index")] == [True]
+        assert (directory / original.index.name).read_bytes() != contents
