@@ -6,7 +6,7 @@ status points_find(task *t, const snapshot *s, point_id id, uint32_t *slot) {
     *slot = snapshot_find(s, id);
     if (*slot == NO_SLOT) {
         char text[POINT_ID_TEXT_BYTES];
-        return fail(t, STATUS_NOT_FOUND, "no point with id %s found", point_id_format(id, text));
+        return fail(t, STATUS_NOT_FOUND, "No point with id %s found", point_id_format(id, text));
     }
     return STATUS_OK;
 }

@@ -138,10 +138,15 @@ status snapshot_field(task *t, const snapshot *s, const char *name, const vector
             return STATUS_OK;
         }
     }
+    /* Qdrant's words come first, since applications look for those. */
     if (name[0]) {
-        task_describe(t, "there is no vector named \"%.200s\"; the collection has", name);
+        task_describe(t,
+                      "Not existing vector name error: there is no vector named \"%.200s\"; the "
+                      "collection has",
+                      name);
     } else {
-        task_describe(t, "a vector name is required; the collection has");
+        task_describe(
+            t, "Not existing vector name error: a vector name is required; the collection has");
     }
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
         const char *known = s->vectors[i].field.spec.name;

@@ -94,7 +94,7 @@ status read_multivector(task *t, const json *node, const char *what, size_t size
     TRY(depth_of(node) == 1 ? json_as_row(t, node, what, NUMBERS_FLOAT, &vectors)
                             : json_as_matrix(t, node, what, NUMBERS_FLOAT, &vectors));
     if (vectors.columns != size) {
-        return fail(t, STATUS_INVALID, "wrong vector dimension for %s: expected %zu, got %zu", what,
+        return fail(t, STATUS_INVALID, "Vector dimension error for %s: expected %zu, got %zu", what,
                     size, vectors.columns);
     }
     span *row = NULL;

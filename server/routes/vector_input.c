@@ -6,7 +6,7 @@
 
 static status take_row(task *t, const vector_spec *spec, const matrix *row, const void **cells) {
     if (row->columns != spec->size) {
-        return fail(t, STATUS_INVALID, "wrong vector dimension%s%s: expected %zu, got %zu",
+        return fail(t, STATUS_INVALID, "Vector dimension error%s%s: expected %zu, got %zu",
                     spec->name[0] ? " for " : "", spec->name, spec->size, row->columns);
     }
     *cells = row->data;

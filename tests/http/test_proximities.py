@@ -68,7 +68,7 @@ REFUSED = [
     ({"proximity": "gini"}, "proximity"),
     ({"proximity": "gap"}, "in_bag is required"),
     ({"in_bag": "bag"}, "in_bag is only for"),
-    (GAP | {"in_bag": "nothing"}, 'in_bag: there is no vector named "nothing"'),
+    (GAP | {"in_bag": "nothing"}, "in_bag: Not existing vector name"),
     (GAP | {"in_bag": "leaves"}, "in_bag: expected another vector"),
     (GAP | {"in_bag": "long"}, "in_bag: expected a vector of size 2"),
     (GAP | {"in_bag": "unit"}, "in_bag: a Cosine vector"),
