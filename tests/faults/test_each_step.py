@@ -63,6 +63,12 @@ def filled(distance):
 dense, leaves = filled("Euclid"), filled("Leaf")
 
 
+def scored(akin, path):
+    dense(akin, path)
+    schema = {"type": "text", "scoring": True}
+    akin.put(f"{path}/index", {"field_name": "tag", "field_schema": schema})
+
+
 def indexed(akin, path):
     dense(akin, path)
     akin.put(f"{path}/vector-index?wait=true", INDEX)
@@ -156,6 +162,15 @@ EDITS = [
     {"delete": {"filter": MIXED}},
 ]
 LINES = lines_of(point(n) | {"vector": [n, 1, 2, 3]} for n in (2, 30))
+TREE = {
+    "prefetch": [
+        {"query": {"discover": {"target": 3, "context": {"positive": 1, "negative": 2}}}},
+        {"query": {"formula": {"sum": ["$score", "n", TAGGED]}}, "prefetch": {"query": 4}},
+        {"query": {"nearest": 5, "mmr": {}}, "prefetch": {"query": {"order_by": "n"}}},
+    ],
+    "query": {"fusion": "dbsf"},
+    "filter": MIXED,
+}
 CASES = {
     "create": Case(None, "PUT ", {"vectors": {"size": 4, "distance": "Dot"}}),
     "drop": Case(dense, "DELETE "),
@@ -216,6 +231,13 @@ CASES = {
         indexed, "/points/query/matrix", {"queries": QUERIES, "filter": TAGGED}
     ),
     "search-leaves": reading(leaves, "/points/query/matrix", QUERIES),
+    "query-tree": reading(dense, "/points/query", TREE | {"with_prefetch_scores": True}),
+    "text": reading(scored, "/points/query", {"query": {"text": "t1"}, "using": "tag"}),
+    "groups": reading(
+        dense, "/points/recommend/groups", {"positive": [1], "group_by": "tag", "limit": 2}
+    ),
+    "facet": reading(dense, "/facet", {"key": "tag", "filter": MIXED}),
+    "distances": reading(dense, "/points/search/matrix/pairs", {"sample": len(ROWS)}),
     "scroll": reading(dense, "/points/scroll", {"filter": TAGGED, "with_vector": True}),
     "classes": reading(leaves, "/points/classes", {"queries": QUERIES, "key": "tag"}),
     "neighbors": reading(leaves, "/points/neighbors", {"limit": 1, "include_self": True}),

@@ -20,6 +20,15 @@ RECORDING = {
     "electrodes": [{"mark_std": 24, "marks": [[80, 95]], "spike_times": [0.5]}],
 }
 SPIKES = {"time_bin_edges": [0, 1, 2], "electrodes": [{"marks": [[80, 90]], "spike_times": [1]}]}
+PAIR = {"positive": 1, "negative": [0, 1]}
+FUSION = {
+    "prefetch": [
+        {"query": {"recommend": {"positive": [1]}}, "lookup_from": {"collection": "c"}},
+        {"query": {"formula": {"sum": ["$score", {"has_id": [2]}]}}, "prefetch": {"limit": 3}},
+        {"query": {"order_by": "a"}},
+    ],
+    "query": {"rrf": {"k": 60}},
+}
 TOUR = [
     ("PUT", C, {"vectors": {"size": 2, "distance": "Euclid"}}),
     (
@@ -37,6 +46,19 @@ TOUR = [
     ("POST", f"{C}/points/query", {"query": [1, 0], "with_payload": True}),
     ("POST", f"{C}/points/query/batch", {"searches": [{"query": 1}]}),
     ("POST", f"{C}/points/search", {"vector": [1, 0], "limit": 1}),
+    ("POST", f"{C}/points/query", FUSION | {"with_prefetch_scores": True}),
+    ("POST", f"{C}/points/query/batch", {"searches": [{"query": 9}], "on_error": "fail_query"}),
+    ("POST", f"{C}/points/query/groups", FUSION | {"group_by": "a", "with_lookup": "c"}),
+    ("POST", f"{C}/points/scroll", {"order_by": {"key": "a", "direction": "desc"}}),
+    ("POST", f"{C}/points/search/groups", {"vector": [1, 0], "group_by": "a"}),
+    ("POST", f"{C}/points/recommend", {"positive": [1]}),
+    ("POST", f"{C}/points/recommend/batch", {"searches": [{"positive": [1]}]}),
+    ("POST", f"{C}/points/recommend/groups", {"positive": [1], "group_by": "a"}),
+    ("POST", f"{C}/points/discover", {"target": 2, "context": [PAIR]}),
+    ("POST", f"{C}/points/discover/batch", {"searches": [{"context": [PAIR]}]}),
+    ("POST", f"{C}/points/search/matrix/pairs", {"sample": 3}),
+    ("POST", f"{C}/points/search/matrix/offsets", {"limit": 1}),
+    ("POST", f"{C}/facet", {"key": "a"}),
     ("POST", f"{C}/points/query/matrix", QUERIES),
     ("POST", f"{C}/points/query/matrix", QUERIES | {"with_payload": ["a"]}),
     ("POST", f"{C}/points/neighbors", {"limit": 2, "include_self": True}),
