@@ -374,6 +374,7 @@ def check_each_step(akin, name, kinds, codes, most=MOST_STEPS):
     sweep = Sweep(akin, name)
     thinning = (8 if kinds == DISK else 20) if sweep.case.is_large else 1
     steps = sweep.steps(kinds, math.ceil(most / thinning))
+    heap_bytes(akin)  # the first report reads lower than every later one
     held, most_heap = holdings(akin), heap_bytes(akin) + HEAP_NOISE
     allowed_after_a_crash = {}
     for failure, code in zip([Failure.ONCE, Failure.FROM_THEN_ON], codes, strict=True):
