@@ -17,3 +17,4 @@ def test_both_forests_vote_well(akin):
     shares = [int(share) for share in re.findall(r"right for (\d+)%", output.stdout)]
     assert len(shares) == 2
     assert min(shares) >= 90
+    assert len(re.findall(r"^\d+ +[012] .*(?:violet|ruby|amber)", output.stdout, re.MULTILINE)) == 3
