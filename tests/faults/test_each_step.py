@@ -134,7 +134,7 @@ class Case:
     kind: str = "collections"
     writes: bool = True
     shown_by: str | None = None  # a route to GET, for state that a search does not show
-    compacts: bool = False  # into one segment, in the background
+    compacts: bool = False  # in the background, until no dead row is left
     is_large: bool = False  # it has segments, so only its deaths are not sampled thinly
     uploads: Callable | None = None  # builds a collection, whose snapshot is the body
 
@@ -321,7 +321,7 @@ class Sweep:
         """With no help, compaction has finished, and each file that is left is in use."""
         name = path.split("/")[-1]
         usage = self.akin.get("/stats")["collections"].get(name, {"segments": 0})
-        if self.case.compacts and is_written and (usage["segments"], usage["dead_rows"]) != (1, 0):
+        if self.case.compacts and is_written and usage["dead_rows"] > 0:
             return False
         files = (self.akin.data / "collections").glob(f"{name}.segments/*.segment")
         return len(list(files)) == usage["segments"] and not any((self.akin.data / "tmp").iterdir())
