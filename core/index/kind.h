@@ -77,6 +77,8 @@ typedef struct {
 struct index_kind {
     const char *types; /* parted by spaces */
     uint64_t layout;   /* the first word of its stored form */
+    /* The share of the allowed misses that too little breadth may cause. */
+    double misses_of_breadth;
 
     /* See index_plan(). There is at least one row. */
     status (*plan)(task *t, const vector_field *field, const index_settings *settings,

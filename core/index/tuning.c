@@ -14,8 +14,6 @@ enum {
 /* The efforts are chosen again once this share of the points has been written, or deleted. */
 static const double MOST_WRITTEN = 0.25;
 static const double MOST_DELETED = 0.125;
-/* The share of the allowed misses that breadth may cause, where rescoring causes the rest. */
-static const double MISSES_OF_BREADTH = 0.6;
 
 typedef struct {
     const uint32_t *rows;
@@ -78,15 +76,17 @@ static status raise_effort(task *t, const trial_set *set, size_t limit, index_ef
     least.breadth = min_size(max_size(effort->breadth, least.breadth), most.breadth);
     least.rescore = min_size(max_size(effort->rescore, least.rescore), most.rescore);
     *effort = least;
-    raising r = {effort, &effort->breadth, most.breadth, index->settings.recall, false};
+    double target = index->settings.recall;
+    raising r = {effort, &effort->breadth, most.breadth,
+                 1 - index->kind->misses_of_breadth * (1 - target), false};
+    /* The breadth is tried with more candidates than will be needed. */
+    effort->rescore = min_size(max_size(256 + 4 * limit, least.rescore), most.rescore);
+    TRY(least.breadth < most.breadth || most.rescore == 0 ? raise_setting(t, set, &r) : STATUS_OK);
     if (most.rescore > 0) {
-        effort->rescore = min_size(max_size(256 + 6 * limit, least.rescore), most.rescore);
-        r.target = 1 - MISSES_OF_BREADTH * (1 - index->settings.recall);
-        TRY(least.breadth < most.breadth ? raise_setting(t, set, &r) : STATUS_OK);
         effort->rescore = least.rescore;
-        r = (raising){effort, &effort->rescore, most.rescore, index->settings.recall, false};
+        r = (raising){effort, &effort->rescore, most.rescore, target, false};
+        TRY(raise_setting(t, set, &r));
     }
-    TRY(raise_setting(t, set, &r));
     effort->breadth *= r.is_reached;
     return STATUS_OK;
 }

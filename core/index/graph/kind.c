@@ -130,6 +130,7 @@ static size_t arrays(const vector_index *base, index_array out[INDEX_MOST_ARRAYS
 const index_kind graph_kind = {
     .types = "graph",
     .layout = GRAPH_MODEL_LAYOUT,
+    .misses_of_breadth = 1,
     .plan = plan,
     .build = build,
     .open = open_stored,
