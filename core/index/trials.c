@@ -92,13 +92,17 @@ status trials_run(task *t, const trial_set *set, index_effort effort, recall_tal
                                      .is_answered = false};
     }
     TRY(set->cover->index->kind->search(t, set->cover, searches, set->count));
-    *out = (recall_tally){.count = (double)set->count};
+    /* What the index gives up on is scanned exactly, but that must not excuse its other answers. */
+    *out = (recall_tally){0};
     for (size_t i = 0; i < set->count; i++) {
-        /* What the index gives up on is scanned exactly. */
-        double recall =
-            searches[i].is_answered ? recall_of(set->cover->field->view, &set->trials[i]) : 1;
-        out->sum += recall;
-        out->squares += recall * recall;
+        if (searches[i].is_answered) {
+            double recall = recall_of(set->cover->field->view, &set->trials[i]);
+            *out =
+                (recall_tally){out->count + 1, out->sum + recall, out->squares + recall * recall};
+        }
+    }
+    if (out->count == 0) {
+        *out = (recall_tally){(double)set->count, (double)set->count, (double)set->count};
     }
     task_rewind(t, mark);
     return STATUS_OK;

@@ -7,7 +7,7 @@ import {byId, make, messageOf, say, Status} from "./dom.js";
 /** @typedef {Index & Record<string, unknown>} Details */
 /** @typedef {Map<string, {size: number, distance: string, form: string}>} Vectors */
 
-const SETTINGS = ["lists", "subvectors", "bits", "probes", "rescore", "indexed_points"];
+const SETTINGS = ["lists", "subvectors", "bits", "hnsw_ef", "probes", "rescore", "indexed_points"];
 
 const table = byId("vectors", HTMLTableSectionElement);
 const status = new Status("schema-note");

@@ -65,8 +65,9 @@ def test_three_points_pass_the_filter(akin, indexed):
     assert search(akin, path, [0, 0], filter=rare, params={"probes": 1})[0] == [500, 998, 999]
 
 
-def test_of_identical_rows_the_first_written_win(akin, indexed):
-    path = indexed(np.ones((100_000, 3)), "Euclid")
+def test_of_identical_rows_the_first_written_win(akin, indexed, request):
+    count = 5000 if "graph" in request.node.name else 100_000  # a graph takes seconds to link
+    path = indexed(np.ones((count, 3)), "Euclid")
     assert search(akin, path, [1, 2, 3])[0] == list(range(10))
 
 

@@ -63,6 +63,15 @@ def test_copies_zeros_and_a_huge_row_are_found(akin):
     assert search(akin, path, rows[7:8], limit=1) == [[7]]
 
 
+def test_clusters_too_tight_for_int8_are_scanned(akin):
+    random = np.random.default_rng(0)
+    both = np.float32(random.normal(size=(4, 64))[np.arange(2100) % 4] * 300)
+    both += random.normal(size=both.shape)
+    path = graph_of(akin, "tight", both[100:])
+    truth = exact_ids(both[100:], both[:100], "Euclid")
+    assert recall(search(akin, path, both[:100]), truth) >= 0.95
+
+
 def test_the_same_graph_on_any_number_of_threads(start_akin):
     found = []
     for threads in [1, 3]:
@@ -145,6 +154,7 @@ def test_overwrites_while_serving_end_in_a_new_graph(start_akin):
     assert sum(file.stat().st_size for file in files_of(akin)) < 1.6 * size
 
 
+@pytest.mark.heavy
 def test_a_graph_larger_than_the_memory_limit(start_akin):
     akin = start_akin("--max-memory", "24M")
     rows = clustered(3000, 1536)

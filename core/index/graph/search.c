@@ -131,11 +131,14 @@ static void start(const walking *job, walk *w, const index_search *s) {
     walk_start(w, &plan);
 }
 
-/* A node's cost is off by about 0.3 of its scale times the query's length. Those within three such
- * errors of the last hit may be better than it. */
+/* A node's cells are off by about 0.3 of its scale in any direction, and its cost by that times the
+ * query's distance, or for a product the query's length. Those within three such errors of the last
+ * hit may be better than it. */
 static size_t count_contenders(const walk *w, const index_search *s) {
     const walk_find *last = &w->found[s->asked.limit - 1];
-    float doubt = node_at(w->nodes, last->node)->scale * sqrtf(w->query.square);
+    float square = space_is_of_products(w->nodes->space) ? w->query.square : 2 * last->distance;
+    float doubt = node_at(w->nodes, last->node)->scale * sqrtf(fabsf(square)) +
+                  w->query.scale * sqrtf(w->query.square);
     size_t count = min_size(max_size(s->asked.limit, s->effort.rescore), w->found_count);
     while (count < w->found_count && w->found[count].cost <= last->cost + doubt) {
         count++;
@@ -160,9 +163,11 @@ static void insert_hit(dense_formula formula, const top_query *query, size_t ran
 
 static void finish(const walking *job, const walk *w, index_search *s) {
     const vector_view *view = job->cover->field->view;
-    s->is_answered = !w->has_given_up && w->found_count >= s->asked.limit;
-    size_t count = s->is_answered ? count_contenders(w, s) : 0;
-    for (size_t first = 0; first < count; first += RESCORED_AT_ONCE) {
+    bool has_ended = !w->has_given_up && w->found_count >= s->asked.limit;
+    size_t count = has_ended ? count_contenders(w, s) : 0;
+    /* If the nodes cannot tell any of the finds apart, better rows may have been passed over. */
+    s->is_answered = has_ended && (count < w->plan.breadth || count == s->asked.mask.count);
+    for (size_t first = 0; s->is_answered && first < count; first += RESCORED_AT_ONCE) {
         uint32_t rows[RESCORED_AT_ONCE];
         float scores[RESCORED_AT_ONCE];
         size_t some = min_size(RESCORED_AT_ONCE, count - first);

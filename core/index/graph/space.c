@@ -75,8 +75,7 @@ void space_place_row(const graph_space *s, const float *row, float *spare, graph
 
 /* A query's length does not change the order of products, so it is made like the rows'. */
 void space_place_query(const graph_space *s, const float *row, float *spare, graph_query *query) {
-    bool is_free = s->metric->formula == DENSE_PRODUCT && !s->metric->is_normalised;
-    double square = is_free ? square_of(row, s->row_size) : 0;
+    double square = space_is_of_products(s) ? square_of(row, s->row_size) : 0;
     place(s, row, square > 0 ? s->row_length / sqrt(square) : 1, spare);
     s->loops->prepare(spare, query);
 }

@@ -16,6 +16,11 @@ typedef struct {
     const float *signs;  /* for the rotation */
 } graph_space;
 
+/* Otherwise a cost is half a squared distance, less the same amount for every point. */
+static inline bool space_is_of_products(const graph_space *s) {
+    return s->metric->formula == DENSE_PRODUCT && !s->metric->is_normalised;
+}
+
 /* Sets all but the centre and the two lengths. */
 status space_start(task *t, distance d, size_t row_size, uint64_t seed, graph_space *out);
 

@@ -18,7 +18,7 @@ static unsigned seen_bits_for(size_t visits) {
 status walks_create(task *t, const graph_nodes *nodes, const walk_plan *largest, size_t count,
                     walk **out) {
     size_t size = nodes->space->size;
-    TRY(TASK_NEW(t, *out, count + 1));
+    TRY(TASK_NEW(t, *out, max_size(count, 2))); /* enough bytes to be aligned */
     for (walk *w = *out; w < *out + count; w++) {
         w->nodes = nodes;
         w->query.size = size;
