@@ -34,6 +34,7 @@ MIXED = {
         {"nested": {"key": "parts", "filter": {"must": {"key": "k", "match": {"value": 2}}}}},
     ],
 }
+PHRASE = {"must": {"key": "tag", "match": {"phrase": "the T1"}}}
 DECODER = {
     "position_bin_centers": [[1], [3], [5]],
     "position_std": 6,
@@ -72,6 +73,18 @@ def scored(akin, path):
 def indexed(akin, path):
     dense(akin, path)
     akin.put(f"{path}/vector-index?wait=true", INDEX)
+
+
+def analysed(akin, path):
+    dense(akin, path)
+    schema = {
+        "type": "text",
+        "stopwords": "english",
+        "ascii_folding": True,
+        "phrase_matching": True,
+    }
+    akin.put(f"{path}/index", {"field_name": "tag", "field_schema": schema})
+    akin.call("PATCH", path, {"strict_mode_config": {"enabled": True}})
 
 
 def bloated(akin, path):
@@ -180,6 +193,8 @@ CASES = {
     "payload-index": Case(
         dense, "PUT /index", {"field_name": "tag", "field_schema": "keyword"}, shown_by=""
     ),
+    "metadata": Case(dense, "PATCH ", {"metadata": {"a": 1}, "hnsw_config": {"m": 8}}, shown_by=""),
+    "phrase": reading(analysed, "/points/count", {"filter": PHRASE}),
     "import-npy": Case(dense, "POST /points/import?first_id=10", ROWS),
     "import-lines": Case(dense, "POST /points/import", LINES, NDJSON),
     "import-csv": Case(dense, "POST /points/import?mode=merge", b"id,tag\n1,new\n", "text/csv"),
