@@ -177,7 +177,8 @@ status retry_overflowed(task *t, const kernel_call *call) {
         }
     }
     TRY(search(t, call,
-               {top.layout, nullptr, count, queries, cells, nullptr, codes, top.code_stride, keys},
+               {top.layout, nullptr, count, queries, cells, nullptr, codes, top.code_stride, keys,
+                nullptr},
                attempt::certain));
     for (size_t i = 0; i < top.query_count; i++) {
         if (overflowed(top, i)) {

@@ -75,6 +75,9 @@ def test_a_collection_may_be_three_times_the_memory(start_akin):
     assert stat(akin, "memory")["mapped_bytes"] > 3 * limit
     assert_searched_exactly(akin, path, rows)
     assert_within(akin, limit)
+    akin.restart()
+    assert_searched_exactly(akin, path, rows)
+    assert_within(akin, limit)
 
 
 @pytest.mark.heavy

@@ -79,6 +79,11 @@ typedef struct {
     dense_terms terms;
 } dense_query;
 
+/* Told, from any thread, of the bytes of a chunk that a kernel is about to read. */
+typedef struct dense_verifier {
+    void (*verify)(struct dense_verifier *self, size_t chunk, const void *bytes, size_t size);
+} dense_verifier;
+
 /* Finds each query's `limit` lowest keys (see dense_score.h), in any order. Without coded rows,
  * the terms, `centre`, `centred` and `codes` are unset. */
 typedef struct {
@@ -90,6 +95,7 @@ typedef struct {
     const int8_t *codes;          /* queries x code_stride, padded with zeros */
     size_t code_stride;           /* whole strips */
     uint64_t *keys;
+    dense_verifier *verifier; /* only on the CPU; NULL if all of the blocks are verified */
 } dense_top_arguments;
 
 typedef struct {

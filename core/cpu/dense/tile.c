@@ -26,11 +26,21 @@ static screen_function *screen_for(instruction_set isa) {
     return screens[isa];
 }
 
-static const float *cells_of(const dense_search *s, size_t row) {
+static void verify(const dense_search *s, size_t row, const void *bytes, size_t size) {
+    dense_verifier *verifier = s->top->verifier;
+    if (verifier) {
+        verifier->verify(verifier, row >> s->top->layout.chunk_shift, bytes, size);
+    }
+}
+
+/* The rows are in one chunk. */
+static const float *cells_of(const dense_search *s, size_t first, size_t rows) {
     const dense_layout *layout = &s->top->layout;
-    size_t chunk = row >> layout->chunk_shift;
+    size_t chunk = first >> layout->chunk_shift;
     const float *cells = s->blocks[chunk].data;
-    return cells + (row - (chunk << layout->chunk_shift)) * layout->size;
+    cells += (first - (chunk << layout->chunk_shift)) * layout->size;
+    verify(s, first, cells, rows * layout->size * sizeof *cells);
+    return cells;
 }
 
 static tile tile_at(const dense_search *s, size_t first, size_t rows) {
@@ -94,7 +104,7 @@ size_t dense_offer_rows(const dense_search *s, size_t query, const uint32_t *row
     size_t size = s->top->layout.size;
     const float *cells[TILE_ROWS];
     for (size_t i = 0; i < count; i++) {
-        cells[i] = cells_of(s, rows[i]);
+        cells[i] = cells_of(s, rows[i], 1);
     }
     double sums[TILE_ROWS];
     dense_sums(s->t->runtime->isa,
@@ -155,8 +165,12 @@ static void screen_and_score(const dense_search *s, const tile *at, screening *q
     instruction_set isa = s->t->runtime->isa;
     bool by_blas = worker->blas_room && count >= DENSE_BLAS_QUERIES &&
                    (isa == ISA_PORTABLE || worker->blas_tiles > 0);
+    for (dense_plane p = 0; p < DENSE_PLANES; p++) {
+        verify(s, at->first, at->run.planes[p],
+               at->run.panel_count * s->top->layout.panel_bytes[p]);
+    }
     if (by_blas) {
-        dense_screen_blas(s->top, &at->run, cells_of(s, at->first), queries, count,
+        dense_screen_blas(s->top, &at->run, cells_of(s, at->first, at->rows), queries, count,
                           worker->blas_room);
     } else {
         screen_for(isa)(&at->run, queries, count, worker->screen_room);

@@ -44,6 +44,10 @@ static const dense_chunk *first_unverified(const dense_view *dense) {
     return NULL;
 }
 
+static status fail_damaged(task *t, const mapped_file *file) {
+    return fail(t, STATUS_DAMAGED, "a file is damaged: %s", mapped_file_damage(file));
+}
+
 status dense_verify(task *t, const vector_view *view) {
     const dense_view *dense = dense_view_of(view);
     if (!first_unverified(dense)) {
@@ -52,30 +56,52 @@ status dense_verify(task *t, const vector_view *view) {
     parallel_for(t, dense->layout.chunk_count, verify_step, &(verification){t, dense});
     TRY(task_check(t));
     const dense_chunk *bad = first_unverified(dense);
-    return bad ? fail(t, STATUS_DAMAGED, "a file is damaged: %s", mapped_file_damage(bad->file))
-               : STATUS_OK;
+    return bad ? fail_damaged(t, bad->file) : STATUS_OK;
+}
+
+static void verify_bytes(dense_verifier *base, size_t index, const void *bytes, size_t size) {
+    lazy_verifier *self = (lazy_verifier *)base;
+    const dense_chunk *chunk = self->view->chunks[index];
+    /* The gap after a segment's rows can lie past the end of its file, which verifies as sound. */
+    if (chunk->file && !chunk->is_verified && !mapped_file_verify(chunk->file, bytes, size)) {
+        self->damaged = chunk->file;
+    }
+}
+
+lazy_verifier lazy_verifier_of(const vector_view *view) {
+    return (lazy_verifier){{verify_bytes}, dense_view_of(view), NULL};
+}
+
+status lazy_verifier_check(task *t, const lazy_verifier *verifier) {
+    return verifier->damaged ? fail_damaged(t, verifier->damaged) : STATUS_OK;
+}
+
+static block cell_block(const vector_view *view, size_t index) {
+    const dense_view *dense = dense_view_of(view);
+    const dense_chunk *chunk = dense->chunks[index];
+    size_t row_bytes = view->size * sizeof(float);
+    return (block){chunk->cells_id, view->table_id, chunk->cells,
+                   rows_in_chunk(&dense->layout, view->rows, index) * row_bytes,
+                   chunk->capacity * row_bytes};
 }
 
 void dense_cell_blocks(const vector_view *view, block *blocks) {
     const dense_view *dense = dense_view_of(view);
-    size_t row_bytes = view->size * sizeof(float);
     for (size_t i = 0; i < dense->layout.chunk_count; i++) {
-        dense_chunk *chunk = dense->chunks[i];
-        verify_chunk(dense, chunk);
-        blocks[i] = (block){chunk->cells_id, view->table_id, chunk->cells,
-                            rows_in_chunk(&dense->layout, view->rows, i) * row_bytes,
-                            chunk->capacity * row_bytes};
+        verify_chunk(dense, dense->chunks[i]);
+        blocks[i] = cell_block(view, i);
     }
 }
 
-void dense_panel_blocks(const vector_view *view, block *blocks) {
+void dense_all_blocks(const vector_view *view, block *blocks) {
     const dense_view *dense = dense_view_of(view);
     const dense_layout *layout = &dense->layout;
     for (size_t i = 0; i < layout->chunk_count; i++) {
         const dense_chunk *chunk = dense->chunks[i];
         size_t rows = rows_in_chunk(layout, layout->coded_rows, i);
+        blocks[i] = cell_block(view, i);
         for (dense_plane p = 0; p < DENSE_PLANES; p++) {
-            blocks[p * layout->chunk_count + i] =
+            blocks[(1 + p) * layout->chunk_count + i] =
                 (block){chunk->plane_ids[p], view->table_id, rows ? chunk->planes[p] : NULL,
                         dense_plane_bytes(layout, p, rows),
                         rows ? dense_plane_bytes(layout, p, chunk->capacity) : 0};

@@ -65,8 +65,19 @@ status dense_verify(task *t, const vector_view *view);
  * r % (1 << layout.chunk_shift) of block r >> layout.chunk_shift. Chunks hold 256 rows or more.
  * It verifies them, if dense_verify() has not. */
 void dense_cell_blocks(const vector_view *view, block *blocks);
-/* The same for the int8 copy: those of one plane, and then those of the other. */
-void dense_panel_blocks(const vector_view *view, block *blocks);
+/* Those, and then the planes of the int8 copy, as dense_layout orders them. It verifies nothing. */
+void dense_all_blocks(const vector_view *view, block *blocks);
+
+/* In place of dense_verify(), for a kernel on the CPU: verifies only what that reads. */
+typedef struct {
+    dense_verifier base;
+    const dense_view *view;
+    const mapped_file *_Atomic damaged;
+} lazy_verifier;
+
+lazy_verifier lazy_verifier_of(const vector_view *view);
+/* Afterwards: fails if the kernel has met damage. */
+status lazy_verifier_check(task *t, const lazy_verifier *verifier);
 
 /* The scores that `top` gives, bit for bit. dense_key() orders them. Any thread. */
 void dense_score_rows(instruction_set isa, const vector_view *view, const float *query,

@@ -25,20 +25,18 @@ typedef struct {
     uint64_t *keys;
 } batch;
 
-/* The rows and their copy, with room for `extra` blocks after them. */
+/* The rows and their copy, with room for `extra` blocks after them. They are not verified. */
 static status view_blocks(task *t, const vector_view *view, size_t extra, block **blocks) {
     size_t chunks = dense_view_of(view)->layout.chunk_count;
-    TRY(dense_verify(t, view));
     TRY(TASK_RESERVE(t, *blocks, DENSE_BLOCKS_A_CHUNK * chunks + extra));
-    dense_cell_blocks(view, *blocks);
-    dense_panel_blocks(view, *blocks + chunks);
+    dense_all_blocks(view, *blocks);
     return STATUS_OK;
 }
 
 void dense_warm(task *t, const vector_view *view) {
     task_mark mark = task_take_mark(t);
     block *blocks = NULL;
-    if (view_blocks(t, view, 0, &blocks) == STATUS_OK) {
+    if (dense_verify(t, view) == STATUS_OK && view_blocks(t, view, 0, &blocks) == STATUS_OK) {
         compute_warm(t, blocks, DENSE_BLOCKS_A_CHUNK * dense_view_of(view)->layout.chunk_count);
     }
     task_rewind(t, mark);
@@ -132,6 +130,21 @@ double dense_top_seconds(const vector_view *view, const top_query *query) {
     return (double)(layout->size + 16) * (layout->coded_rows > 0 ? fmin(exact, screened) : exact);
 }
 
+/* A GPU is sent every row. The CPU reads few of the floats, so they can stay on the disk. */
+static status run_verified(task *t, const vector_view *view, const kernel_call *call,
+                           dense_top_arguments *arguments) {
+    if (!dense_view_of(view)->chunks[0]->file || t->backend == BACKEND_GPU ||
+        isfinite(compute_gpu_seconds(t, call->op, call->cpu_seconds))) {
+        TRY(dense_verify(t, view));
+        return compute_run(t, call);
+    }
+    lazy_verifier verifier = lazy_verifier_of(view);
+    arguments->verifier = &verifier.base;
+    status result = compute_run_on(t, call, BACKEND_CPU);
+    arguments->verifier = NULL;
+    return result == STATUS_OK ? lazy_verifier_check(t, &verifier) : result;
+}
+
 static status run_batch(task *t, batch *b) {
     const vector_view *view = &b->view->base;
     const dense_layout *layout = &b->view->layout;
@@ -166,7 +179,7 @@ static status run_batch(task *t, batch *b) {
         call.cpu_seconds += dense_top_seconds(view, &b->asked[i]);
     }
     parallel_for(t, divide_up(b->count, STEP_QUERIES), code_step, b);
-    TRY(compute_run(t, &call));
+    TRY(run_verified(t, view, &call, &arguments));
     parallel_for(t, divide_up(b->count, STEP_QUERIES), hits_step, b);
     return STATUS_OK;
 }
@@ -307,6 +320,7 @@ status dense_scores_call(task *t, const vector_view *view, const score_request *
     dense_scores_arguments *arguments = NULL;
     block *blocks = NULL;
     TRY(TASK_RESERVE(t, arguments, 1));
+    TRY(dense_verify(t, view));
     TRY(view_blocks(t, view, 0, &blocks));
     *arguments = (dense_scores_arguments){.layout = dense_view_of(view)->layout,
                                           .query_count = request->query_count,
