@@ -36,8 +36,9 @@ class Machine:
         return cpu_read_rate(min(int(size), UNCACHED_BYTES), cores or self.cores)
 
     def product_rate(self, unit: str, cores: int | None) -> float:
-        share = cores / self.cores if cores and self.cores else 1
-        return self.operations_per_second.get(unit, 0) * share
+        if not self.cores:
+            return self.operations_per_second.get(unit, 0)
+        return cpu_product_rate(unit, cores or self.cores)
 
 
 EMULATED = Machine("An emulated GPU, whose times mean nothing")
@@ -76,11 +77,23 @@ def loops() -> ctypes.CDLL:
 
 
 def rate_on_cores(loop: str, arguments: list[tuple[int, ...]]) -> float:
-    """A thread runs the loop for each of the arguments."""
+    """A core runs the loop for each of the arguments."""
     function = getattr(loops(), loop)
     function.argtypes, function.restype = [ctypes.c_size_t] * len(arguments[0]), ctypes.c_size_t
+    cores = sorted(os.sched_getaffinity(0))
+
+    def run(core: int, own: tuple[int, ...]) -> int:
+        # Left to the scheduler, such short runs can all share one core.
+        os.sched_setaffinity(0, {core})
+        return int(function(*own))
+
     with ThreadPoolExecutor(len(arguments)) as pool:
-        return best_rate(lambda: sum(pool.map(lambda one: function(*one), arguments)))
+        return best_rate(lambda: sum(pool.map(run, cores, arguments)))
+
+
+@functools.cache
+def cpu_product_rate(unit: str, cores: int) -> float:
+    return rate_on_cores(f"multiply_{unit}", [(10_000_000,)] * cores)
 
 
 @functools.cache
@@ -101,10 +114,7 @@ def cpu_read_rate(size: int, cores: int) -> float:
 def measure_cpu() -> Machine:
     cores = len(os.sched_getaffinity(0))
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    products = {
-        unit: rate_on_cores(f"multiply_{unit}", [(10_000_000,)] * cores)
-        for unit in ("float32", "int8")
-    }
+    products = {unit: cpu_product_rate(unit, cores) for unit in ("float32", "int8")}
     name = f"{model[1] if model else 'CPU'}, {cores} cores"
     return Machine(name, cpu_read_rate(UNCACHED_BYTES, cores), products, cores)
 

@@ -99,19 +99,21 @@ def test_densities(any_backend):
 
 
 @pytest.mark.parametrize("kind", ["ivf_flat", "ivf_pq"])
-def test_an_index_outlives_seals_and_merges(any_backend, kind):
-    rows, queries = clustered(745, 12), clustered(8, 12, seed=1)
+def test_an_index_spans_segments_and_outlives_their_merge(any_backend, kind):
+    rows, queries = clustered(545, 12), clustered(8, 12, seed=1)
     c = Segmented(any_backend, kind, 12, "Euclid")
-    c.write(range(5000, 5200), rows[:200])
-    any_backend.put(f"{c.path}/vector-index?wait=true", {"type": kind, "lists": 4})
+    body = {"queries": queries, "params": {"probes": 3, "rescore": 60}}
 
     def scans():
         counted = any_backend.get("/stats")["operations"]["list_scan"]
         return counted["cpu"]["count"] + counted["gpu"]["count"]
 
-    for _ in stages(c, np.split(rows[200:], [300, 430, 475])):
+    for is_merged, _ in enumerate(stages(c, np.split(rows, [300, 430, 475]))):
+        if not is_merged:
+            any_backend.put(f"{c.path}/vector-index?wait=true", {"type": kind, "lists": 4})
+        c.delete(c.ids[::17])
         before = scans()
-        found = any_backend.arrays(f"{c.path}/points/query/matrix", queries)
+        found = any_backend.arrays(f"{c.path}/points/query/matrix", body)
         assert scans() > before
         scores = exact_scores(c.rows, queries, "Euclid")
         assert recall(found["ids"], c.ids[np.argsort(scores)[:, :10]]) >= 0.9
