@@ -30,19 +30,20 @@ enum {
 #define LEAF_SEALED_CELL_SECONDS 8e-12
 #define LEAF_PLAIN_CELL_SECONDS 4e-11
 #define LEAF_LISTED_CELL_SECONDS 2e-12
-/* Lists replace planes where two rows share a leaf at most so often. */
+/* Lists replace planes where two rows share a leaf at most so often. On Zen 1 a match in a list
+ * costs as much as 90 cells of planes do in a batch. */
 #define LEAF_LISTS_UP_TO_SHARE 0.01
 
 enum {
     /* A lone query waits on memory, and takes as long as five in a batch. */
     LEAF_FETCH_COST_IN_QUERIES = 4,
     /* Adding weights takes as long as counting for so many. */
-    LEAF_WEIGHTED_COST_IN_QUERIES = 4,
+    LEAF_WEIGHTED_COST_IN_QUERIES = 3,
     /* From this many queries, all planes are fetched in order: 8 queries take 6.1 ms that way, and
      * 3 that fetch only their own take 5.3. */
     LEAF_STREAM_FROM_QUERIES = 4,
-    /* With fewer, how far ahead their own planes are fetched: 2 to 16 are within 4%. */
-    LEAF_FETCH_AHEAD_TREES = 4,
+    /* With fewer, how far ahead their own planes are fetched: 4 to 12 are within 5%. */
+    LEAF_FETCH_AHEAD_TREES = 8,
     /* The queries that share one pass over a chunk: their counts stay in the second cache. */
     LEAF_QUERIES_A_PASS = 64
 };

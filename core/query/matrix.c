@@ -1,12 +1,15 @@
 #include "core/query/matrix.h"
 
 #include "core/compute/compute.h"
+#include "core/query/proximity.h"
 
 enum { QUERIES_A_ROUND = 4096, HITS_A_ROUND = 1 << 20, CELLS_A_ROUND = 1 << 21 };
 
 /* Without a query, the shape and the back end are still reported. */
 static status search_nothing(task *t, const snapshot *s, const matrix_query *q, hit_matrix *out) {
+    const vector_view *view = NULL;
     row_mask mask;
+    TRY(proximity_view(t, snapshot_field_at(s, q->field), q->params.proximity, &view));
     TRY(filter_rows(t, s, snapshot_field_at(s, q->field), q->filter, &mask));
     out->columns = min_size(q->limit, mask.count);
     return compute_nothing(t);

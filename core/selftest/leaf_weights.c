@@ -1,4 +1,4 @@
-/* Weighted leaf scores against sums made cell by cell, over a chunk and a tail. */
+/* Weighted leaf scores against sums made cell by cell, over two chunks and a tail. */
 #include "core/selftest/leaf_weights.h"
 
 #include "core/base/bitmap.h"
@@ -8,7 +8,7 @@
 #include "core/selftest/view.h"
 #include "core/vectors/leaf/weighting.h"
 
-enum { TREES = 11, CHUNKS = 2, ROWS = LEAF_CHUNK_ROWS + 77, QUERY_ROW = ROWS - 2, LIMIT = 40 };
+enum { TREES = 11, CHUNKS = 3, ROWS = 2 * LEAF_CHUNK_ROWS + 77, QUERY_ROW = ROWS - 2, LIMIT = 40 };
 
 typedef struct {
     uint32_t rows[ROWS][TREES];

@@ -69,9 +69,7 @@ static status query_matrix(task *t, request *r) {
 }
 
 const route query_matrix_routes[] = {
-    {"POST", "/collections/{name}/points/query/matrix", query_matrix, 0,
-     "using filter limit params exact probes rescore input with_payload field"},
-    {"POST", "/collections/{name}/points/neighbors", post_neighbors, 0,
-     "using filter limit params exact probes rescore include_self field"},
+    {"POST", "/collections/{name}/points/query/matrix", query_matrix, 0, OPTIONS " field"},
+    {"POST", "/collections/{name}/points/neighbors", post_neighbors, 0, NEIGHBORS_OPTIONS " field"},
     {0},
 };

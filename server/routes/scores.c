@@ -89,11 +89,9 @@ static status post_mean(task *t, request *r) {
 }
 
 const route score_routes[] = {
-    {"POST", "/collections/{name}/points/scores", post_scores, 0, "using filter input field"},
-    {"POST", "/collections/{name}/points/classes", post_classes, 0,
-     "using filter input field key limit"},
-    {"POST", "/collections/{name}/points/mean", post_mean, 0,
-     "using filter input key limit params exact probes rescore field"},
+    {"POST", "/collections/{name}/points/scores", post_scores, 0, SCORES_OPTIONS " field"},
+    {"POST", "/collections/{name}/points/classes", post_classes, 0, CLASSES_OPTIONS " field"},
+    {"POST", "/collections/{name}/points/mean", post_mean, 0, MEAN_OPTIONS " field"},
     {"POST", "/collections/{name}/points/outliers", post_outliers, 0, OUTLIERS_OPTIONS " field"},
     {0},
 };

@@ -47,10 +47,7 @@ def test_gap_by_class_is_predict_proba(akin):
     path = load_with_draws(akin, "wine", forest.apply(features[::2]), draws)
     attach(akin, path, [{"label": label} for label in labels[::2].tolist()])
     queries = forest.apply(features[1::2])
-    found = akin.arrays(
-        f"{path}/points/classes",
-        {"queries": queries, "using": "leaves", "key": "label", "params": GAP},
-    )
+    found = akin.arrays(f"{path}/points/classes", queries, using="leaves", key="label", **GAP)
     np.testing.assert_allclose(found["sum"], forest.predict_proba(features[1::2]), 1e-6)
 
 

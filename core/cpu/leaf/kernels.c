@@ -4,10 +4,15 @@
 #include "core/base/pool.h"
 #include "core/compute/crossovers.h"
 #include "core/cpu/cpu.h"
+#include "core/cpu/leaf/keys.h"
 #include "core/cpu/leaf/runs.h"
 #include "core/cpu/leaf/sums.h"
 
 enum { TILE_BYTES = 32 << 20, TAIL_WORDS_A_STEP = 4 };
+
+/* Stopping early needs a threshold, and keeping one costs time. It is kept only for limits up to
+ * the first of these, and only from the counts above one in so many of the trees. */
+enum { STOPS_UP_TO_LIMIT = 1024, STOPS_FROM_SHARE = 4 };
 
 typedef struct {
     const task *task;
@@ -21,6 +26,7 @@ typedef struct {
     size_t first, count;   /* the tile's queries */
     leaf_plane *counts;    /* queries x bits x stride */
     leaf_plane *by_worker; /* two planes a chunk, for selection */
+    best_keys *best;       /* for each of the tile's queries, if they may stop early */
 } tile;
 
 static leaf_plane *counts_of(const tile *w, size_t in_tile, size_t chunk) {
@@ -39,6 +45,52 @@ static bool any_row_passes(const tile *w, size_t query, size_t first_row, size_t
 
 static size_t tail_steps(const leaf_scan *scan) {
     return divide_up(bitmap_words(scan->tail_rows), TAIL_WORDS_A_STEP);
+}
+
+static uint32_t count_at(const tile *w, const leaf_plane *counts, size_t row) {
+    uint32_t count = 0;
+    for (size_t bit = 0; bit < w->scan->count_bits; bit++) {
+        count |= (uint32_t)bitmap_get(counts[bit * w->stride].words, row) << bit;
+    }
+    return count;
+}
+
+/* A count that `limit` rows are known to reach, or zero. */
+static uint32_t threshold_of(const tile *w, size_t query) {
+    uint64_t worst = best_worst(&w->best[query - w->first]);
+    return worst == DENSE_NO_KEY ? 0 : leaf_key_score(worst);
+}
+
+static void raise_threshold(const tile *w, const leaf_pass *pass, size_t i, size_t chunk) {
+    size_t least = max_size(pass->thresholds[i], w->scan->trees / STOPS_FROM_SHARE) + 1;
+    const uint64_t *rows = pass->hopeful[i].words;
+    if (least > w->scan->trees ||
+        !w->loops->keep_counts_from(pass->counts[i], w->stride, w->scan->count_bits, least,
+                                    &pass->hopeful[i])) {
+        return;
+    }
+    uint64_t keys[LEAF_CHUNK_ROWS];
+    size_t count = 0;
+    for (size_t row = 0; (row = bitmap_next(rows, LEAF_CHUNK_ROWS, row)) < LEAF_CHUNK_ROWS; row++) {
+        keys[count++] = leaf_key(count_at(w, pass->counts[i], row), chunk * LEAF_CHUNK_ROWS + row);
+    }
+    best_offer(&w->best[pass->queries[i] - w->first], keys, count);
+}
+
+/* The counts of a chunk that stops early stay below the threshold, so selection passes them by. */
+static void count_while_hopeful(const tile *w, leaf_pass pass, size_t chunk) {
+    uint32_t thresholds[LEAF_QUERIES_A_PASS];
+    _Alignas(64) leaf_plane hopeful[LEAF_QUERIES_A_PASS];
+    for (size_t i = 0; i < pass.count; i++) {
+        thresholds[i] = threshold_of(w, pass.queries[i]);
+        leaf_passing_rows(w->scan, mask_of(w, pass.queries[i]), chunk, 1, &hopeful[i]);
+    }
+    pass.thresholds = thresholds;
+    pass.hopeful = hopeful;
+    w->loops->count_chunk(&pass, w->call->blocks[chunk].data);
+    for (size_t i = 0; i < pass.count; i++) {
+        raise_threshold(w, &pass, i, chunk);
+    }
 }
 
 /* Counts that a mask hides are left as they were. */
@@ -69,7 +121,11 @@ static void count_step(void *context, size_t index, size_t worker) {
     }
     if (chunk < scan->chunk_count) {
         pass.patterns = scan->patterns + scan->first_dictionaries[chunk];
-        w->loops->count_chunk(&pass, w->call->blocks[chunk].data);
+        if (w->best) {
+            count_while_hopeful(w, pass, chunk);
+        } else {
+            w->loops->count_chunk(&pass, w->call->blocks[chunk].data);
+        }
         return;
     }
     for (size_t word = 0; word < bitmap_words(end_row - first_row); word++) {
@@ -89,14 +145,6 @@ static void promote_those_with(leaf_plane *restrict tied, leaf_plane *restrict c
         chosen->words[word] |= tied->words[word] & bit->words[word];
         tied->words[word] &= ~bit->words[word];
     }
-}
-
-static uint32_t count_at(const tile *w, const leaf_plane *counts, size_t row) {
-    uint32_t count = 0;
-    for (size_t bit = 0; bit < w->scan->count_bits; bit++) {
-        count |= (uint32_t)bitmap_get(counts[bit * w->stride].words, row) << bit;
-    }
-    return count;
 }
 
 /* A histogram of one bit at a time, from the highest, finds the last count that gets in, at a cost
@@ -156,6 +204,19 @@ static void run_steps(tile *w, size_t count, parallel_step *step) {
     leaf_run_steps(w->task, w->scan, w->count, count, step, w);
 }
 
+static status start_thresholds(task *t, tile *w) {
+    w->best = NULL;
+    if (!w->wishes || w->scan->chunk_count < 2) {
+        return STATUS_OK;
+    }
+    for (size_t i = 0; i < w->count; i++) {
+        if (w->wishes[w->first + i].limit > STOPS_UP_TO_LIMIT) {
+            return STATUS_OK;
+        }
+    }
+    return leaf_keys_start(t, w->wishes + w->first, w->count, &w->best);
+}
+
 static status count_then(task *t, tile *w, parallel_step *finish_query) {
     const leaf_scan *scan = w->scan;
     w->task = t;
@@ -170,6 +231,7 @@ static status count_then(task *t, tile *w, parallel_step *finish_query) {
     for (w->first = 0; w->first < scan->query_count; w->first += most) {
         w->count = min_size(most, scan->query_count - w->first);
         size_t passes = divide_up(w->count, LEAF_QUERIES_A_PASS);
+        TRY(start_thresholds(t, w));
         run_steps(w, (scan->chunk_count + tail_steps(scan)) * passes, count_step);
         TRY(task_check(t));
         run_steps(w, w->count, finish_query);

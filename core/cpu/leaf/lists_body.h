@@ -5,8 +5,9 @@
 #include "core/compute/operations/leaf_lists.h"
 #include "core/cpu/leaf/match_body.h"
 
-/* Every list is somewhere else in memory, so these trees' are all asked for before any is read. */
-enum { LISTS_AT_ONCE = 64, LIST_FETCH_BYTES = 4 * CACHE_LINE };
+/* Every list is somewhere else in memory. Each read on the way to it is asked for this many trees
+ * before the next. */
+enum { LISTS_AHEAD = 8, LIST_LINES_FETCHED = 4 };
 
 typedef struct {
     const uint16_t *first, *end;
@@ -26,37 +27,122 @@ static inline size_t find_set_bit(const uint64_t *words, size_t from, size_t ski
     return word * 64 + (size_t)__builtin_ctzll(bits);
 }
 
-static inline void find_lists(const leaf_probe *p, size_t first, size_t count, row_list *out) {
-    const leaf_lists *lists = p->scan->lists[p->chunk];
-    const uint32_t *leaves = p->scan->leaves + p->query * p->scan->trees + first;
-    size_t rows = leaf_lists_rows(lists);
-    size_t starts[LISTS_AT_ONCE];
-    size_t ends[LISTS_AT_ONCE];
-    for (size_t i = 0; i < count; i++) {
-        size_t leaf = min_size(leaves[i], lists->leaf_count);
-        const uint16_t *directory = lists->starts + (first + i) * lists->start_count;
-        if (lists->unary_words == 0) {
-            starts[i] = directory[leaf];
-            ends[i] = directory[min_size(leaf + 1, lists->leaf_count)];
-        } else {
-            starts[i] =
-                directory[leaf / LEAF_LISTS_SPARSE_STEP] + leaf - leaf % LEAF_LISTS_SPARSE_STEP;
-            __builtin_prefetch(lists->unary + (first + i) * lists->unary_words + starts[i] / 64);
+/* Goes through a query's lists, tree by tree. */
+typedef struct {
+    leaf_lists lists;
+    const uint32_t *leaves;
+    size_t trees, step;
+    row_list found[LISTS_AHEAD];
+} list_walk;
+
+static inline size_t leaf_in(const list_walk *w, size_t tree) {
+    return min_size(w->leaves[tree], w->lists.leaf_count);
+}
+
+static inline const uint16_t *start_of(const list_walk *w, size_t tree) {
+    size_t leaf = leaf_in(w, tree);
+    return w->lists.starts + tree * w->lists.start_count +
+           (w->lists.unary_words ? leaf / LEAF_LISTS_SPARSE_STEP : leaf);
+}
+
+/* In a sparse directory, the bit of the last leaf that has a start. */
+static inline size_t unary_start_of(const list_walk *w, size_t tree) {
+    size_t leaf = leaf_in(w, tree);
+    return tree * w->lists.unary_words * 64 + *start_of(w, tree) + leaf -
+           leaf % LEAF_LISTS_SPARSE_STEP;
+}
+
+ALWAYS_INLINE row_list find_list(const list_walk *w, size_t tree) {
+    const leaf_lists *lists = &w->lists;
+    const uint16_t *rows = lists->rows + tree * leaf_lists_rows(lists);
+    size_t leaf = leaf_in(w, tree);
+    if (leaf == lists->leaf_count) {
+        return (row_list){rows, rows};
+    }
+    if (lists->unary_words == 0) {
+        return (row_list){rows + start_of(w, tree)[0], rows + start_of(w, tree)[1]};
+    }
+    size_t mark =
+        find_set_bit(lists->unary, unary_start_of(w, tree), leaf % LEAF_LISTS_SPARSE_STEP);
+    const uint16_t *first = rows + (mark - tree * lists->unary_words * 64 - leaf);
+    return (row_list){first, first + (find_set_bit(lists->unary, mark + 1, 0) - mark - 1)};
+}
+
+/* Moves each of the trees that are on their way one stage on. Before the first tree, the
+ * subtractions wrap. */
+ALWAYS_INLINE row_list next_list(list_walk *w) {
+    size_t newest = w->step++;
+    size_t finding = newest - 2 * LISTS_AHEAD;
+    row_list ready = w->found[finding % LISTS_AHEAD];
+    if (newest < w->trees) {
+        __builtin_prefetch(start_of(w, newest));
+    }
+    if (w->lists.unary_words > 0 && newest - LISTS_AHEAD < w->trees) {
+        __builtin_prefetch(w->lists.unary + unary_start_of(w, newest - LISTS_AHEAD) / 64);
+    }
+    if (finding < w->trees) {
+        row_list list = w->found[finding % LISTS_AHEAD] = find_list(w, finding);
+#pragma GCC unroll 8
+        for (size_t line = 0; line < LIST_LINES_FETCHED; line++) {
+            __builtin_prefetch(list.first + min_size(line * CACHE_LINE / sizeof *list.first,
+                                                     list.end - list.first));
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        if (lists->unary_words > 0) {
-            size_t leaf = min_size(leaves[i], lists->leaf_count);
-            const uint64_t *unary = lists->unary + (first + i) * lists->unary_words;
-            size_t mark = find_set_bit(unary, starts[i], leaf % LEAF_LISTS_SPARSE_STEP);
-            starts[i] = mark - leaf;
-            ends[i] =
-                leaf < lists->leaf_count ? find_set_bit(unary, mark + 1, 0) - leaf - 1 : starts[i];
+    return ready;
+}
+
+ALWAYS_INLINE void start_lists(const leaf_probe *p, list_walk *w) {
+    const leaf_scan *scan = p->scan;
+    *w = (list_walk){*scan->lists[p->chunk], scan->leaves + p->query * scan->trees,
+                     .trees = scan->trees};
+    while (w->step < 3 * LISTS_AHEAD) {
+        next_list(w);
+    }
+}
+
+static void carry_out(leaf_tally tally, size_t row) {
+    uint64_t *has_high = (uint64_t *)tally.has_high;
+    tally.high[row] = bitmap_get(has_high, row) ? tally.high[row] + 1 : 1;
+    bitmap_set(has_high, row);
+}
+
+static void tally_lists(const leaf_probe *p, leaf_tally tally) {
+    list_walk w;
+    start_lists(p, &w);
+    for (size_t tree = 0; tree < w.trees; tree++) {
+        row_list list = next_list(&w);
+        for (const uint16_t *next = list.first; next < list.end; next++) {
+            size_t row = *next;
+            if (__builtin_expect(++tally.low[row] == 0, 0)) {
+                carry_out(tally, row);
+            }
         }
-        const uint16_t *of_tree = lists->rows + (first + i) * rows;
-        out[i] = (row_list){of_tree + starts[i], of_tree + ends[i]};
-        __builtin_prefetch(out[i].first);
-        __builtin_prefetch(out[i].end);
+    }
+}
+
+static void sift_bytes(const uint8_t *bytes, uint8_t least, leaf_plane *rows) {
+    typedef uint8_t byte_vector LEAF_VECTOR;
+    for (size_t word = 0; word < LEAF_PLANE_WORDS; word++, bytes += 64) {
+        cell_vector any = {0};
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 64; i += LEAF_VECTOR_BYTES) {
+            any |= (cell_vector)(*(const byte_vector *)(bytes + i) >= least);
+        }
+        if (!any_lane(any)) {
+            continue;
+        }
+        uint64_t eights[8];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 64; i += LEAF_VECTOR_BYTES) {
+            *(bit_vector *)&eights[i / 8] =
+                (bit_vector)(*(const byte_vector *)(bytes + i) >= least);
+        }
+        /* The product gathers one bit from each byte. */
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++) {
+            uint64_t bits = eights[i] & UINT64_C(0x0101010101010101);
+            rows->words[word] |= bits * UINT64_C(0x0102040810204080) >> 56 << 8 * i;
+        }
     }
 }
 
@@ -66,36 +152,34 @@ static inline const uint8_t *draws_of_row(const leaf_probe *p, size_t tree, size
 
 static void weigh_lists(const leaf_probe *p, float *scores) {
     const leaf_scan *scan = p->scan;
-    for (size_t first = 0; first < scan->trees; first += LISTS_AT_ONCE) {
-        row_list lists[LISTS_AT_ONCE];
-        size_t count = min_size(LISTS_AT_ONCE, scan->trees - first);
-        find_lists(p, first, count, lists);
-        for (size_t i = 0; i < count; i++) {
-            float weight = scan->weights ? scan->weights[p->query * scan->trees + first + i] : 1;
-            const uint16_t *row = lists[i].first;
-            for (; scan->first_draws && row < lists[i].end; row++) {
-                scores[*row] += weight * (float)*draws_of_row(p, first + i, *row);
-            }
-            for (; row < lists[i].end; row++) {
-                scores[*row] += weight;
-            }
+    list_walk w;
+    start_lists(p, &w);
+    for (size_t tree = 0; tree < w.trees; tree++) {
+        row_list list = next_list(&w);
+        float weight = scan->weights ? scan->weights[p->query * w.trees + tree] : 1;
+        const uint16_t *row = list.first;
+        for (; scan->first_draws && row < list.end; row++) {
+            scores[*row] += weight * (float)*draws_of_row(p, tree, *row);
+        }
+        for (; row < list.end; row++) {
+            scores[*row] += weight;
         }
     }
 }
 
 static void size_lists(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes) {
-    const leaf_scan *scan = p->scan;
-    for (size_t first = 0; first < scan->trees; first += LISTS_AT_ONCE) {
-        row_list lists[LISTS_AT_ONCE];
-        size_t count = min_size(LISTS_AT_ONCE, scan->trees - first);
-        find_lists(p, first, count, lists);
-        for (size_t i = 0; i < count; i++) {
-            size_t size = 0;
-            for (const uint16_t *row = lists[i].first; row < lists[i].end; row++) {
-                size_t draws = scan->first_draws ? *draws_of_row(p, first + i, *row) : 1;
-                size += draws * bitmap_get((const uint64_t *)live, *row);
-            }
-            sizes[first + i] += size;
+    list_walk w;
+    start_lists(p, &w);
+    for (size_t tree = 0; tree < w.trees; tree++) {
+        row_list list = next_list(&w);
+        size_t size = 0;
+        const uint16_t *row = list.first;
+        for (; p->scan->first_draws && row < list.end; row++) {
+            size += bitmap_get((const uint64_t *)live, *row) ? *draws_of_row(p, tree, *row) : 0;
         }
+        for (; row < list.end; row++) {
+            size += bitmap_get((const uint64_t *)live, *row);
+        }
+        sizes[tree] += size;
     }
 }

@@ -4,8 +4,11 @@
 
 #include "core/compute/backend.h"
 
-/* The adders write this many planes however few the trees. */
-enum { LEAF_LEAST_COUNT_PLANES = 4 };
+enum {
+    LEAF_GROUP_TREES = 16,       /* added together by one tree of carry-save adders */
+    LEAF_LEAST_COUNT_PLANES = 4, /* which writes this many planes however few the trees */
+    LEAF_SCREEN_BITS = 32
+};
 
 /* Some of a scan's queries, each with count_bits planes to fill, `stride` planes apart. */
 typedef struct {
@@ -14,6 +17,11 @@ typedef struct {
     size_t count, stride;
     const size_t *queries;
     leaf_plane *const *counts;
+    /* Optional, for each query. Counting a chunk stops early, with counts that are too low, once
+     * none of the hopeful rows can reach the threshold. Those that cannot are dropped on the way.
+     */
+    const uint32_t *thresholds;
+    leaf_plane *hopeful;
 } leaf_pass;
 
 /* One query against a chunk, or against the lists that begin at that chunk. */
@@ -28,6 +36,28 @@ static inline const uint8_t *probe_draws(const leaf_probe *p, size_t chunk, size
     return draws + tree * LEAF_CHUNK_ROWS;
 }
 
+/* Some trees that each add 1 << level to a bound, which then has at most so many bits. */
+typedef struct {
+    uint16_t trees[LEAF_GROUP_TREES]; /* the number of trees stands for none */
+    uint8_t level, bits;
+} leaf_terms;
+
+/* A query's weights, each rounded up to a few powers of two of a unit. Those can be added like
+ * counts, and their sum bounds the score. */
+typedef struct {
+    leaf_terms *groups;
+    size_t group_count;
+    double unit;
+} leaf_screen;
+
+/* Counts for the rows of some lists, in a byte each so that more of them stay in the first cache.
+ */
+typedef struct {
+    uint8_t *low;
+    uint16_t *high; /* undefined, but for the rows of `has_high` */
+    leaf_plane *has_high;
+} leaf_tally;
+
 typedef struct {
     void (*count_chunk)(const leaf_pass *pass, const void *chunk);
     /* The 64 rows, or fewer, behind one word of each plane. */
@@ -36,6 +66,15 @@ typedef struct {
     size_t (*count_common)(const leaf_plane *a, const leaf_plane *b, size_t planes);
     /* LEAF_CHUNK_ROWS floats. */
     void (*unslice)(const leaf_plane *counts, size_t stride, size_t bits, float *scores);
+    /* Keeps the rows whose count is at least `least`. False if none are left. */
+    bool (*keep_counts_from)(const leaf_plane *counts, size_t stride, size_t bits, size_t least,
+                             leaf_plane *rows);
+    /* Keeps the rows of a sealed chunk whose bound is at least `least` units, and gives those their
+     * scores. The scratch is a plane for each tree, and one more. */
+    void (*screen_chunk)(const leaf_probe *p, const leaf_screen *screen, size_t least,
+                         leaf_plane *scratch, leaf_plane *rows, float *scores);
+    /* The tally starts at zero. */
+    void (*tally_lists)(const leaf_probe *p, leaf_tally tally);
 
     /* These add to the scores of the probe's rows. Lists can also count, without weights. */
     void (*weigh_chunk)(const leaf_probe *p, float *scores);
@@ -45,6 +84,8 @@ typedef struct {
     void (*size_lists)(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes);
     /* Keeps those of a chunk's rows whose score's bits are at least `least`. */
     void (*sift)(const float *scores, int32_t least, leaf_plane *rows);
+    /* Adds those of a chunk's rows whose byte is at least `least`. */
+    void (*sift_bytes)(const uint8_t *bytes, uint8_t least, leaf_plane *rows);
 } leaf_loops;
 
 /* On ARM the portable loops are NEON already. */

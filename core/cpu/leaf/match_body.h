@@ -1,6 +1,10 @@
 /* Finds the planes of a query's leaves. A part of loops_body.h. */
 #pragma once
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 #include "core/compute/crossovers.h"
 #include "core/cpu/leaf/loops.h"
 
@@ -14,6 +18,19 @@ enum {
     CELL_LANES = LEAF_VECTOR_BYTES / 4,
     CACHE_LINE = 64
 };
+
+static inline bool any_lane(cell_vector lanes) {
+#if defined(__AVX2__) && LEAF_VECTOR_BYTES == 32
+    return !_mm256_testz_si256((__m256i)lanes, (__m256i)lanes);
+#else
+    uint64_t any = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < CELL_LANES / 2; i++) {
+        any |= ((bit_vector)lanes)[i];
+    }
+    return any != 0;
+#endif
+}
 
 /* The rows that share a query's leaf are the AND of these. */
 typedef struct {
@@ -60,19 +77,23 @@ ALWAYS_INLINE three_planes planes_of(const leaf_plane *planes, uint64_t pattern,
     return found;
 }
 
-static inline void fetch(const char *from, const char *to) {
+/* These are always inlined, since GCC drops the calls of a function that only prefetches. */
+ALWAYS_INLINE void fetch(const char *from, const char *to) {
     for (; from < to; from += CACHE_LINE) {
-        __builtin_prefetch(from, 0, 2);
+        __builtin_prefetch(from, 0, 3);
     }
 }
 
 /* A few queries need only their own planes. */
-static inline void fetch_own(const void *chunk, size_t tree, const uint32_t *patterns) {
+ALWAYS_INLINE void fetch_own(const void *chunk, size_t tree, const uint32_t *patterns) {
     const leaf_column *column = (const leaf_column *)chunk + tree;
     for (uint32_t rest = pattern_in(column, patterns); rest != 0; rest &= rest - 1) {
         const leaf_plane *plane =
             (const leaf_plane *)chunk + column->first_plane + __builtin_ctz(rest);
-        fetch((const char *)plane, (const char *)(plane + 1));
+#pragma GCC unroll 4
+        for (size_t at = 0; at < sizeof *plane; at += CACHE_LINE) {
+            __builtin_prefetch((const char *)plane + at, 0, 3);
+        }
     }
 }
 

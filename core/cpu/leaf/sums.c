@@ -5,8 +5,9 @@
 
 #include "core/base/bitmap.h"
 #include "core/compute/operations/leaf_lists.h"
-#include "core/cpu/dense/best.h"
+#include "core/cpu/leaf/keys.h"
 #include "core/cpu/leaf/runs.h"
+#include "core/cpu/leaf/screen.h"
 
 typedef struct {
     const task *task;
@@ -14,9 +15,15 @@ typedef struct {
     const leaf_scan *scan;
     const leaf_loops *loops;
     leaf_runs runs;
-    float *by_worker; /* the scores of the longest run */
-    best_keys *best;  /* for each query, if they select */
+    float *by_worker;     /* the scores of the longest run */
+    best_keys *best;      /* for each query, if they select */
+    leaf_screen *screens; /* for each query, or NULL */
+    leaf_plane *matches;  /* the screens' scratch, by worker */
 } summing;
+
+static float *scratch_of(const summing *w, size_t worker) {
+    return w->by_worker + worker * w->runs.most_chunks * LEAF_CHUNK_ROWS;
+}
 
 static void count_chunk(const summing *w, const leaf_probe *p, float *scores) {
     const leaf_scan *scan = w->scan;
@@ -37,7 +44,7 @@ static void count_chunk(const summing *w, const leaf_probe *p, float *scores) {
 
 static const float *score_run(const summing *w, leaf_run run, size_t query, size_t worker) {
     leaf_probe p = {w->scan, w->call->blocks, query, run.chunk};
-    float *scores = w->by_worker + worker * w->runs.most_chunks * LEAF_CHUNK_ROWS;
+    float *scores = scratch_of(w, worker);
     memset(scores, 0, run.count * LEAF_CHUNK_ROWS * sizeof *scores);
     if (run.is_listed) {
         w->loops->weigh_lists(&p, scores);
@@ -49,54 +56,127 @@ static const float *score_run(const summing *w, leaf_run run, size_t query, size
     return scores;
 }
 
-/* The lower key has the higher score or, failing that, the lower row. */
-static uint64_t key_of(float score, size_t row) {
-    uint32_t bits = 0;
-    memcpy(&bits, &score, sizeof bits);
-    return (uint64_t)(INT32_MAX - bits) << 32 | row;
+/* Selects from one run of chunks for one query. */
+typedef struct {
+    const summing *summing;
+    leaf_run run;
+    size_t query, worker;
+    best_keys *best;
+    leaf_plane passing[LEAF_LISTS_MOST_CHUNKS];
+} selection;
+
+/* The lowest score with which a row of the run's i-th chunk can get in. Rows after the worst of
+ * those kept must do better than tie with it. */
+static uint32_t least_score(const selection *s, size_t i) {
+    uint64_t worst = best_worst(s->best);
+    size_t first_row = (s->run.chunk + i) * LEAF_CHUNK_ROWS;
+    return worst == DENSE_NO_KEY ? 0 : leaf_key_score(worst) + ((uint32_t)worst < first_row);
 }
 
-static int32_t bits_of_key(uint64_t key) {
-    return INT32_MAX - (int32_t)(key >> 32);
-}
-
-static void offer_chunk(const summing *w, best_keys *best, size_t first_row, const float *scores,
-                        leaf_plane *rows) {
-    uint64_t worst = best_worst(best);
-    if (worst != DENSE_NO_KEY) {
-        /* Rows after the worst one's must do better than tie with it. */
-        w->loops->sift(scores, bits_of_key(worst) + ((uint32_t)worst < first_row), rows);
-    }
+/* `score_of` takes a row of the run. */
+ALWAYS_INLINE void offer_passing(const selection *s, size_t i,
+                                 uint32_t (*score_of)(const void *, size_t), const void *scores) {
     uint64_t keys[LEAF_CHUNK_ROWS];
     size_t count = 0;
     for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
-        for (uint64_t rest = rows->words[word]; rest != 0; rest &= rest - 1) {
-            size_t row = word * 64 + (size_t)__builtin_ctzll(rest);
-            keys[count++] = key_of(scores[row], first_row + row);
+        for (uint64_t rest = s->passing[i].words[word]; rest != 0; rest &= rest - 1) {
+            size_t row = i * LEAF_CHUNK_ROWS + word * 64 + (size_t)__builtin_ctzll(rest);
+            keys[count++] = leaf_key(score_of(scores, row), s->run.chunk * LEAF_CHUNK_ROWS + row);
         }
     }
     if (count > 0) {
-        best_offer(best, keys, count);
+        best_offer(s->best, keys, count);
     }
+}
+
+static uint32_t bits_of_sum(const void *sums, size_t row) {
+    uint32_t bits = 0;
+    memcpy(&bits, (const float *)sums + row, sizeof bits);
+    return bits;
+}
+
+static void select_by_sums(selection *s) {
+    const float *sums = score_run(s->summing, s->run, s->query, s->worker);
+    for (size_t i = 0; i < s->run.count; i++) {
+        uint32_t least = least_score(s, i);
+        if (least > 0) {
+            s->summing->loops->sift(sums + i * LEAF_CHUNK_ROWS, (int32_t)least, &s->passing[i]);
+        }
+        offer_passing(s, i, bits_of_sum, sums);
+    }
+}
+
+static void select_by_screen(selection *s) {
+    const summing *w = s->summing;
+    const leaf_screen *screen = &w->screens[s->query];
+    leaf_probe p = {w->scan, w->call->blocks, s->query, s->run.chunk};
+    float *sums = scratch_of(w, s->worker);
+    uint32_t bits = least_score(s, 0);
+    float least = 0;
+    memcpy(&least, &bits, sizeof least);
+    w->loops->screen_chunk(&p, screen, leaf_screen_least(screen, least),
+                           w->matches + s->worker * (w->scan->trees + 1), s->passing, sums);
+    offer_passing(s, 0, bits_of_sum, sums);
+}
+
+static uint32_t count_in_tally(const void *context, size_t row) {
+    const leaf_tally *tally = context;
+    bool has_high = bitmap_get((const uint64_t *)tally->has_high, row);
+    return tally->low[row] + (has_high ? (uint32_t)tally->high[row] << 8 : 0);
+}
+
+static void select_by_tally(selection *s) {
+    const summing *w = s->summing;
+    size_t rows = s->run.count * LEAF_CHUNK_ROWS;
+    leaf_plane has_high[LEAF_LISTS_MOST_CHUNKS];
+    uint8_t *scratch = memset(scratch_of(w, s->worker), 0, rows);
+    leaf_tally tally = {scratch, (uint16_t *)(scratch + rows), memset(has_high, 0, rows / 8)};
+    w->loops->tally_lists(&(leaf_probe){w->scan, w->call->blocks, s->query, s->run.chunk}, tally);
+    for (size_t i = 0; i < s->run.count; i++) {
+        leaf_plane enough = has_high[i];
+        w->loops->sift_bytes(tally.low + i * LEAF_CHUNK_ROWS,
+                             (uint8_t)min_size(least_score(s, i), UINT8_MAX), &enough);
+        for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+            s->passing[i].words[word] &= enough.words[word];
+        }
+        offer_passing(s, i, count_in_tally, &tally);
+    }
+}
+
+static uint32_t whole_of_sum(const void *sums, size_t row) {
+    return (uint32_t)((const float *)sums)[row];
+}
+
+static void select_by_counts(selection *s) {
+    const float *counts = score_run(s->summing, s->run, s->query, s->worker);
+    float least = (float)least_score(s, 0);
+    s->summing->loops->sift(counts, (int32_t)bits_of_sum(&least, 0), s->passing);
+    offer_passing(s, 0, whole_of_sum, counts);
 }
 
 /* Steps go through the queries first, so that those which follow each other share a chunk. */
 static void select_step(void *context, size_t index, size_t worker) {
     const summing *w = context;
-    size_t query = index % w->scan->query_count;
-    leaf_run run = w->runs.runs[index / w->scan->query_count];
-    size_t mask = w->call->leaf_top->wishes[query].mask_block;
-    leaf_plane passing[LEAF_LISTS_MOST_CHUNKS];
-    leaf_passing_rows(w->scan, mask ? w->call->blocks[mask].data : NULL, run.chunk, run.count,
-                      passing);
-    size_t rows = run.count * LEAF_CHUNK_ROWS;
-    if (bitmap_next((const uint64_t *)passing, rows, 0) == rows || task_is_over(w->task)) {
+    selection s;
+    s.summing = w;
+    s.run = w->runs.runs[index / w->scan->query_count];
+    s.query = index % w->scan->query_count;
+    s.worker = worker;
+    s.best = &w->best[s.query];
+    size_t mask = w->call->leaf_top->wishes[s.query].mask_block;
+    leaf_passing_rows(w->scan, mask ? w->call->blocks[mask].data : NULL, s.run.chunk, s.run.count,
+                      s.passing);
+    size_t rows = s.run.count * LEAF_CHUNK_ROWS;
+    if (bitmap_next((const uint64_t *)s.passing, rows, 0) == rows || task_is_over(w->task)) {
         return;
     }
-    const float *scores = score_run(w, run, query, worker);
-    for (size_t i = 0; i < run.count; i++) {
-        offer_chunk(w, &w->best[query], (run.chunk + i) * LEAF_CHUNK_ROWS,
-                    scores + i * LEAF_CHUNK_ROWS, &passing[i]);
+    if (!w->scan->weights) {
+        (s.run.is_listed ? select_by_tally : select_by_counts)(&s);
+    } else if (w->screens && !s.run.is_listed && s.run.chunk < w->scan->chunk_count &&
+               least_score(&s, 0) > 0) {
+        select_by_screen(&s);
+    } else {
+        select_by_sums(&s);
     }
 }
 
@@ -113,10 +193,7 @@ static void hits_step(void *context, size_t query, size_t worker) {
     leaf_hit *out = (leaf_hit *)w->call->output + w->call->leaf_top->wishes[query].first_hit;
     qsort(best->keys, best->count, sizeof *best->keys, compare_keys);
     for (size_t i = 0; i < best->count; i++) {
-        uint32_t bits = (uint32_t)bits_of_key(best->keys[i]);
-        float sum = 0;
-        memcpy(&sum, &bits, sizeof sum);
-        out[i] = (leaf_hit){(uint32_t)best->keys[i], w->scan->weights ? bits : (uint32_t)sum};
+        out[i] = (leaf_hit){(uint32_t)best->keys[i], leaf_key_score(best->keys[i])};
     }
 }
 
@@ -145,15 +222,22 @@ static status sum_runs(task *t, summing *w, parallel_step *step) {
     return task_check(t);
 }
 
+static bool is_worth_screening(const leaf_scan *scan) {
+    size_t in_planes = scan->chunk_count;
+    for (size_t i = 0; scan->lists && i < scan->chunk_count; i++) {
+        in_planes -= scan->lists[i] ? scan->lists[i]->chunk_count : 0;
+    }
+    return scan->weights && !scan->first_draws && scan->trees <= LEAF_SCREEN_MOST_TREES &&
+           in_planes > 1;
+}
+
 status leaf_top_by_sums(task *t, const kernel_call *call) {
     summing w = {.call = call, .scan = &call->leaf_top->scan};
     size_t queries = w.scan->query_count;
-    uint64_t *keys = NULL;
-    TRY(TASK_RESERVE(t, w.best, queries));
-    TRY(TASK_RESERVE(t, keys, call->output_bytes / sizeof(leaf_hit)));
-    for (size_t i = 0; i < queries; i++) {
-        const leaf_wish *wish = &call->leaf_top->wishes[i];
-        best_start(&w.best[i], keys + wish->first_hit, wish->limit);
+    TRY(leaf_keys_start(t, call->leaf_top->wishes, queries, &w.best));
+    if (is_worth_screening(w.scan)) {
+        TRY(leaf_screens_plan(t, w.scan, &w.screens));
+        TRY(TASK_RESERVE(t, w.matches, parallel_width(t) * (w.scan->trees + 1)));
     }
     TRY(sum_runs(t, &w, select_step));
     leaf_run_steps(t, w.scan, queries, queries, hits_step, &w);

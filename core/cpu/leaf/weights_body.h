@@ -1,7 +1,8 @@
 /* Weighted sums and leaf sizes, from planes or from the tail. A part of loops_body.h. */
 #pragma once
 
-#include "core/cpu/leaf/match_body.h"
+#include "core/base/bitmap.h"
+#include "core/cpu/leaf/adders_body.h"
 
 enum {
     /* Trees that are matched at a time. A chunk's next planes arrive while these are added. */
@@ -23,14 +24,14 @@ static inline walk walk_of(const leaf_probe *p) {
                   scan->trees, scan->trees - min_size(scan->trees, LEAF_FETCH_AHEAD_TREES)};
 }
 
-static inline void match_planes(const leaf_probe *p, matches *m) {
+static inline void match_planes(const leaf_probe *p, size_t first, size_t count, leaf_plane *rows) {
     walk w = walk_of(p);
-    for (size_t i = 0; i < m->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         bit_vector spare[PLANE_VECTORS];
-        three_planes found = match_tree(w, m->first + i, spare);
+        three_planes found = match_tree(w, first + i, spare);
 #pragma GCC unroll 16
         for (size_t j = 0; j < PLANE_VECTORS; j++) {
-            ((bit_vector *)&m->rows[i])[j] = found.a[j] & found.b[j] & found.c[j];
+            ((bit_vector *)&rows[i])[j] = found.a[j] & found.b[j] & found.c[j];
         }
     }
 }
@@ -71,7 +72,7 @@ static inline bool match_next(const leaf_probe *p, matches *m) {
             match_rows(p, row, m);
         }
     } else {
-        match_planes(p, m);
+        match_planes(p, m->first, m->count, m->rows);
     }
     return m->count > 0;
 }
@@ -86,7 +87,7 @@ static inline bool match_next(const leaf_probe *p, matches *m) {
 #define LANES_64(n) LANES_16(n), LANES_16((n) + 16), LANES_16((n) + 32), LANES_16((n) + 48)
 
 /* All ones in the lanes of the plane's rows, from a multiple of CELL_LANES. */
-ALWAYS_INLINE cell_vector lanes_of(const leaf_plane *plane, size_t first_row) {
+ALWAYS_INLINE cell_vector lanes_of(const void *plane, size_t first_row) {
     const uint8_t *bytes = (const uint8_t *)plane + first_row / 8;
 #if LEAF_VECTOR_BYTES <= 32
     static const _Alignas(CACHE_LINE)
@@ -98,26 +99,34 @@ ALWAYS_INLINE cell_vector lanes_of(const leaf_plane *plane, size_t first_row) {
 #endif
 }
 
-/* The other rows get a zero, which changes no sum. */
+/* Adds to the vectors of scores at these rows. A row that does not match gets a zero, which changes
+ * no sum. */
+ALWAYS_INLINE void add_to_vectors(const void *planes, size_t trees, const float *weights,
+                                  const size_t rows[SUM_VECTORS], float *scores) {
+    score_vector sums[SUM_VECTORS];
+#pragma GCC unroll 8
+    for (size_t j = 0; j < SUM_VECTORS; j++) {
+        sums[j] = *(score_vector *)(scores + rows[j]);
+    }
+    for (size_t i = 0; i < trees; i++) {
+        cell_vector weight = (cell_vector)(weights[i] - (score_vector){0});
+#pragma GCC unroll 8
+        for (size_t j = 0; j < SUM_VECTORS; j++) {
+            sums[j] += (score_vector)(weight & lanes_of((const char *)planes + i * LEAF_PLANE_BYTES,
+                                                        rows[j]));
+        }
+    }
+#pragma GCC unroll 8
+    for (size_t j = 0; j < SUM_VECTORS; j++) {
+        *(score_vector *)(scores + rows[j]) = sums[j];
+    }
+}
+
 static inline void add_weights(const matches *m, const float *weights, size_t rows, float *scores) {
+    enum { N = CELL_LANES };
+    static const size_t in_a_row[SUM_VECTORS] = {0, N, 2 * N, 3 * N, 4 * N, 5 * N, 6 * N, 7 * N};
     for (size_t row = 0; row < rows; row += SUM_VECTORS * CELL_LANES) {
-        score_vector sums[SUM_VECTORS];
-#pragma GCC unroll 8
-        for (size_t j = 0; j < SUM_VECTORS; j++) {
-            sums[j] = ((score_vector *)(scores + row))[j];
-        }
-        for (size_t i = 0; i < m->count; i++) {
-            cell_vector weight = (cell_vector)(weights[i] - (score_vector){0});
-            const leaf_plane *from_row = (const leaf_plane *)((const char *)&m->rows[i] + row / 8);
-#pragma GCC unroll 8
-            for (size_t j = 0; j < SUM_VECTORS; j++) {
-                sums[j] += (score_vector)(weight & lanes_of(from_row, j * CELL_LANES));
-            }
-        }
-#pragma GCC unroll 8
-        for (size_t j = 0; j < SUM_VECTORS; j++) {
-            ((score_vector *)(scores + row))[j] = sums[j];
-        }
+        add_to_vectors((const char *)m->rows + row / 8, m->count, weights, in_a_row, scores + row);
     }
 }
 
@@ -150,6 +159,45 @@ static void weigh_chunk(const leaf_probe *p, float *scores) {
     }
 }
 
+/* Adds up the screen's terms for every row. The plane after the trees' is empty. */
+static inline void add_terms(const leaf_screen *screen, const leaf_plane *planes,
+                             leaf_plane *bounds) {
+    memset(bounds, 0, LEAF_SCREEN_BITS * sizeof *bounds);
+    for (const leaf_terms *g = screen->groups; g < screen->groups + screen->group_count; g++) {
+        group_carries carries;
+        lowest_bit lowest;
+        copy_plane(lowest.sums, (bit_vector *)&bounds[g->level]);
+        for (size_t i = 0; i < GROUP_TREES; i += 2) {
+            three_planes one = {.a = (const bit_vector *)&planes[g->trees[i]]};
+            three_planes other = {.a = (const bit_vector *)&planes[g->trees[i + 1]]};
+            add_pair(&lowest, one, other, 1, carries.of_pair[i / 2]);
+        }
+        copy_plane((bit_vector *)&bounds[g->level], lowest.sums);
+        add_carries(&carries, &bounds[g->level], 1, g->bits - g->level);
+    }
+}
+
+static void screen_chunk(const leaf_probe *p, const leaf_screen *screen, size_t least,
+                         leaf_plane *scratch, leaf_plane *rows, float *scores) {
+    size_t trees = p->scan->trees;
+    _Alignas(CACHE_LINE) leaf_plane bounds[LEAF_SCREEN_BITS];
+    match_planes(p, 0, trees, scratch);
+    clear_plane((bit_vector *)&scratch[trees]);
+    add_terms(screen, scratch, bounds);
+    keep_counts_from(bounds, 1, LEAF_SCREEN_BITS, least, rows);
+    for (size_t row = bitmap_next(rows->words, LEAF_CHUNK_ROWS, 0); row < LEAF_CHUNK_ROWS;) {
+        size_t chosen[SUM_VECTORS];
+        for (size_t j = 0; j < SUM_VECTORS; j++) {
+            chosen[j] = row < LEAF_CHUNK_ROWS ? row - row % CELL_LANES : chosen[0];
+            *(score_vector *)(scores + chosen[j]) = (score_vector){0};
+            row = row < LEAF_CHUNK_ROWS
+                      ? bitmap_next(rows->words, LEAF_CHUNK_ROWS, chosen[j] + CELL_LANES)
+                      : row;
+        }
+        add_to_vectors(scratch, trees, p->scan->weights + p->query * trees, chosen, scores);
+    }
+}
+
 static inline size_t total_draws(const leaf_plane *rows, const leaf_plane *live,
                                  const uint8_t *draws) {
     size_t total = 0;
@@ -172,15 +220,6 @@ static void size_chunk(const leaf_probe *p, const leaf_plane *live, uint64_t *si
                                : count_common(rows, live, 1);
         }
     }
-}
-
-static inline bool any_lane(cell_vector lanes) {
-    uint64_t any = 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < CELL_LANES / 2; i++) {
-        any |= ((bit_vector)lanes)[i];
-    }
-    return any != 0;
 }
 
 static void sift(const float *scores, int32_t least, leaf_plane *rows) {

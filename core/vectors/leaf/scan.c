@@ -92,6 +92,13 @@ static status choose_lists(task *t, const leaf_view *view, size_t first, leaf_sc
     return STATUS_OK;
 }
 
+/* A GPU reads planes, and so needs patterns even for the chunks that have lists. */
+static bool may_use_gpu(const task *t) {
+    compute_health health;
+    compute_read_health(t->runtime->compute, &health);
+    return t->backend != BACKEND_CPU && health.device[0] != '\0';
+}
+
 static double cpu_seconds(const leaf_scan *scan, size_t listed) {
     double sealed =
         (double)(scan->chunk_count - listed) * LEAF_CHUNK_ROWS * LEAF_SEALED_CELL_SECONDS;
@@ -117,9 +124,11 @@ status leaf_plan_scan(task *t, const leaf_view *view, size_t first_row, size_t e
     TRY(choose_lists(t, view, first, scan, &listed));
     TRY(mapped_chunks_verify(t, mapped, min_size(first, mapped->count),
                              min_size(end, mapped->count)));
-    TRY(look_up_patterns(t, view, scan));
     call->queries = scan->query_count;
     call->cpu_seconds = cpu_seconds(scan, listed);
+    if (listed < scan->chunk_count || may_use_gpu(t)) {
+        TRY(look_up_patterns(t, view, scan));
+    }
     return list_blocks(t, view, first, scan, call);
 }
 

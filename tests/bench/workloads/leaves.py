@@ -47,7 +47,9 @@ def search(akin: Daemon, path: str, batches: Any, **options: Any) -> Searched:
                 "POST", f"{path}/points/query/matrix?{query}", bodies[index], HEADERS
             )
             reply = connection.getresponse()
-            return reply.headers["Server-Timing"], reply.read()
+            body = reply.read()
+            assert reply.status == 200, body
+            return reply.headers["Server-Timing"], body
 
         seconds, replies = timed(ask, len(batches) - 1)
     engine = statistics.median(engine_seconds_in(timing) for timing, _ in replies)
@@ -124,13 +126,7 @@ def measure_gap(bench: Bench, forest: DeepForest) -> None:
         for count in 1, 32:
             batches = fresh_batches(bench, forest, count)
             plain = search(akin, path, batches, using="leaves")
-            ours = search(
-                akin,
-                path,
-                batches,
-                using="leaves",
-                params=json.dumps({"proximity": "gap", "in_bag": "bag"}),
-            )
+            ours = search(akin, path, batches, using="leaves", proximity="gap", in_bag="bag")
             name = f"training leaves {len(leaves):,} x {forest.trees:,}, {count} at a time, gap"
             truth = proximities(batches[0, :1], leaves, "gap", draws)
             record_weighted(bench, name, plain, ours, truth)

@@ -1,4 +1,4 @@
-"""Small leaves in segments, which the CPU searches as lists of rows and the GPU as planes."""
+"""The CPU's lists of rows by leaf, its early stopping and its screen change no answer."""
 
 import numpy as np
 import pytest
@@ -106,3 +106,49 @@ def test_planes_serve_where_lists_would_crowd_the_memory(start_akin):
     path = akin.load("crowded", rows, "Leaf")
     assert_plain_search(akin, path, rows[[1, 104_999]], rows, np.arange(len(rows)), 50)
     assert usage(akin, path)["vector_bytes"] < 1.5 * rows.size
+
+
+def test_counts_from_lists_pass_a_byte(cpu):
+    rng = np.random.default_rng(4)
+    rows = rng.integers(0, 700, (4096, 600), np.uint16)
+    for row, shared in enumerate([255, 256, 257, 511, 512, 600], 2045):
+        rows[row, :shared] = rows[0, :shared]
+    path = cpu.load("long", rows, "Leaf")
+    before = usage(cpu, path)["vector_bytes"]
+    for limit in 2, 4, 30:
+        assert_plain_search(cpu, path, rows[:1], rows, np.arange(len(rows)), limit)
+    assert usage(cpu, path)["vector_bytes"] - before > 2 * rows.size
+
+
+@pytest.mark.parametrize("leaves", [40, 300])
+def test_rows_that_match_only_late_are_not_given_up(cpu, leaves):
+    """Twenty rows match in 100 trees. Later ones tie or pass them with the last trees alone, so at
+    each check they are just within reach, while the second chunk has no hope."""
+    rng = np.random.default_rng(5)
+    rows = rng.integers(1, leaves, (5 * 2048 + 9, 165))
+    rows[:20, :100] = 0
+    for row, shared in (4100, 99), (6200, 100), (8200, 101), (10_245, 165):
+        rows[row, -shared:] = 0
+    path = cpu.load(f"late-{leaves}", rows, "Leaf")
+    queries, ids = np.concatenate([rows[[10_245, 0]], rows[3000:3004]]), np.arange(len(rows))
+    for count, limit in (1, 3), (1, 20), (6, 1), (6, 23):
+        assert_plain_search(cpu, path, queries[:count], rows, ids, limit)
+    others = {"must_not": {"has_id": ids[2:20]}}
+    assert_plain_search(cpu, path, queries, rows, np.delete(ids, ids[2:20]), 6, filter=others)
+
+
+@pytest.mark.parametrize("orders_of_magnitude", [0, 1, 30])
+def test_the_screen_keeps_the_best_weighted_rows(cpu, orders_of_magnitude):
+    """Every score is computed without a screen. Many rows have twins, which tie."""
+    rng = np.random.default_rng(6)
+    rows = rng.geometric(0.2, (7000, 53))[rng.integers(0, 7000, 4 * 2048 + 30)]
+    path = cpu.load(f"screened-{orders_of_magnitude}", rows, "Leaf")
+    weights = 10 ** (rng.uniform(-1, 1, 53) * orders_of_magnitude) * (np.arange(53) % 9 > 0)
+    queries = np.concatenate([rows[-3:], [[99] * 53]])
+    for proximity in "count", "leaf_size":
+        body = {"queries": queries, "params": {"proximity": proximity, "tree_weights": weights}}
+        scores = cpu.arrays(f"{path}/points/scores", body)["scores"]
+        for limit in 1, 200, 5000:
+            found = cpu.arrays(f"{path}/points/query/matrix", body | {"limit": limit})
+            assert np.array_equal(found["ids"], ranking(scores, limit))
+            assert np.array_equal(found["scores"], -np.sort(-scores)[:, :limit])
