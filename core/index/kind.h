@@ -77,8 +77,8 @@ typedef struct {
 struct index_kind {
     const char *types; /* parted by spaces */
     uint64_t layout;   /* the first word of its stored form */
-    /* The share of the allowed misses that too little breadth may cause. */
-    double misses_of_breadth;
+    /* The shares of the allowed misses that tuning leaves to the breadth, and to both settings. */
+    double misses_of_breadth, misses_in_all;
 
     /* See index_plan(). There is at least one row. */
     status (*plan)(task *t, const vector_field *field, const index_settings *settings,

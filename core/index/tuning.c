@@ -76,15 +76,16 @@ static status raise_effort(task *t, const trial_set *set, size_t limit, index_ef
     least.breadth = min_size(max_size(effort->breadth, least.breadth), most.breadth);
     least.rescore = min_size(max_size(effort->rescore, least.rescore), most.rescore);
     *effort = least;
-    double target = index->settings.recall;
+    double allowed = 1 - index->settings.recall;
     raising r = {effort, &effort->breadth, most.breadth,
-                 1 - index->kind->misses_of_breadth * (1 - target), false};
+                 1 - index->kind->misses_of_breadth * allowed, false};
     /* The breadth is tried with more candidates than will be needed. */
     effort->rescore = min_size(max_size(256 + 4 * limit, least.rescore), most.rescore);
     TRY(least.breadth < most.breadth || most.rescore == 0 ? raise_setting(t, set, &r) : STATUS_OK);
     if (most.rescore > 0) {
         effort->rescore = least.rescore;
-        r = (raising){effort, &effort->rescore, most.rescore, target, false};
+        r = (raising){effort, &effort->rescore, most.rescore,
+                      1 - index->kind->misses_in_all * allowed, false};
         TRY(raise_setting(t, set, &r));
     }
     effort->breadth *= r.is_reached;

@@ -201,6 +201,9 @@ CASES = {
     "import-npz": Case(dense, "POST /points/import", deflated(ROWS), "application/x-npz"),
     "import-words": Case(dense, "POST /points/import", b"1 4\nthe 1 2 3 4\n", "text/x-word2vec"),
     "train": Case(dense, "PUT /vector-index?wait=true", INDEX, shown_by="/vector-index/codebooks"),
+    "train-graph": Case(
+        dense, "PUT /vector-index?wait=true", {"type": "graph"}, shown_by="/vector-index/codebooks"
+    ),
     "model": Case(forest, "PUT /model", two_trees(), shown_by="/model"),
     "snapshot": Case(dense, "POST /snapshots"),
     "restore": Case(leaves, "POST /snapshots/upload", uploads=indexed),
@@ -326,7 +329,7 @@ class Sweep:
             return reply.status_code
         if self.case.compacts:
             eventually(lambda: self.has_logged(path, "compact"))
-        return True if self.name in ("train", "snapshot") else outcome(reply)
+        return True if self.name in ("train", "train-graph", "snapshot") else outcome(reply)
 
     def has_logged(self, path, words):
         has_died = self.akin.process.poll() is not None
@@ -416,7 +419,7 @@ def check_each_step(akin, name, kinds, codes, most=MOST_STEPS):
                 assert sweep.state(path, survivor) in allowed, path
     for path in allowed_after_a_crash:
         akin.delete(path)
-    if name == "train":
+    if name.startswith("train"):
         # A failed training holds its collection until the trainer's next round.
         eventually(lambda: heap_bytes(akin) <= most_heap)
     assert holdings(akin) == held

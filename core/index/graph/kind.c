@@ -131,6 +131,7 @@ const index_kind graph_kind = {
     .types = "graph",
     .layout = GRAPH_MODEL_LAYOUT,
     .misses_of_breadth = 1,
+    .misses_in_all = 1,
     .plan = plan,
     .build = build,
     .open = open_stored,

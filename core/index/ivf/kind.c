@@ -56,8 +56,9 @@ static size_t arrays(const vector_index *base, index_array out[INDEX_MOST_ARRAYS
 const index_kind ivf_kind = {
     .types = INDEX_TYPE_NAMES,
     .layout = INDEX_MODEL_LAYOUT,
-    /* A query that is unlike the points misses two to three times as many in unprobed lists. */
-    .misses_of_breadth = 0.4,
+    /* A query that is unlike the points misses two to three times as many. */
+    .misses_of_breadth = 0.33,
+    .misses_in_all = 0.5,
     .plan = plan,
     .build = ivf_build,
     .open = ivf_open,
