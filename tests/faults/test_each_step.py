@@ -64,6 +64,12 @@ def filled(distance):
 dense, leaves = filled("Euclid"), filled("Leaf")
 
 
+def drawn(akin, path):
+    akin.put(path, {"vectors": {name: {"size": 4, "distance": "Leaf"} for name in ("", "bag")}})
+    points = [point(n) | {"vector": {"": [n % 2, 1, 2, 3], "bag": [1, 0, 2, 1]}} for n in range(4)]
+    akin.put(f"{path}/points", {"points": points})
+
+
 def scored(akin, path):
     dense(akin, path)
     schema = {"type": "text", "scoring": True}
@@ -259,6 +265,8 @@ CASES = {
     "scroll": reading(dense, "/points/scroll", {"filter": TAGGED, "with_vector": True}),
     "classes": reading(leaves, "/points/classes", {"queries": QUERIES, "key": "tag"}),
     "neighbors": reading(leaves, "/points/neighbors", {"limit": 1, "include_self": True}),
+    "gap": reading(drawn, "/points/query/matrix?proximity=gap&in_bag=bag", QUERIES),
+    "outliers": reading(leaves, "/points/outliers", {"key": "n"}),
     "mean": reading(leaves, "/points/mean", {"queries": QUERIES, "key": "n"}),
     "payloads": reading(dense, "/points/query/matrix", {"queries": QUERIES, "with_payload": ["n"]}),
     "density": reading(dense, "/density", {"queries": QUERIES, "bandwidth": 2, "weight_key": "n"}),

@@ -161,17 +161,6 @@ START_TEST(a_cell_takes_under_two_and_a_half_bytes) {
     }
 }
 
-/* These have the most planes for their leaves. */
-START_TEST(so_does_a_sealed_cell_of_the_largest_trees_with_two_planes_a_leaf) {
-    enum { TREES = 32, ROWS = 29 * CHUNK };
-    vector_table *table = new_table(TREES);
-    uint32_t *cells = random_cells((size_t)ROWS * TREES, 171, 5);
-    size_t before = memory_in_use();
-    assert_ok(leaf_vectors.append(t, table, cells, ROWS));
-    ck_assert_uint_lt(memory_in_use() - before, (size_t)ROWS * TREES * 5 / 2);
-    leaf_vectors.destroy(table);
-}
-
 START_TEST(large_leaf_numbers_do_not_make_large_dictionaries) {
     uint32_t *cells = random_cells(CHUNK, 1000, 4);
     vector_table *table = new_table(1);
@@ -193,5 +182,4 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, an_append_without_memory_adds_nothing);
     tcase_add_test(tests, large_leaf_numbers_do_not_make_large_dictionaries);
     tcase_add_test(tests, a_cell_takes_under_two_and_a_half_bytes);
-    tcase_add_test(tests, so_does_a_sealed_cell_of_the_largest_trees_with_two_planes_a_leaf);
 }

@@ -150,6 +150,15 @@ static inline const uint8_t *draws_of_row(const leaf_probe *p, size_t tree, size
     return probe_draws(p, p->chunk + row / LEAF_CHUNK_ROWS, tree) + row % LEAF_CHUNK_ROWS;
 }
 
+/* Those of a list that is halfway from being found to being read. */
+ALWAYS_INLINE void fetch_draws(const leaf_probe *p, const list_walk *w, size_t tree) {
+    size_t later = tree + LISTS_AHEAD / 2;
+    row_list list = w->found[later % LISTS_AHEAD];
+    for (const uint16_t *row = list.first; later < w->trees && row < list.end; row++) {
+        __builtin_prefetch(draws_of_row(p, later, *row));
+    }
+}
+
 static void weigh_lists(const leaf_probe *p, float *scores) {
     const leaf_scan *scan = p->scan;
     list_walk w;
@@ -157,6 +166,9 @@ static void weigh_lists(const leaf_probe *p, float *scores) {
     for (size_t tree = 0; tree < w.trees; tree++) {
         row_list list = next_list(&w);
         float weight = scan->weights ? scan->weights[p->query * w.trees + tree] : 1;
+        if (scan->first_draws) {
+            fetch_draws(p, &w, tree);
+        }
         const uint16_t *row = list.first;
         for (; scan->first_draws && row < list.end; row++) {
             scores[*row] += weight * (float)*draws_of_row(p, tree, *row);
@@ -173,6 +185,9 @@ static void size_lists(const leaf_probe *p, const leaf_plane *live, uint64_t *si
     for (size_t tree = 0; tree < w.trees; tree++) {
         row_list list = next_list(&w);
         size_t size = 0;
+        if (p->scan->first_draws) {
+            fetch_draws(p, &w, tree);
+        }
         const uint16_t *row = list.first;
         for (; p->scan->first_draws && row < list.end; row++) {
             size += bitmap_get((const uint64_t *)live, *row) ? *draws_of_row(p, tree, *row) : 0;

@@ -73,13 +73,13 @@ static uint32_t least_score(const selection *s, size_t i) {
     return worst == DENSE_NO_KEY ? 0 : leaf_key_score(worst) + ((uint32_t)worst < first_row);
 }
 
-/* `score_of` takes a row of the run. */
-ALWAYS_INLINE void offer_passing(const selection *s, size_t i,
-                                 uint32_t (*score_of)(const void *, size_t), const void *scores) {
+/* Some rows of the run's i-th chunk. `score_of` takes a row of the run. */
+ALWAYS_INLINE void offer_rows(const selection *s, size_t i, const leaf_plane *rows,
+                              uint32_t (*score_of)(const void *, size_t), const void *scores) {
     uint64_t keys[LEAF_CHUNK_ROWS];
     size_t count = 0;
     for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
-        for (uint64_t rest = s->passing[i].words[word]; rest != 0; rest &= rest - 1) {
+        for (uint64_t rest = rows->words[word]; rest != 0; rest &= rest - 1) {
             size_t row = i * LEAF_CHUNK_ROWS + word * 64 + (size_t)__builtin_ctzll(rest);
             keys[count++] = leaf_key(score_of(scores, row), s->run.chunk * LEAF_CHUNK_ROWS + row);
         }
@@ -102,7 +102,7 @@ static void select_by_sums(selection *s) {
         if (least > 0) {
             s->summing->loops->sift(sums + i * LEAF_CHUNK_ROWS, (int32_t)least, &s->passing[i]);
         }
-        offer_passing(s, i, bits_of_sum, sums);
+        offer_rows(s, i, &s->passing[i], bits_of_sum, sums);
     }
 }
 
@@ -116,7 +116,7 @@ static void select_by_screen(selection *s) {
     memcpy(&least, &bits, sizeof least);
     w->loops->screen_chunk(&p, screen, leaf_screen_least(screen, least),
                            w->matches + s->worker * (w->scan->trees + 1), s->passing, sums);
-    offer_passing(s, 0, bits_of_sum, sums);
+    offer_rows(s, 0, s->passing, bits_of_sum, sums);
 }
 
 static uint32_t count_in_tally(const void *context, size_t row) {
@@ -125,6 +125,34 @@ static uint32_t count_in_tally(const void *context, size_t row) {
     return tally->low[row] + (has_high ? (uint32_t)tally->high[row] << 8 : 0);
 }
 
+/* A count that about twice the limit of the run's rows reach, going by its first chunk. */
+static uint8_t guess_count(const selection *s, const leaf_tally *tally) {
+    size_t wanted = divide_up(2 * s->best->limit, s->run.count);
+    size_t count = UINT8_MAX;
+    for (leaf_plane rows = {0}; count > 0; count = count * 3 / 4) {
+        s->summing->loops->sift_bytes(tally->low, (uint8_t)count, &rows);
+        if (bitmap_count(rows.words, LEAF_CHUNK_ROWS) >= wanted) {
+            break;
+        }
+    }
+    return (uint8_t)count;
+}
+
+/* Offers the passing rows that reach `count` and may get in, and takes them from the passing. */
+static void offer_tally(selection *s, const leaf_tally *tally, uint8_t count) {
+    for (size_t i = 0; i < s->run.count; i++) {
+        leaf_plane rows = tally->has_high[i];
+        size_t least = min_size(max_size(least_score(s, i), count), UINT8_MAX);
+        s->summing->loops->sift_bytes(tally->low + i * LEAF_CHUNK_ROWS, (uint8_t)least, &rows);
+        for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+            rows.words[word] &= s->passing[i].words[word];
+            s->passing[i].words[word] ^= rows.words[word];
+        }
+        offer_rows(s, i, &rows, count_in_tally, tally);
+    }
+}
+
+/* An empty heap takes in many rows only to drop them, unless the best are offered first. */
 static void select_by_tally(selection *s) {
     const summing *w = s->summing;
     size_t rows = s->run.count * LEAF_CHUNK_ROWS;
@@ -132,14 +160,10 @@ static void select_by_tally(selection *s) {
     uint8_t *scratch = memset(scratch_of(w, s->worker), 0, rows);
     leaf_tally tally = {scratch, (uint16_t *)(scratch + rows), memset(has_high, 0, rows / 8)};
     w->loops->tally_lists(&(leaf_probe){w->scan, w->call->blocks, s->query, s->run.chunk}, tally);
-    for (size_t i = 0; i < s->run.count; i++) {
-        leaf_plane enough = has_high[i];
-        w->loops->sift_bytes(tally.low + i * LEAF_CHUNK_ROWS,
-                             (uint8_t)min_size(least_score(s, i), UINT8_MAX), &enough);
-        for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
-            s->passing[i].words[word] &= enough.words[word];
-        }
-        offer_passing(s, i, count_in_tally, &tally);
+    uint8_t guess = least_score(s, 0) == 0 ? guess_count(s, &tally) : 0;
+    offer_tally(s, &tally, guess);
+    if (least_score(s, 0) < guess) {
+        offer_tally(s, &tally, 0);
     }
 }
 
@@ -151,7 +175,7 @@ static void select_by_counts(selection *s) {
     const float *counts = score_run(s->summing, s->run, s->query, s->worker);
     float least = (float)least_score(s, 0);
     s->summing->loops->sift(counts, (int32_t)bits_of_sum(&least, 0), s->passing);
-    offer_passing(s, 0, whole_of_sum, counts);
+    offer_rows(s, 0, s->passing, whole_of_sum, counts);
 }
 
 /* Steps go through the queries first, so that those which follow each other share a chunk. */

@@ -8,12 +8,11 @@
 #include "core/compute/operations/leaf.h"
 
 /* A query reads `weight` planes. The weight rises only when 16 planes, two bytes a cell, no longer
- * give enough patterns, or 19 where that spares a third of the reading. The capacity is (planes
- * choose weight). */
+ * give enough patterns. The capacity is (planes choose weight). */
 static const struct {
     uint32_t weight, capacity;
 } sizes[DICTIONARY_SIZES] = {
-    {2, 171},   {3, 560},   {4, 1820},  {5, 4368},    {6, 8008},     /* 19, then 16 planes */
+    {2, 120},   {3, 560},   {4, 1820},  {5, 4368},    {6, 8008},     /* 16 planes */
     {6, 18564}, {8, 43758}, {9, 92378}, {10, 352716}, {12, 2704156}, /* 18, 18, 19, 21, 24 */
 };
 
