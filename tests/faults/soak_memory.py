@@ -1,8 +1,7 @@
 """Under a limit of 200 MiB, searches a collection of three times that and overwrites another.
 
 It passes if nothing is refused, every answer is exact, memory keeps to the limit and its margin,
-the overwritten collection's files stay within twice its vectors, and a restart finds every write.
-What a running merge takes on top of those is printed.
+the overwritten collection stays within twice its vectors on disk, and a restart finds every write.
 """
 
 import time
@@ -67,14 +66,12 @@ def soak(akin: Daemon, seconds: float, rate: float) -> list[str]:
     samples = run_phase(akin, [searcher.step, writer.step], seconds, 2 / rate)
     written = usage(akin, writer.path)["written_bytes"] - written_before
     peak = {name: max(sample[name] for sample in samples) for name in samples[0]}
-    disk_share, merging_share = (
-        (peak[name] - others_mib) * MIB / writer.rows.nbytes for name in ("held MiB", "disk MiB")
-    )
+    disk_share = (peak["disk MiB"] - others_mib) * MIB / writer.rows.nbytes
     print(f"{searcher.searches} exact searches of {LARGE[0]:,} x {LARGE[1]}, {others_mib:.0f} MiB")
     print(f"{OVERWRITTEN[0]:,} x {OVERWRITTEN[1]} overwritten", end=" ")
     print(f"{writer.sent_bytes / writer.rows.nbytes:.1f} times, without a refusal")
     print(f"write amplification {written / writer.sent_bytes:.1f}")
-    print(f"peak disk use {disk_share:.2f} times the vectors, {merging_share:.2f} during a merge")
+    print(f"peak disk use {disk_share:.2f} times the vectors")
     print(f"peak heap {peak['heap MiB']:.0f} MiB, resident {peak['resident MiB']:.0f} MiB")
     akin.kill()
     start = time.monotonic()

@@ -32,7 +32,6 @@ def measure(akin: Daemon) -> dict[str, float]:
         "heap MiB": stats["memory"]["host_bytes"] / 2**20,
         "resident MiB": stats["memory"]["resident_bytes"] / 2**20,
         "disk MiB": folder_bytes(akin.data) / 2**20,
-        "held MiB": sum(c["disk_bytes"] for c in stats["collections"].values()) / 2**20,
         "descriptors": len(list(Path(f"/proc/{akin.process.pid}/fd").iterdir())),
         "/healthz ms": probe_seconds * 1e3,
     }

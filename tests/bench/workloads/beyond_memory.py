@@ -7,6 +7,7 @@ import numpy as np
 
 from tests.bench.harness import Bench, Row, memory_bytes, timed
 from tests.bench.large import Nearest, load_in_slices
+from tests.faults.soak_phase import folder_bytes
 
 LIMIT = ("--max-memory", "200M")
 QUERIES = 10
@@ -72,9 +73,8 @@ def overwrite(bench: Bench, count: int, size: int, rounds: float) -> None:
             ids = random.choice(count, BATCH, replace=False)
             rows[ids] = values = whole_numbers(BATCH, size, batch + 2)
             akin.put(f"{path}/points", {"batch": {"ids": ids, "vectors": values}})
-            if batch % 5 == 0:
-                most_disk = max(most_disk, usage()["disk_bytes"])
-                most_memory = max(most_memory, memory_bytes(akin, "RssAnon"))
+            most_disk = max(most_disk, folder_bytes(akin.data))
+            most_memory = max(most_memory, memory_bytes(akin, "RssAnon"))
         seconds = time.perf_counter() - start
         written = usage()["written_bytes"] - fresh["written_bytes"]
         name = f"{count:,} x {size} under 200M"
