@@ -3,13 +3,15 @@
 #include "gpu/leaf/counts.cuh"
 
 constexpr unsigned THREADS = 128;
+/* On a multiprocessor. Left to aim for more, the assembler spills registers. */
+constexpr unsigned LEAST_BLOCKS = 8;
 
 struct sizing {
     leaf_tile tile;
     unsigned long long *sizes;
 };
 
-__global__ static void __launch_bounds__(THREADS) size_leaves(sizing job) {
+__global__ static void __launch_bounds__(THREADS, LEAST_BLOCKS) size_leaves(sizing job) {
     const leaf_tile &tile = job.tile;
     unsigned chunk = blockIdx.x / tile.queries, query = blockIdx.x % tile.queries;
     for (size_t tree = threadIdx.x; tree < tile.trees; tree += THREADS) {

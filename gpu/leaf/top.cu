@@ -100,7 +100,8 @@ __device__ static inline uint32_t take_places(uint64_t rows, uint32_t &next) {
     return place;
 }
 
-__global__ static void __launch_bounds__(MOST_WARPS *WARP) select_rows(selection job) {
+/* Left to aim for two blocks a multiprocessor, the assembler spills registers. */
+__global__ static void __launch_bounds__(MOST_WARPS *WARP, 1) select_rows(selection job) {
     const leaf_tile &tile = job.tile;
     const leaf_wish wish = tile.wishes[blockIdx.x];
     size_t warps = blockDim.x / WARP, warp = threadIdx.x / WARP;
