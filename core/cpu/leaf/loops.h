@@ -36,6 +36,13 @@ static inline const uint8_t *probe_draws(const leaf_probe *p, size_t chunk, size
     return draws + tree * LEAF_CHUNK_ROWS;
 }
 
+/* For each tree, one query for each of the leaves that some consecutive queries fall in. */
+typedef struct {
+    size_t room;             /* the queries in all */
+    const uint16_t *counts;  /* for each tree */
+    const uint16_t *queries; /* trees x room, counted from the first */
+} leaf_visitors;
+
 /* Some trees that each add 1 << level to a bound, which then has at most so many bits. */
 typedef struct {
     uint16_t trees[LEAF_GROUP_TREES]; /* the number of trees stands for none */
@@ -80,8 +87,11 @@ typedef struct {
     void (*weigh_chunk)(const leaf_probe *p, float *scores);
     void (*weigh_lists)(const leaf_probe *p, float *scores);
     /* These add to each tree's size. `live` has a bit for each of the probe's rows. */
-    void (*size_chunk)(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes);
+    void (*size_tail)(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes);
     void (*size_lists)(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes);
+    /* The same for the visitors, from the probe's query on. The sizes are queries x trees. */
+    void (*size_chunk)(const leaf_probe *p, const leaf_visitors *visitors, const leaf_plane *live,
+                       uint64_t *sizes);
     /* Keeps those of a chunk's rows whose score's bits are at least `least`. */
     void (*sift)(const float *scores, int32_t least, leaf_plane *rows);
     /* Adds those of a chunk's rows whose byte is at least `least`. */

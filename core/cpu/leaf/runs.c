@@ -28,6 +28,14 @@ status leaf_runs_of(task *t, const leaf_scan *scan, leaf_runs *out) {
     return STATUS_OK;
 }
 
+size_t leaf_chunks_in_planes(const leaf_scan *scan) {
+    size_t count = scan->chunk_count;
+    for (size_t i = 0; scan->lists && i < scan->chunk_count; i++) {
+        count -= scan->lists[i] ? scan->lists[i]->chunk_count : 0;
+    }
+    return count;
+}
+
 void leaf_passing_rows(const leaf_scan *scan, const uint64_t *mask, size_t chunk, size_t count,
                        leaf_plane *out) {
     size_t rows = min_size(count * LEAF_CHUNK_ROWS, leaf_scan_rows(scan) - chunk * LEAF_CHUNK_ROWS);

@@ -16,6 +16,9 @@ typedef struct {
 
 status leaf_runs_of(task *t, const leaf_scan *scan, leaf_runs *out);
 
+/* The sealed chunks that no lists cover. */
+size_t leaf_chunks_in_planes(const leaf_scan *scan);
+
 /* The rows of some chunks that exist, and that the mask lets pass if there is one. */
 void leaf_passing_rows(const leaf_scan *scan, const uint64_t *mask, size_t chunk, size_t count,
                        leaf_plane *out);

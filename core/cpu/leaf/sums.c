@@ -247,12 +247,8 @@ static status sum_runs(task *t, summing *w, parallel_step *step) {
 }
 
 static bool is_worth_screening(const leaf_scan *scan) {
-    size_t in_planes = scan->chunk_count;
-    for (size_t i = 0; scan->lists && i < scan->chunk_count; i++) {
-        in_planes -= scan->lists[i] ? scan->lists[i]->chunk_count : 0;
-    }
     return scan->weights && !scan->first_draws && scan->trees <= LEAF_SCREEN_MOST_TREES &&
-           in_planes > 1;
+           leaf_chunks_in_planes(scan) > 1;
 }
 
 status leaf_top_by_sums(task *t, const kernel_call *call) {

@@ -8,7 +8,8 @@ enum {
     /* Trees that are matched at a time. A chunk's next planes arrive while these are added. */
     CHUNK_TREES_AT_ONCE = 8,
     TAIL_TREES_AT_ONCE = 64,
-    SUM_VECTORS = 8 /* of scores, that stay in registers while the trees pass */
+    FETCHING_VISITORS = 12, /* so many of a tree's leaves have nearly all its planes */
+    SUM_VECTORS = 8         /* of scores, that stay in registers while the trees pass */
 };
 
 /* For each of some consecutive trees, the rows that share the query's leaf. */
@@ -198,26 +199,61 @@ static void screen_chunk(const leaf_probe *p, const leaf_screen *screen, size_t 
     }
 }
 
-static inline size_t total_draws(const leaf_plane *rows, const leaf_plane *live,
-                                 const uint8_t *draws) {
+/* The rows are live ones. */
+static inline size_t size_of_leaf(const leaf_probe *p, size_t tree, const leaf_plane *rows) {
     size_t total = 0;
+    if (!p->scan->first_draws) {
+#pragma GCC unroll 32
+        for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
+            total += (size_t)__builtin_popcountll(rows->words[word]);
+        }
+        return total;
+    }
+    const uint8_t *draws = probe_draws(p, p->chunk, tree);
     for (size_t word = 0; word < LEAF_PLANE_WORDS; word++) {
-        for (uint64_t rest = rows->words[word] & live->words[word]; rest != 0; rest &= rest - 1) {
+        for (uint64_t rest = rows->words[word]; rest != 0; rest &= rest - 1) {
             total += draws[word * 64 + (size_t)__builtin_ctzll(rest)];
         }
     }
     return total;
 }
 
-static void size_chunk(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes) {
+static void size_tail(const leaf_probe *p, const leaf_plane *live, uint64_t *sizes) {
     matches m;
     m.first = m.count = 0;
     while (match_next(p, &m)) {
-        for (size_t tree = m.first; tree < m.first + m.count; tree++) {
-            const leaf_plane *rows = &m.rows[tree - m.first];
-            sizes[tree] += p->scan->first_draws
-                               ? total_draws(rows, live, probe_draws(p, p->chunk, tree))
-                               : count_common(rows, live, 1);
+        for (size_t i = 0; i < m.count; i++) {
+            for (size_t j = 0; j < PLANE_VECTORS; j++) {
+                ((bit_vector *)&m.rows[i])[j] &= ((const bit_vector *)live)[j];
+            }
+            sizes[m.first + i] += size_of_leaf(p, m.first + i, &m.rows[i]);
+        }
+    }
+}
+
+/* Tree by tree, so that the planes come from memory once for all the queries. */
+static void size_chunk(const leaf_probe *p, const leaf_visitors *visitors, const leaf_plane *live,
+                       uint64_t *sizes) {
+    size_t stride = p->scan->dictionary_count;
+    walk all = walk_of(p);
+    for (size_t tree = 0; tree < all.trees; tree++) {
+        size_t later = min_size(tree + LEAF_FETCH_AHEAD_TREES, all.trees - 1);
+        for (size_t i = 0; i < visitors->counts[tree]; i++) {
+            if (i < min_size(visitors->counts[later], FETCHING_VISITORS)) {
+                fetch_own(all.chunk, later,
+                          all.patterns + visitors->queries[later * visitors->room + i] * stride);
+            }
+            size_t query = visitors->queries[tree * visitors->room + i];
+            bit_vector spare[PLANE_VECTORS];
+            _Alignas(CACHE_LINE) leaf_plane rows;
+            three_planes found = match_tree(
+                (walk){all.chunk, all.patterns + query * stride, all.trees, 0}, tree, spare);
+#pragma GCC unroll 16
+            for (size_t j = 0; j < PLANE_VECTORS; j++) {
+                ((bit_vector *)&rows)[j] =
+                    found.a[j] & found.b[j] & found.c[j] & ((const bit_vector *)live)[j];
+            }
+            sizes[query * all.trees + tree] += size_of_leaf(p, tree, &rows);
         }
     }
 }
