@@ -82,10 +82,12 @@ status row_samples_frame(task *t, const matrix *bandwidth, row_samples *samples)
     TRY(frame_create(t, bandwidth, samples->view->size, REACH_OF_DOUBLES, f));
     size_t count = min_size(samples->count, FRAME_CENTRE_ROWS);
     double *cells = NULL;
+    float *row = NULL;
     TRY(TASK_RESERVE(t, cells, count * f->axes));
+    TRY(TASK_RESERVE(t, row, f->axes));
     for (size_t i = 0; i < count; i++) {
         size_t index = i * samples->count / count;
-        const float *row = dense_row(samples->view, samples->rows ? samples->rows[index] : index);
+        dense_copy_row(samples->view, samples->rows ? samples->rows[index] : index, row);
         for (size_t axis = 0; axis < f->axes; axis++) {
             cells[i * f->axes + axis] = row[axis];
         }
@@ -114,6 +116,7 @@ static status run_kernels(task *t, const row_samples *samples, const double *que
         row_kernels_arguments arguments = {
             .axes = axes,
             .chunk_shift = layout->chunk_shift,
+            .datatype = layout->datatype,
             .rows = samples->rows,
             .bias = samples->bias,
             .row_count = samples->count,

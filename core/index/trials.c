@@ -17,10 +17,12 @@ typedef struct trial {
 } trial;
 
 static bool is_copy(const vector_view *view, const trial *asked, hit found) {
-    const float *row = dense_row(view, found.row);
+    datatype type = dense_view_of(view)->layout.datatype;
+    const void *row = dense_row(view, found.row);
     const float *own = asked->query.cells;
     size_t at = 0;
-    while (at < view->size && fabsf(row[at] - own[at]) <= fabsf(own[at]) * (float)ROUNDING) {
+    while (at < view->size &&
+           fabsf(dense_cell(type, row, at) - own[at]) <= fabsf(own[at]) * (float)ROUNDING) {
         at++;
     }
     return at == view->size;
@@ -41,13 +43,16 @@ status trials_create(task *t, const index_cover *cover, const uint32_t *rows, si
                      size_t limit, trial_set *out) {
     const vector_view *view = cover->field->view;
     top_query *open = NULL;
+    float *cells = NULL;
     row_mask live;
     *out = (trial_set){.cover = cover};
     TRY(snapshot_live_rows(t, cover->field->snapshot, cover->field, &live));
     TRY(TASK_NEW(t, out->trials, count));
     TRY(TASK_NEW(t, open, count));
+    TRY(TASK_RESERVE(t, cells, count * view->size));
     for (size_t i = 0; i < count; i++) {
-        open[i] = (top_query){.cells = dense_row(view, rows[i]), .mask = live};
+        open[i] = (top_query){.cells = dense_copy_row(view, rows[i], cells + i * view->size),
+                              .mask = live};
     }
     for (size_t copies = FIRST_COPIES; count > 0 && copies <= MOST_COPIES; copies *= 26) {
         for (size_t i = 0; i < count; i++) {

@@ -20,16 +20,22 @@ static void release_view(void *view) {
 }
 
 /* Off centre, and with every seventh row a repeat, so that there are ties. */
-static status make_sample(task *t, distance d, sample *out) {
+static status make_sample(task *t, distance d, datatype type, sample *out) {
+    vector_spec spec = {"", d, .size = SIZE, .datatype = type};
+    double range = type == DATATYPE_UINT8 ? 500 : 1;
     random_source random = {d};
     TRY(TASK_RESERVE(t, out->rows, (ROWS + QUERIES) * SIZE));
     out->queries = out->rows + ROWS * SIZE;
     for (size_t i = 0; i < (ROWS + QUERIES) * SIZE; i++) {
         bool repeat = i / SIZE % 7 == 6;
-        out->rows[i] = repeat ? out->rows[i - 5 * SIZE] : (float)(random_uniform(&random) - 0.4);
+        out->rows[i] =
+            repeat ? out->rows[i - 5 * SIZE] : (float)(range * (random_uniform(&random) - 0.4));
     }
+    size_t bad_row = 0;
+    TRY(dense_vectors.prepare(t, &spec, &(matrix){NUMBERS_FLOAT, ROWS + QUERIES, SIZE, out->rows},
+                              &bad_row));
     vector_table *table = NULL;
-    TRY(dense_create_chunked(t, &(vector_spec){"", d, .size = SIZE}, CHUNK_SHIFT, &table));
+    TRY(dense_create_chunked(t, &spec, CHUNK_SHIFT, &table));
     status outcome = dense_vectors.append(t, table, out->rows, ROWS);
     if (outcome == STATUS_OK) {
         outcome = dense_vectors.view(t, table, &out->view);
@@ -87,7 +93,7 @@ static status make_mask(task *t, size_t every, row_mask *out) {
 
 static status check_top(task *t, distance d, size_t count) {
     sample s;
-    TRY(make_sample(t, d, &s));
+    TRY(make_sample(t, d, DATATYPE_FLOAT32, &s));
     row_mask masks[3] = {{.count = ROWS}};
     TRY(make_mask(t, 2, &masks[1]));
     TRY(make_mask(t, 90, &masks[2]));
@@ -119,10 +125,10 @@ status selftest_dense_top(task *t) {
     return check_top(t, DISTANCE_DOT, QUERIES);
 }
 
-static status check_scores(task *t, distance d) {
+static status check_scores(task *t, distance d, datatype type) {
     enum { FIRST = 201, COUNT = 77 };
     sample s;
-    TRY(make_sample(t, d, &s));
+    TRY(make_sample(t, d, type, &s));
     float scores[FEW_QUERIES * COUNT] = {0};
     TRY(dense_vectors.scores(t, s.view,
                              &(score_request){s.queries, FEW_QUERIES, FIRST, COUNT, scores}));
@@ -136,7 +142,9 @@ static status check_scores(task *t, distance d) {
 }
 
 status selftest_dense_scores(task *t) {
-    TRY(check_scores(t, DISTANCE_DOT));
-    TRY(check_scores(t, DISTANCE_MANHATTAN));
-    return check_scores(t, DISTANCE_EUCLID);
+    TRY(check_scores(t, DISTANCE_DOT, DATATYPE_FLOAT32));
+    TRY(check_scores(t, DISTANCE_MANHATTAN, DATATYPE_FLOAT32));
+    TRY(check_scores(t, DISTANCE_EUCLID, DATATYPE_FLOAT16));
+    TRY(check_scores(t, DISTANCE_COSINE, DATATYPE_UINT8));
+    return check_scores(t, DISTANCE_EUCLID, DATATYPE_FLOAT32);
 }

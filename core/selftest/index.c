@@ -124,9 +124,9 @@ static status check_scan(task *t, size_t bits, bool by_product) {
                             {ALL, WANTED, MASK_BLOCK, s.query, probed, 2}};
     uint64_t keys[WANTED + ALL];
     list_scan_arguments a = {
-        s.shape,    SEEN_ROWS,   1,       (const uint32_t *const[]){list_starts},
-        CELL_BLOCK, CHUNK_SHIFT, queries, COUNT_OF(queries),
-        keys};
+        s.shape,    SEEN_ROWS,       1,       (const uint32_t *const[]){list_starts},
+        CELL_BLOCK, CHUNK_SHIFT,     queries, COUNT_OF(queries),
+        keys,       DATATYPE_FLOAT32};
     TRY(compute_run(t, &(kernel_call){.op = OP_LIST_SCAN,
                                       .blocks = s.blocks,
                                       .block_count = BLOCKS,

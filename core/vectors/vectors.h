@@ -13,14 +13,13 @@
 #include "core/store/section_writer.h"
 #include "core/vectors/metric.h"
 
-/* The numbers of these two are stored. */
+/* These numbers are stored. */
 typedef enum { FORM_PLAIN, FORM_SPARSE, FORM_MULTI, FORM_COUNT } vector_form;
-typedef enum { DATATYPE_FLOAT32, DATATYPE_FLOAT16, DATATYPE_UINT8, DATATYPE_COUNT } datatype;
 
 typedef struct {
     const char *name; /* "" for the unnamed vector */
     distance distance;
-    size_t size; /* numbers in a vector, of 4 bytes each; 1 if it is sparse */
+    size_t size; /* numbers in a vector, passed as 4 bytes each; 1 if it is sparse */
     vector_form form;
     datatype datatype;
     /* Names it in files, since its place changes when another is removed. A new collection's

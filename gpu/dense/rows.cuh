@@ -31,6 +31,12 @@ static inline __device__ size_t row_in_chunk(const dense_layout &layout, size_t 
     return row & (((size_t)1 << layout.chunk_shift) - 1);
 }
 
+static inline __device__ const void *cells_of(const dense_rows &rows, size_t row) {
+    const dense_layout &layout = rows.layout;
+    return dense_row_in(rows.chunks[row >> layout.chunk_shift], layout.chunk_shift,
+                        dense_row_bytes(layout.datatype, layout.size), row);
+}
+
 /* The two halves of the panel that holds a row. */
 struct panel_pair {
     const dense_high_panel *high;
@@ -71,12 +77,17 @@ static inline __device__ octet octet_of(panel_pair panel, size_t row, size_t lin
 static inline __device__ float team_score(const dense_rows &rows, const float *query, size_t row) {
     const dense_layout &layout = rows.layout;
     double sum = 0;
-    if (query) {
-        const float *cells = static_cast<const float *>(rows.chunks[row >> layout.chunk_shift]) +
-                             row_in_chunk(layout, row) * layout.size;
+    if (query && layout.datatype == DATATYPE_FLOAT32) {
+        const float *cells = static_cast<const float *>(cells_of(rows, row));
 #pragma unroll 8
         for (size_t at = threadIdx.x % DENSE_LANES; at < layout.size; at += DENSE_LANES) {
             sum += dense_term(layout.formula, __ldg(query + at), __ldg(cells + at));
+        }
+    } else if (query) {
+        const void *cells = cells_of(rows, row);
+        for (size_t at = threadIdx.x % DENSE_LANES; at < layout.size; at += DENSE_LANES) {
+            sum += dense_term(layout.formula, __ldg(query + at),
+                              dense_cell(layout.datatype, cells, at));
         }
     }
     for (int apart = DENSE_LANES / 2; apart > 0; apart /= 2) {

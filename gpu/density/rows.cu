@@ -1,6 +1,10 @@
 /* Kernels between queries and dense rows. A run of rows is placed as a cloud in scratch, which
  * groups of queries then share. */
+#include "gpu/blocks.cuh"
 #include "gpu/density/terms.cuh"
+
+#define DENSE_SHARED static inline __host__ __device__
+#include "core/compute/operations/dense_cells.h"
 
 namespace {
 
@@ -9,8 +13,9 @@ constexpr size_t SEGMENT_SAMPLES = 1024; /* what one warp sums */
 constexpr size_t MOST_QUERIES = 1024;
 
 struct rows_round {
-    const float *const *chunks;
+    const void *const *chunks;
     size_t chunk_shift;
+    datatype type;
     const double *origin, *scale;
     double log_height, longest;
     /* The run. */
@@ -34,11 +39,11 @@ __global__ void place_run(rows_round r) {
     }
     size_t index = i < r.count ? i : r.count - 1;
     size_t row = r.rows ? r.rows[index] : r.first + index;
-    size_t chunk = row >> r.chunk_shift;
-    const float *cells = r.chunks[chunk] + (row - (chunk << r.chunk_shift)) * r.run.axes;
+    const void *cells = dense_row_in(r.chunks[row >> r.chunk_shift], r.chunk_shift,
+                                     dense_row_bytes(r.type, r.run.axes), row);
     double square = 0;
     for (size_t axis = 0; axis < r.run.axes; axis++) {
-        double value = (cells[axis] - r.origin[axis]) * r.scale[axis];
+        double value = (dense_cell(r.type, cells, axis) - r.origin[axis]) * r.scale[axis];
         const_cast<double *>(r.run.coordinates)[axis * r.run.stride + i] = value;
         square = fma(value, value, square);
     }
@@ -174,19 +179,12 @@ status weigh_run(task *t, const kernel_call *call, rows_round r) {
 status gpu_row_kernels(task *t, const kernel_call *call) {
     const row_kernels_arguments &arguments = *call->row_kernels;
     stream *s = call->stream;
-    auto **chunks =
-        static_cast<const float **>(task_allocate(t, call->block_count, sizeof(float *)));
-    if (!chunks) {
-        return STATUS_NO_MEMORY;
-    }
-    for (size_t i = 0; i < call->block_count; i++) {
-        chunks[i] = static_cast<const float *>(call->blocks[i].data);
-    }
     rows_round r = {};
     r.chunk_shift = arguments.chunk_shift;
+    r.type = arguments.datatype;
     r.log_height = arguments.log_height;
     r.longest = longest_to_expand(arguments.axes);
-    TRY(upload_if_given(t, s, chunks, 0, call->block_count, &r.chunks));
+    TRY(upload_addresses(t, s, call->blocks, call->block_count, &r.chunks));
     TRY(upload_if_given(t, s, arguments.origin, 0, arguments.axes, &r.origin));
     TRY(upload_if_given(t, s, arguments.scale, 0, arguments.axes, &r.scale));
     TRY(stream_scratch(t, s, arguments.query_count, &r.totals));

@@ -214,6 +214,7 @@ status gpu_list_scan(task *t, const kernel_call *call) {
     layout.size = a->shape.size;
     layout.rows = a->rows;
     layout.chunk_shift = a->chunk_shift;
+    layout.datatype = a->datatype;
     scan_job job = {};
     job.round.rows.layout = layout;
     job.round.is_last = true;

@@ -36,7 +36,7 @@ START_TEST(nodes_of_random_bytes_can_be_walked_and_extended) {
     const char *before = task_copy_text(t, (span){(const char *)shared, draft.nodes.node_bytes});
 
     float values[ADDED][SIZE];
-    const float *cells[ADDED];
+    const void *cells[ADDED];
     uint64_t ordinals[ADDED];
     for (size_t row = 0; row < ADDED; row++) {
         for (size_t at = 0; at < SIZE; at++) {
@@ -45,7 +45,8 @@ START_TEST(nodes_of_random_bytes_can_be_walked_and_extended) {
         cells[row] = values[row];
         ordinals[row] = row;
     }
-    assert_ok(link_rows(t, &draft, &(new_rows){cells, ordinals, ADDED, 0}, (progress){0}));
+    assert_ok(link_rows(t, &draft, &(new_rows){cells, ordinals, ADDED, 0, DATATYPE_FLOAT32},
+                        (progress){0}));
     ck_assert_mem_eq(shared, before, draft.nodes.node_bytes);
 
     walk *w = NULL;

@@ -1,7 +1,8 @@
-/* Exact search over float32 rows. docs/search.md explains the screen and proves its bound. */
+/* Exact search over dense rows. docs/search.md explains the screen and proves its bound. */
 #pragma once
 
 #include "core/compute/block.h"
+#include "core/compute/operations/datatype.h"
 
 #define DENSE_OPERATIONS(X) X(DENSE_TOP, dense_top) X(DENSE_SCORES, dense_scores)
 
@@ -44,7 +45,7 @@ typedef struct {
 #define DENSE_FIRST_QUAD(high, low) (((high) << 4 & 0xf0f0f0f0U) | ((low)&0x0f0f0f0fU))
 #define DENSE_SECOND_QUAD(high, low) (((high)&0xf0f0f0f0U) | ((low) >> 4 & 0x0f0f0f0fU))
 
-/* Chunk i holds the rows from i << chunk_shift. Its floats are block i, and in a call that screens
+/* Chunk i holds the rows from i << chunk_shift. Its cells are block i, and in a call that screens
  * its panels of plane p are block (1 + p) * chunk_count + i. */
 enum { DENSE_BLOCKS_A_CHUNK = 1 + DENSE_PLANES };
 
@@ -54,6 +55,7 @@ typedef struct {
     size_t coded_rows; /* whole panels; later rows have no copy */
     size_t lines, panel_bytes[DENSE_PLANES];
     size_t chunk_shift, chunk_count;
+    enum datatype datatype;
 } dense_layout;
 
 /* Of the panels that hold so many rows. */

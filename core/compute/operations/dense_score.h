@@ -4,11 +4,7 @@
 #include <math.h>
 
 #include "core/compute/operations/dense.h"
-
-/* A back end whose compiler wants more qualifiers defines this first. */
-#ifndef DENSE_SHARED
-#define DENSE_SHARED static inline
-#endif
+#include "core/compute/operations/dense_cells.h"
 
 /* The canonical order. In double precision, lane j adds the terms of dimensions j, j + 8, ... in
  * turn. Then lane j takes in lane j + 4, then j + 2, then j + 1. A product of two floats is exact

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/compute/block.h"
+#include "core/compute/operations/datatype.h"
 
 enum {
     MOST_POSITION_AXES = 3,
@@ -125,6 +126,7 @@ static inline double intensity_floor_exponent(const intensity_arguments *argumen
  * floats, queries x row_count: log_height plus each term's natural logarithm. */
 typedef struct {
     size_t axes, chunk_shift;
+    enum datatype datatype;
     const uint32_t *rows; /* NULL for the first row_count */
     const double *bias;   /* finite, for each of those rows; NULL for zeros */
     size_t row_count;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/compute/block.h"
+#include "core/compute/operations/datatype.h"
 
 #define INDEX_OPERATIONS(X)                                                                        \
     X(NEAREST_CENTROID, nearest_centroid)                                                          \
@@ -21,7 +22,7 @@ static inline size_t centroid_table_floats(centroid_shape shape) {
     return shape.parts * shape.panels * (shape.size + 1) * CENTROID_PANEL;
 }
 
-/* Block 0 holds the rows. Or it holds their uint32_t numbers in a dense table, whose chunks are
+/* Block 0 holds the rows. Or it holds their uint32_t numbers in a float32 table, whose chunks are
  * the blocks that follow, so that rows which are resident already need no second copy. */
 typedef struct {
     bool is_numbered;
@@ -150,8 +151,9 @@ typedef struct {
     size_t rows; /* later ones do not pass */
     size_t segment_count;
     const uint32_t *const *starts;         /* for each segment, each list's first group */
-    size_t first_chunk_block, chunk_shift; /* the float rows come last, if there are no codes */
+    size_t first_chunk_block, chunk_shift; /* the rows come last, if there are no codes */
     const list_query *queries;
     size_t query_count;
     uint64_t *keys;
+    enum datatype datatype; /* of those rows */
 } list_scan_arguments;

@@ -22,20 +22,22 @@ static void score_step(void *context, size_t index, size_t worker) {
     }
     size_t first = index / s->groups * s->step_rows;
     size_t count = min_size(s->step_rows, request->row_count - first);
-    const float *rows[MOST_STEP_ROWS];
+    size_t row_bytes = dense_row_bytes(layout->datatype, layout->size);
+    const void *rows[MOST_STEP_ROWS];
     for (size_t i = 0; i < count; i++) {
         size_t row = request->first_row + first + i;
-        size_t chunk = row >> layout->chunk_shift;
-        const float *cells = s->call->blocks[chunk].data;
-        rows[i] = cells + (row - (chunk << layout->chunk_shift)) * layout->size;
+        const void *chunk = s->call->blocks[row >> layout->chunk_shift].data;
+        rows[i] = dense_row_in(chunk, layout->chunk_shift, row_bytes, row);
     }
     size_t first_query = index % s->groups * STEP_QUERIES;
     size_t end_query = min_size(first_query + STEP_QUERIES, request->query_count);
     for (size_t query = first_query; query < end_query; query++) {
         double sums[MOST_STEP_ROWS];
         const float *cells = request->cells + query * layout->size;
-        dense_sums(s->t->runtime->isa,
-                   &(dense_pairs){layout->formula, layout->size, cells, rows, count}, sums);
+        dense_sums(
+            s->t->runtime->isa,
+            &(dense_pairs){layout->formula, layout->size, cells, rows, count, layout->datatype},
+            sums);
         float *scores = request->scores + query * request->row_count + first;
         for (size_t i = 0; i < count; i++) {
             scores[i] = dense_score_of_sum(layout->formula, sums[i]);

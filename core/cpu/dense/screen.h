@@ -46,5 +46,5 @@ screen_function dense_screen_portable, dense_screen_avx2, dense_screen_avx512, d
 /* Floats of scratch that dense_screen_blas() needs for up to `queries` at a time. */
 size_t dense_screen_blas_room(size_t size, size_t queries);
 /* The same from the float32 rows of the panels: slower than int8 SIMD, but far sharper. */
-void dense_screen_blas(const dense_top_arguments *top, const panel_run *run, const float *rows,
+void dense_screen_blas(const dense_top_arguments *top, const panel_run *run, const void *rows,
                        screening *queries, size_t count, float *room);

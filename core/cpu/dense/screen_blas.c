@@ -1,4 +1,5 @@
 /* The screen as a float32 matrix product, for batches that the int8 codes serve badly. */
+#include "core/compute/operations/dense_cells.h"
 #include "core/cpu/blas.h"
 #include "core/cpu/dense/screen.h"
 
@@ -11,13 +12,14 @@ size_t dense_screen_blas_room(size_t size, size_t queries) {
     return (queries + PRODUCT_ROWS) * size + queries * PRODUCT_ROWS;
 }
 
-static void subtract(const float *row, const float *centre, size_t size, float *out) {
+static void subtract(datatype type, const void *row, const float *centre, size_t size, float *out) {
     size_t at = 0;
-    for (; at + WIDTH <= size; at += WIDTH) {
-        *(floats *)(out + at) = *(const floats *)(row + at) - *(const floats *)(centre + at);
+    for (; type == DATATYPE_FLOAT32 && at + WIDTH <= size; at += WIDTH) {
+        *(floats *)(out + at) =
+            *(const floats *)((const float *)row + at) - *(const floats *)(centre + at);
     }
     for (; at < size; at++) {
-        out[at] = row[at] - centre[at];
+        out[at] = dense_cell(type, row, at) - centre[at];
     }
 }
 
@@ -34,9 +36,11 @@ static uint16_t survivors_of(const dense_high_panel *panel, const screening *que
     return (uint16_t)(bits[0] | bits[1] | bits[2] | bits[3]);
 }
 
-void dense_screen_blas(const dense_top_arguments *top, const panel_run *run, const float *rows,
+void dense_screen_blas(const dense_top_arguments *top, const panel_run *run, const void *rows,
                        screening *queries, size_t count, float *room) {
     size_t size = top->layout.size;
+    datatype type = top->layout.datatype;
+    size_t row_bytes = dense_row_bytes(type, size);
     float *centred_queries = room;
     float *centred_rows = centred_queries + count * size;
     float *products = centred_rows + PRODUCT_ROWS * size;
@@ -47,8 +51,8 @@ void dense_screen_blas(const dense_top_arguments *top, const panel_run *run, con
     for (size_t first = 0; first < run->panel_count; first += PRODUCT_PANELS) {
         size_t panels = min_size(PRODUCT_PANELS, run->panel_count - first);
         for (size_t row = 0; row < panels * PANEL_ROWS; row++) {
-            subtract(rows + (first * PANEL_ROWS + row) * size, top->centre, size,
-                     centred_rows + row * size);
+            subtract(type, (const char *)rows + (first * PANEL_ROWS + row) * row_bytes, top->centre,
+                     size, centred_rows + row * size);
         }
         blas_multiply(&(blas_product){.rows = count,
                                       .columns = panels * PANEL_ROWS,

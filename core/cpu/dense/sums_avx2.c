@@ -9,15 +9,36 @@ typedef struct {
     __m256d low, high;
 } lanes;
 
-ALWAYS_INLINE lanes widen(const float *values) {
-    return (lanes){_mm256_cvtps_pd(_mm_loadu_ps(values)),
-                   _mm256_cvtps_pd(_mm_loadu_ps(values + 4))};
+ALWAYS_INLINE lanes widen(__m256 floats) {
+    return (lanes){_mm256_cvtps_pd(_mm256_castps256_ps128(floats)),
+                   _mm256_cvtps_pd(_mm256_extractf128_ps(floats, 1))};
 }
 
-ALWAYS_INLINE lanes widen_some(const float *values, __m256i present) {
-    __m256 some = _mm256_maskload_ps(values, present);
-    return (lanes){_mm256_cvtps_pd(_mm256_castps256_ps128(some)),
-                   _mm256_cvtps_pd(_mm256_extractf128_ps(some, 1))};
+ALWAYS_INLINE lanes load(datatype type, const void *row, size_t at) {
+    const float *floats = row;
+    if (type == DATATYPE_FLOAT16) {
+        return widen(_mm256_cvtph_ps(_mm_loadu_si128((const void *)((const uint16_t *)row + at))));
+    }
+    if (type == DATATYPE_UINT8) {
+        __m128i bytes = _mm_loadl_epi64((const void *)((const uint8_t *)(floats + 1) + at));
+        return widen(floats[0] * _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bytes)));
+    }
+    return (lanes){_mm256_cvtps_pd(_mm_loadu_ps(floats + at)),
+                   _mm256_cvtps_pd(_mm_loadu_ps(floats + at + 4))};
+}
+
+/* The fewer than 8 cells that end a row, and then zeros. */
+ALWAYS_INLINE lanes load_last(datatype type, const void *row, size_t at, size_t size) {
+    if (type == DATATYPE_FLOAT32) {
+        __m256i present = _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(size - at)),
+                                             _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+        return widen(_mm256_maskload_ps((const float *)row + at, present));
+    }
+    float cells[DENSE_LANES] = {0};
+    for (size_t i = at; i < size; i++) {
+        cells[i - at] = dense_cell(type, row, i);
+    }
+    return load(DATATYPE_FLOAT32, cells, 0);
 }
 
 ALWAYS_INLINE lanes add_terms(dense_formula formula, lanes sum, lanes a, lanes b) {
@@ -41,27 +62,25 @@ ALWAYS_INLINE double fold(lanes sum) {
     return two[0] + two[1];
 }
 
-ALWAYS_INLINE void sum_rows(dense_formula formula, size_t count, const dense_pairs *pairs,
-                            size_t first, double *out) {
-    const float *const *rows = pairs->rows + first;
-    const float *const *upcoming = first + 2 * count <= pairs->count ? rows + count : rows;
+ALWAYS_INLINE void sum_rows(dense_formula formula, datatype type, size_t count,
+                            const dense_pairs *pairs, size_t first, double *out) {
+    const void *const *rows = pairs->rows + first;
+    const void *const *upcoming = first + 2 * count <= pairs->count ? rows + count : rows;
     lanes sums[TOGETHER] = {0};
     size_t at = 0;
     for (; at + DENSE_LANES <= pairs->size; at += DENSE_LANES) {
-        lanes query = widen(pairs->query + at);
+        lanes query = load(DATATYPE_FLOAT32, pairs->query, at);
 #pragma GCC unroll 4
         for (size_t i = 0; i < count; i++) {
-            __builtin_prefetch(upcoming[i] + at);
-            sums[i] = add_terms(formula, sums[i], query, widen(rows[i] + at));
+            __builtin_prefetch((const char *)upcoming[i] + dense_row_bytes(type, at));
+            sums[i] = add_terms(formula, sums[i], query, load(type, rows[i], at));
         }
     }
     if (at < pairs->size) {
-        __m256i present = _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(pairs->size - at)),
-                                             _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-        lanes query = widen_some(pairs->query + at, present);
+        lanes query = load_last(DATATYPE_FLOAT32, pairs->query, at, pairs->size);
 #pragma GCC unroll 4
         for (size_t i = 0; i < count; i++) {
-            sums[i] = add_terms(formula, sums[i], query, widen_some(rows[i] + at, present));
+            sums[i] = add_terms(formula, sums[i], query, load_last(type, rows[i], at, pairs->size));
         }
     }
 #pragma GCC unroll 4
@@ -70,20 +89,17 @@ ALWAYS_INLINE void sum_rows(dense_formula formula, size_t count, const dense_pai
     }
 }
 
-ALWAYS_INLINE void sum_all(dense_formula formula, const dense_pairs *pairs, double *sums) {
+ALWAYS_INLINE void sum_all(dense_formula formula, datatype type, const dense_pairs *pairs,
+                           double *sums) {
     size_t first = 0;
     for (; first + TOGETHER <= pairs->count; first += TOGETHER) {
-        sum_rows(formula, TOGETHER, pairs, first, sums);
+        sum_rows(formula, type, TOGETHER, pairs, first, sums);
     }
     for (; first < pairs->count; first++) {
-        sum_rows(formula, 1, pairs, first, sums);
+        sum_rows(formula, type, 1, pairs, first, sums);
     }
 }
 
 void dense_sums_avx2(const dense_pairs *pairs, double *sums) {
-    switch (pairs->formula) {
-    case DENSE_PRODUCT: sum_all(DENSE_PRODUCT, pairs, sums); break;
-    case DENSE_EUCLID: sum_all(DENSE_EUCLID, pairs, sums); break;
-    case DENSE_MANHATTAN: sum_all(DENSE_MANHATTAN, pairs, sums); break;
-    }
+    DENSE_SPECIALISE(sum_all, pairs, sums)
 }

@@ -34,12 +34,12 @@ static void verify(const dense_search *s, size_t row, const void *bytes, size_t 
 }
 
 /* The rows are in one chunk. */
-static const float *cells_of(const dense_search *s, size_t first, size_t rows) {
+static const void *cells_of(const dense_search *s, size_t first, size_t rows) {
     const dense_layout *layout = &s->top->layout;
-    size_t chunk = first >> layout->chunk_shift;
-    const float *cells = s->blocks[chunk].data;
-    cells += (first - (chunk << layout->chunk_shift)) * layout->size;
-    verify(s, first, cells, rows * layout->size * sizeof *cells);
+    size_t row_bytes = dense_row_bytes(layout->datatype, layout->size);
+    const void *chunk = s->blocks[first >> layout->chunk_shift].data;
+    const void *cells = dense_row_in(chunk, layout->chunk_shift, row_bytes, first);
+    verify(s, first, cells, rows * row_bytes);
     return cells;
 }
 
@@ -102,13 +102,15 @@ size_t dense_offer_rows(const dense_search *s, size_t query, const uint32_t *row
     }
     dense_formula formula = s->top->layout.formula;
     size_t size = s->top->layout.size;
-    const float *cells[TILE_ROWS];
+    const void *cells[TILE_ROWS];
     for (size_t i = 0; i < count; i++) {
         cells[i] = cells_of(s, rows[i], 1);
     }
     double sums[TILE_ROWS];
     dense_sums(s->t->runtime->isa,
-               &(dense_pairs){formula, size, s->top->cells + query * size, cells, count}, sums);
+               &(dense_pairs){formula, size, s->top->cells + query * size, cells, count,
+                              s->top->layout.datatype},
+               sums);
     best_keys *best = &s->progress[query].best;
     uint64_t worst = best_worst(best);
     uint64_t keys[TILE_ROWS];

@@ -1,6 +1,7 @@
 /* Kernels between queries and dense rows. A run of rows is placed as a small cloud, which a block
  * of queries then shares. */
 #include "core/base/pool.h"
+#include "core/compute/operations/dense_cells.h"
 #include "core/cpu/cpu.h"
 #include "core/cpu/density/terms.h"
 
@@ -27,16 +28,17 @@ typedef struct {
 static double place_run(const kernel_call *call, size_t first, size_t count,
                         const cloud_view *run) {
     const row_kernels_arguments *arguments = call->row_kernels;
+    size_t row_bytes = dense_row_bytes(arguments->datatype, run->axes);
     double longest = 0;
     for (size_t i = 0; i < run->stride; i++) {
         size_t index = first + min_size(i, count - 1);
         size_t row = arguments->rows ? arguments->rows[index] : index;
-        size_t chunk = row >> arguments->chunk_shift;
-        const float *cells = (const float *)call->blocks[chunk].data +
-                             (row - (chunk << arguments->chunk_shift)) * run->axes;
+        const void *chunk = call->blocks[row >> arguments->chunk_shift].data;
+        const void *cells = dense_row_in(chunk, arguments->chunk_shift, row_bytes, row);
         double square = 0;
         for (size_t axis = 0; axis < run->axes; axis++) {
-            double value = (cells[axis] - arguments->origin[axis]) * arguments->scale[axis];
+            float cell = dense_cell(arguments->datatype, cells, axis);
+            double value = (cell - arguments->origin[axis]) * arguments->scale[axis];
             ((double *)run->coordinates)[axis * run->stride + i] = value;
             square += value * value;
         }

@@ -138,17 +138,21 @@ static void scan_bytes(const probe *p, const uint32_t *rows, const uint8_t *code
 
 static void scan_floats(const probe *p, const uint32_t *rows, size_t groups) {
     const list_scan_arguments *a = p->scan->a;
+    size_t row_bytes = dense_row_bytes(a->datatype, a->shape.size);
     for (; groups > 0; groups--, rows += GROUP_ROWS) {
         uint32_t places = drop_hidden(p, rows, UINT32_MAX);
-        const float *cells[GROUP_ROWS];
-        dense_pairs pairs = {a->shape.by_product ? DENSE_PRODUCT : DENSE_EUCLID, a->shape.size,
-                             p->query->cells, cells, 0};
+        const void *cells[GROUP_ROWS];
+        dense_pairs pairs = {a->shape.by_product ? DENSE_PRODUCT : DENSE_EUCLID,
+                             a->shape.size,
+                             p->query->cells,
+                             cells,
+                             0,
+                             a->datatype};
         for (uint32_t rest = places; rest != 0; rest &= rest - 1) {
             size_t row = rows[__builtin_ctz(rest)];
-            const float *chunk =
+            const void *chunk =
                 p->scan->blocks[a->first_chunk_block + (row >> a->chunk_shift)].data;
-            cells[pairs.count] =
-                chunk + (row & (((size_t)1 << a->chunk_shift) - 1)) * a->shape.size;
+            cells[pairs.count] = dense_row_in(chunk, a->chunk_shift, row_bytes, row);
             __builtin_prefetch(cells[pairs.count++]);
         }
         double sums[GROUP_ROWS];

@@ -28,7 +28,7 @@ static status list_rows(task *t, const vector_field *field, size_t most, uint64_
                         new_rows *out) {
     uint32_t *rows = NULL;
     uint64_t *ordinals = NULL;
-    const float **cells = NULL;
+    const void **cells = NULL;
     most = min_size(most, min_size(ordinals_end(field) - *next, ordinals_count(field)) + 1);
     TRY(TASK_RESERVE(t, rows, most));
     TRY(TASK_RESERVE(t, ordinals, most));
@@ -38,6 +38,7 @@ static status list_rows(task *t, const vector_field *field, size_t most, uint64_
         cells[i] = dense_row(field->view, rows[i]);
     }
     out->cells = cells;
+    out->datatype = field->spec.datatype;
     out->ordinals = ordinals;
     return snapshot_check(t, field->snapshot);
 }

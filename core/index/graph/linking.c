@@ -7,6 +7,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/pool.h"
 #include "core/base/random.h"
+#include "core/compute/operations/dense_cells.h"
 #include "core/index/graph/edges.h"
 
 enum {
@@ -25,6 +26,7 @@ typedef struct {
     const new_rows *rows;
     uint32_t *firsts; /* each row's lowest node */
     walk *walks;      /* by worker */
+    float *floats;    /* a row for each worker */
     uint64_t *copied; /* a bit for each shared node */
     char *slab;
     size_t slab_nodes, nodes_to_come; /* at most */
@@ -63,10 +65,13 @@ static status take_node(task *t, linker *l, graph_node **out) {
 static void place_step(void *context, size_t index, size_t worker) {
     const linker *l = context;
     const graph_nodes *nodes = &l->draft->nodes;
+    size_t size = nodes->space->row_size;
+    float *floats = l->floats + worker * size;
     for (size_t row = index * STEP_ROWS; row < min_size((index + 1) * STEP_ROWS, l->rows->count);
          row++) {
         graph_node **own = nodes->table + l->firsts[row];
-        space_place_row(nodes->space, l->rows->cells[row], l->walks[worker].spare, own[0]);
+        dense_widen(l->rows->datatype, l->rows->cells[row], size, floats);
+        space_place_row(nodes->space, floats, l->walks[worker].spare, own[0]);
         for (uint32_t level = top_level(l, row); level > 0; level--) {
             memcpy(own[level], own[0], nodes->node_bytes);
             own[level]->level = level;
@@ -191,6 +196,7 @@ status link_rows(task *t, graph_draft *draft, const new_rows *rows, progress sta
     uint64_t *order = NULL;
     TRY(TASK_RESERVE(t, l.firsts, rows->count));
     TRY(walks_create(t, &draft->nodes, &plan, parallel_width(t), &l.walks));
+    TRY(TASK_RESERVE(t, l.floats, parallel_width(t) * draft->nodes.space->row_size));
     TRY(TASK_NEW(t, l.copied, bitmap_words(draft->shared_count)));
     TRY(TASK_RESERVE(t, l.batch, room));
     TRY(TASK_RESERVE(t, l.choices, room));

@@ -16,10 +16,11 @@ typedef struct {
 uint32_t linking_level(uint64_t seed, uint64_t ordinal);
 
 typedef struct {
-    const float *const *cells;
+    const void *const *cells; /* as stored */
     const uint64_t *ordinals;
     size_t count;
     uint64_t seed;
+    datatype datatype;
 } new_rows;
 
 /* Appends each row's nodes, the lowest first. */

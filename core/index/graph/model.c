@@ -19,14 +19,16 @@ typedef struct {
     const uint32_t *rows;
     size_t count;
     double *distances, *sorted;
+    float *row;
 } sample;
 
 /* The median of those that are not zero, or 1. */
 static double typical_distance(instruction_set isa, const sample *s, const float *from) {
     size_t count = 0;
     for (size_t i = 0; i < s->count; i++) {
+        const float *row = dense_copy_row(s->view, s->rows[i], s->row);
         s->sorted[count] = s->distances[i] =
-            sqrt(dense_sum(isa, DENSE_EUCLID, dense_row(s->view, s->rows[i]), from, s->view->size));
+            sqrt(dense_sum(isa, DENSE_EUCLID, row, from, s->view->size));
         count += s->distances[i] > 0;
     }
     qsort(s->sorted, count, sizeof *s->sorted, compare_doubles);
@@ -43,12 +45,13 @@ status graph_model_learn(task *t, const vector_field *field, const uint32_t *row
     TRY(TASK_NEW(t, sums, size));
     TRY(TASK_RESERVE(t, s.distances, s.count));
     TRY(TASK_RESERVE(t, s.sorted, s.count));
+    TRY(TASK_RESERVE(t, s.row, size));
     graph_facts facts = {GRAPH_MODEL_LAYOUT, size, seed, .trained_points = field->live_rows};
     facts.row_length = typical_distance(t->runtime->isa, &s, centre);
     /* A few huge rows would drag the mean away from all the others. */
     double count = 0;
     for (size_t i = 0; i < s.count; i++) {
-        const float *row = dense_row(s.view, rows[i]);
+        const float *row = dense_copy_row(s.view, rows[i], s.row);
         bool is_usual = s.distances[i] <= 16 * facts.row_length;
         count += is_usual;
         for (size_t at = 0; is_usual && at < size; at++) {

@@ -128,8 +128,8 @@ static status scan_lists(task *t, slice *s) {
     }
     TRY(TASK_RESERVE(t, s->keys, key_count));
     list_scan_arguments a = {
-        s->rows->index->model.shape, s->rows->rows, lists->count, starts, call.block_count,
-        layout->chunk_shift,         s->queries,    s->count,     s->keys};
+        s->rows->index->model.shape, s->rows->rows, lists->count, starts,  call.block_count,
+        layout->chunk_shift,         s->queries,    s->count,     s->keys, layout->datatype};
     if (a.shape.parts == 0) {
         TRY(dense_verify(t, view));
         dense_cell_blocks(view, blocks + call.block_count);
@@ -142,9 +142,10 @@ static status scan_lists(task *t, slice *s) {
 }
 
 static void prefetch_rows(const vector_view *view, const uint64_t *keys, size_t count) {
+    size_t bytes = min_size(dense_stored_bytes(&dense_view_of(view)->layout, 1), 512);
     for (size_t i = 0; i < count && keys[i] != DENSE_NO_KEY; i++) {
-        const char *row = (const char *)dense_row_address(view, (uint32_t)keys[i]);
-        for (size_t at = 0; at < min_size(view->size * sizeof(float), 512); at += 64) {
+        const char *row = dense_row_address(view, (uint32_t)keys[i]);
+        for (size_t at = 0; at < bytes; at += 64) {
             __builtin_prefetch(row + at);
         }
     }

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/index/kmeans/sample.h"
+#include "core/vectors/dense/rows.h"
 
 /* Training on more rows than this moves the inertia by well under 1%. */
 enum { ROWS_A_CENTROID = 256, LEAST_ROWS = 1 << 18 };
@@ -32,11 +33,13 @@ static void keep_populated(const centroid_set *set, clustering *out) {
     }
 }
 
-/* A GPU that can hold the table reads it in place. A CPU is faster on copies of the rows. */
+/* A GPU that can hold a table of floats reads it in place. A CPU is faster on copies of the rows.
+ */
 static bool reads_in_place(const task *t, const vector_view *view) {
     compute_health health;
     compute_read_health(t->runtime->compute, &health);
     return health.on_gpu && t->backend != BACKEND_CPU &&
+           dense_view_of(view)->layout.datatype == DATATYPE_FLOAT32 &&
            view->rows * view->size * sizeof(float) <= health.gpu_budget / 2;
 }
 

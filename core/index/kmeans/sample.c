@@ -37,8 +37,7 @@ static void gather_step(void *context, size_t index, size_t worker) {
     (void)worker;
     const gathering *g = context;
     for (size_t i = index * STEP_ROWS; i < min_size((index + 1) * STEP_ROWS, g->batch->rows); i++) {
-        memcpy(row_batch_at(g->batch, i), dense_row(g->view, g->rows[i]),
-               g->view->size * sizeof(float));
+        dense_copy_row(g->view, g->rows[i], row_batch_at(g->batch, i));
     }
 }
 

@@ -17,10 +17,10 @@ static inline float larger(float a, float b) {
     return a > b ? a : b;
 }
 
-static float median(const float *const *rows, size_t dimension) {
+static float median(datatype type, const void *const *rows, size_t dimension) {
     float values[DENSE_CENTRE_SAMPLES];
     for (size_t count = 0; count < DENSE_CENTRE_SAMPLES; count++) {
-        float value = rows[count][dimension];
+        float value = dense_cell(type, rows[count], dimension);
         size_t at = count;
         for (; at > 0 && values[at - 1] > value; at--) {
             values[at] = values[at - 1];
@@ -37,7 +37,8 @@ dense_layout dense_layout_of(const vector_spec *spec, size_t chunk_shift) {
                           .lines = lines,
                           .panel_bytes = {sizeof(dense_high_panel) + lines * PANEL_LINE_BYTES,
                                           sizeof(dense_low_panel) + lines * PANEL_LINE_BYTES},
-                          .chunk_shift = chunk_shift};
+                          .chunk_shift = chunk_shift,
+                          .datatype = spec->datatype};
 }
 
 bool dense_is_codable(const vector_spec *spec) {
@@ -45,12 +46,12 @@ bool dense_is_codable(const vector_spec *spec) {
 }
 
 /* The median, because one wild row would drag a mean away from all the others. */
-void dense_choose_frame(instruction_set isa, const float *const *samples, size_t size, float *room,
-                        dense_frame *frame) {
-    for (size_t i = 0; i < size; i++) {
-        room[i] = median(samples, i);
+void dense_choose_frame(instruction_set isa, const dense_layout *layout, const void *const *samples,
+                        float *room, dense_frame *frame) {
+    for (size_t i = 0; i < layout->size; i++) {
+        room[i] = median(layout->datatype, samples, i);
     }
-    dense_frame_at(isa, size, room, frame);
+    dense_frame_at(isa, layout->size, room, frame);
 }
 
 void dense_frame_at(instruction_set isa, size_t size, float *room, dense_frame *frame) {
@@ -70,23 +71,28 @@ void dense_frame_at(instruction_set isa, size_t size, float *room, dense_frame *
 
 /* A vector less a centre, or as it is if the centre is NULL. */
 typedef struct {
-    const float *values, *centre;
+    const void *values;
+    const float *centre;
     size_t size;
+    datatype type;
 } difference;
 
 /* Strips of a fixed length, padded with zeros, let the compiler vectorise the loops over them. */
 static inline void load_strip(const difference *d, size_t first, float *restrict strip) {
-    if (first + STRIP > d->size) {
+    const float *floats = d->values;
+    if (first + STRIP > d->size || d->type != DATATYPE_FLOAT32) {
         for (size_t i = 0; i < STRIP; i++) {
             size_t at = first + i;
-            strip[i] = at < d->size ? d->values[at] - (d->centre ? d->centre[at] : 0) : 0;
+            strip[i] = at < d->size
+                           ? dense_cell(d->type, d->values, at) - (d->centre ? d->centre[at] : 0)
+                           : 0;
         }
     } else if (d->centre) {
         for (size_t i = 0; i < STRIP; i++) {
-            strip[i] = d->values[first + i] - d->centre[first + i];
+            strip[i] = floats[first + i] - d->centre[first + i];
         }
     } else {
-        memcpy(strip, d->values + first, STRIP * sizeof *strip);
+        memcpy(strip, floats + first, STRIP * sizeof *strip);
     }
 }
 
@@ -199,17 +205,20 @@ static void code_row(const difference *centred, size_t lane, dense_high_panel *h
 }
 
 void dense_code_panel(instruction_set isa, const dense_layout *layout, const dense_frame *frame,
-                      const float *cells, char *const panels[DENSE_PLANES]) {
-    const float *rows[PANEL_ROWS];
+                      const void *cells, char *const panels[DENSE_PLANES]) {
+    const void *rows[PANEL_ROWS];
     for (size_t i = 0; i < PANEL_ROWS; i++) {
-        rows[i] = cells + i * layout->size;
+        rows[i] = (const char *)cells + dense_stored_bytes(layout, i);
     }
     double sums[PANEL_ROWS];
     const float *against = layout->formula == DENSE_EUCLID ? frame->centre : frame->direction;
-    dense_sums(isa, &(dense_pairs){layout->formula, layout->size, against, rows, PANEL_ROWS}, sums);
+    dense_sums(
+        isa,
+        &(dense_pairs){layout->formula, layout->size, against, rows, PANEL_ROWS, layout->datatype},
+        sums);
     dense_high_panel *high = (void *)panels[HIGH_PLANE];
     for (size_t i = 0; i < PANEL_ROWS; i++) {
-        code_row(&(difference){rows[i], frame->centre, layout->size}, i, high,
+        code_row(&(difference){rows[i], frame->centre, layout->size, layout->datatype}, i, high,
                  (void *)panels[LOW_PLANE]);
         high->bias[i] = (float)(layout->formula == DENSE_EUCLID ? -sums[i] / 2 * (1 - ROUNDING)
                                                                 : sums[i] - frame->along);
@@ -231,7 +240,7 @@ dense_terms dense_code_query(instruction_set isa, const dense_view *view, const 
     for (size_t i = 0; i < size; i++) {
         centred[i] = (float)(query[i] - (double)weight * removed[i]);
     }
-    difference whole = {centred, NULL, size};
+    difference whole = {centred, NULL, size, DATATYPE_FLOAT32};
     quantiser q = quantiser_of(larger(largest_strip_sum(&whole) / QUERY_RANGE,
                                       largest_magnitude(&whole) / MOST_QUERY_CODE));
     for (size_t first = 0; first < size; first += STRIP) {

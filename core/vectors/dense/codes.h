@@ -15,14 +15,14 @@ bool dense_is_codable(const vector_spec *spec);
 enum { DENSE_CENTRE_SAMPLES = 63 };
 
 /* `room` is 2 x size floats, and the frame points into it. */
-void dense_choose_frame(instruction_set isa, const float *const *samples, size_t size, float *room,
-                        dense_frame *frame);
+void dense_choose_frame(instruction_set isa, const dense_layout *layout, const void *const *samples,
+                        float *room, dense_frame *frame);
 /* The same, where `room` begins with the centre. */
 void dense_frame_at(instruction_set isa, size_t size, float *room, dense_frame *frame);
 
-/* Codes 16 consecutive rows, into a panel of each plane. */
+/* Codes 16 consecutive stored rows, into a panel of each plane. */
 void dense_code_panel(instruction_set isa, const dense_layout *layout, const dense_frame *frame,
-                      const float *cells, char *const panels[DENSE_PLANES]);
+                      const void *cells, char *const panels[DENSE_PLANES]);
 
 /* Fills `centred` (size floats) and `codes` (whole strips). */
 dense_terms dense_code_query(instruction_set isa, const dense_view *view, const float *query,

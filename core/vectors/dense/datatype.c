@@ -2,16 +2,49 @@
 
 #include <math.h>
 
-enum { FLOAT16_MOST = 65504, FLOAT16_LEAST_EXPONENT = -14, FLOAT16_FRACTION_BITS = 10 };
+#include "core/compute/operations/dense_cells.h"
+
+enum { FLOAT16_MOST = 65504, FLOAT16_LEAST_EXPONENT = -14 };
 
 /* Above float32's error in a row that is scaled back, and below 1 / 255, the least by which a wrong
  * scale can miss a whole number. */
 static const double RESTORING_TOLERANCE = 1e-3;
 static const double LENGTH_TOLERANCE = 1e-6;
 
+static uint8_t byte_of(double value) {
+    return value >= UINT8_MAX ? UINT8_MAX : value >= 1 ? (uint8_t)value : 0;
+}
+
 void dense_round_to_uint8(float *row, size_t size) {
     for (size_t i = 0; i < size; i++) {
-        row[i] = row[i] >= 1 ? (float)(int)fminf(row[i], UINT8_MAX) : 0;
+        row[i] = byte_of(row[i]);
+    }
+}
+
+static unsigned common_divisor(unsigned a, unsigned b) {
+    while (b > 0) {
+        unsigned rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+static float unit_of(uint64_t squares) {
+    return squares > 0 ? (float)(1 / sqrt((double)squares)) : 1;
+}
+
+/* Rows of one direction become the same shortest row first, which is the one that is restored. */
+void dense_normalise_uint8(float *row, size_t size) {
+    unsigned divisor = 0;
+    uint64_t squares = 0;
+    for (size_t i = 0; i < size; i++) {
+        divisor = divisor == 1 ? 1 : common_divisor(divisor, (unsigned)row[i]);
+        squares += (uint64_t)(row[i] * row[i]);
+    }
+    float unit = unit_of(divisor > 0 ? squares / divisor / divisor : 0);
+    for (size_t i = 0; divisor > 0 && i < size; i++) {
+        row[i] = unit * (row[i] / (float)divisor);
     }
 }
 
@@ -38,23 +71,62 @@ static bool is_whole_when_scaled(const float *row, size_t size, double scale) {
     return i == size;
 }
 
-void dense_restore(const vector_spec *spec, float *row) {
-    if (spec->datatype != DATATYPE_UINT8 || !metric_of(spec->distance)->is_normalised) {
-        return;
-    }
+/* What turns a normalised row of uint8 into its shortest whole numbers; 1 for any other row. */
+static double restoring_scale(const float *row, size_t size) {
     double largest = 0;
     double squares = 0;
-    for (size_t i = 0; i < spec->size; i++) {
-        largest = fmax(largest, row[i]);
+    for (size_t i = 0; i < size; i++) {
+        largest = row[i] > largest ? row[i] : largest;
         squares += (double)row[i] * row[i];
     }
     bool is_normalised = largest > 0 && fabs(squares - 1) < LENGTH_TOLERANCE;
     for (int whole = 1; is_normalised && whole <= UINT8_MAX; whole++) {
-        if (is_whole_when_scaled(row, spec->size, whole / largest)) {
-            for (size_t i = 0; i < spec->size; i++) {
-                row[i] = (float)rint(row[i] * (whole / largest));
-            }
-            return;
+        if (is_whole_when_scaled(row, size, whole / largest)) {
+            return whole / largest;
+        }
+    }
+    return 1;
+}
+
+void dense_restore(const vector_spec *spec, float *row) {
+    if (spec->datatype != DATATYPE_UINT8 || !metric_of(spec->distance)->is_normalised) {
+        return;
+    }
+    double scale = restoring_scale(row, spec->size);
+    for (size_t i = 0; scale != 1 && i < spec->size; i++) {
+        row[i] = (float)rint(row[i] * scale);
+    }
+}
+
+static void pack_uint8(const float *row, size_t size, float *out) {
+    uint8_t *bytes = memset(out + 1, 0, round_up(size, sizeof *out));
+    double scale = restoring_scale(row, size);
+    uint64_t squares = 0;
+    for (size_t i = 0; i < size; i++) {
+        bytes[i] = byte_of(row[i] * scale + RESTORING_TOLERANCE);
+        squares += (uint64_t)bytes[i] * bytes[i];
+    }
+    *out = scale == 1 ? 1 : unit_of(squares);
+}
+
+static void pack_float16(const float *row, size_t size, uint16_t *out) {
+    for (size_t i = 0; i < size; i++) {
+        float magnitude = fabsf(row[i]) < FLOAT16_MOST ? fabsf(row[i]) : FLOAT16_MOST;
+        uint32_t bits = 0;
+        memcpy(&bits, &magnitude, sizeof bits);
+        bits = magnitude < 0x1p-14F ? (uint32_t)(magnitude * 0x1p24F)
+                                    : (bits - FLOAT16_REBIAS) >> FLOAT16_SHIFT;
+        out[i] = (uint16_t)(signbit(row[i]) ? bits | FLOAT16_SIGN : bits);
+    }
+}
+
+void dense_pack(datatype type, size_t size, const float *rows, size_t count, void *out) {
+    for (size_t i = 0; i < count; i++) {
+        void *row = (char *)out + i * dense_row_bytes(type, size);
+        switch (type) {
+        case DATATYPE_FLOAT16: pack_float16(rows + i * size, size, row); break;
+        case DATATYPE_UINT8: pack_uint8(rows + i * size, size, row); break;
+        default: memcpy(row, rows + i * size, size * sizeof *rows);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* The vector kind of float32 rows. */
+/* The vector kind of dense rows. */
 #include "core/vectors/dense/datatype.h"
 #include "core/vectors/dense/part.h"
 #include "core/vectors/dense/rows.h"
@@ -34,7 +34,9 @@ static status prepare_row(task *t, const vector_spec *spec, float *row) {
                     "expected a %s vector whose Euclidean norm is at most %g, got %.8g",
                     distance_name(spec->distance), LONGEST_VECTOR, length);
     }
-    if (metric_of(spec->distance)->is_normalised && length > 0) {
+    if (metric_of(spec->distance)->is_normalised && spec->datatype == DATATYPE_UINT8) {
+        dense_normalise_uint8(row, spec->size);
+    } else if (metric_of(spec->distance)->is_normalised && length > 0) {
         multiply(row, spec->size, 1 / length);
     }
     return spec->datatype == DATATYPE_FLOAT16 ? dense_round_to_float16(t, row, spec->size)

@@ -72,7 +72,7 @@ status dense_part_cut(task *t, dense_part *part, size_t chunk_shift) {
         }
         chunk->file = part->file;
         chunk->stored_rows = min_size(chunk_rows, part->base.rows - row);
-        chunk->cells = (float *)part->cells + row * part->layout.size;
+        chunk->cells = (char *)part->cells + dense_stored_bytes(&part->layout, row);
         for (dense_plane p = 0; p < DENSE_PLANES && part->planes[p]; p++) {
             chunk->planes[p] = (char *)part->planes[p] + dense_plane_bytes(&part->layout, p, row);
             chunk->frame = &part->frame;
@@ -111,8 +111,8 @@ static status open_panels(task *t, vector_source from, dense_part *part) {
 
 status dense_open_part(task *t, const vector_spec *spec, vector_source from, size_t rows,
                        vector_part **out) {
-    span cells = mapped_section(from.file, from.first + DENSE_FLOAT_SECTION);
-    if (cells.size != rows * spec->size * sizeof(float)) {
+    span cells = mapped_section(from.file, from.first + DENSE_CELL_SECTION);
+    if (cells.size != rows * dense_row_bytes(spec->datatype, spec->size)) {
         return fail_malformed(t);
     }
     bool is_coded = dense_is_codable(spec);
@@ -124,7 +124,7 @@ status dense_open_part(task *t, const vector_spec *spec, vector_source from, siz
     *part = (dense_part){.base = {&dense_vectors, rows, 0},
                          .file = from.file,
                          .layout = dense_layout_of(spec, 0),
-                         .cells = (const float *)cells.data};
+                         .cells = cells.data};
     status result = is_coded ? open_panels(t, from, part) : STATUS_OK;
     if (result != STATUS_OK) {
         memory_free(part);

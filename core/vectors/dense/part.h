@@ -1,12 +1,12 @@
-/* Dense rows in a segment: the floats row after row, the two planes of their panels, and the
+/* Dense rows in a segment: the cells row after row, the two planes of their panels, and the
  * centre. See vector_kind for what each function promises. */
 #pragma once
 
 #include "core/vectors/dense/rows.h"
 
-enum { DENSE_FLOAT_SECTION, DENSE_FRAME_SECTION, DENSE_FIRST_PLANE_SECTION };
+enum { DENSE_CELL_SECTION, DENSE_FRAME_SECTION, DENSE_FIRST_PLANE_SECTION };
 
-/* Panels can be made again from the floats, so their layout has a version of its own. */
+/* Panels can be made again from the cells, so their layout has a version of its own. */
 enum { DENSE_PANEL_LAYOUT = 2, DENSE_LEAST_SHIFT = 8 };
 
 /* The centre follows it. */
@@ -19,7 +19,7 @@ typedef struct {
     vector_part base;
     const mapped_file *file;
     dense_layout layout;
-    const float *cells;
+    const char *cells;
     const char *planes[DENSE_PLANES]; /* NULL if such rows have no copy */
     dense_frame frame;
     double spread;

@@ -13,7 +13,7 @@ static void verify_chunk(const dense_view *dense, dense_chunk *chunk) {
         const dense_layout *layout = &dense->layout;
         size_t rows = chunk->stored_rows;
         bool is_sound =
-            mapped_file_verify(chunk->file, chunk->cells, rows * layout->size * sizeof(float));
+            mapped_file_verify(chunk->file, chunk->cells, dense_stored_bytes(layout, rows));
         for (dense_plane p = 0; p < DENSE_PLANES && chunk->planes[p]; p++) {
             is_sound &= mapped_file_verify(chunk->file, chunk->planes[p],
                                            dense_plane_bytes(layout, p, rows));
@@ -79,7 +79,7 @@ status lazy_verifier_check(task *t, const lazy_verifier *verifier) {
 static block cell_block(const vector_view *view, size_t index) {
     const dense_view *dense = dense_view_of(view);
     const dense_chunk *chunk = dense->chunks[index];
-    size_t row_bytes = view->size * sizeof(float);
+    size_t row_bytes = dense_stored_bytes(&dense->layout, 1);
     return (block){chunk->cells_id, view->table_id, chunk->cells,
                    rows_in_chunk(&dense->layout, view->rows, index) * row_bytes,
                    chunk->capacity * row_bytes};
@@ -113,14 +113,15 @@ void dense_score_rows(instruction_set isa, const vector_view *view, const float 
                       const uint32_t *rows, size_t count, float *scores) {
     enum { AT_ONCE = 128 };
     dense_formula formula = dense_view_of(view)->layout.formula;
+    datatype type = dense_view_of(view)->layout.datatype;
     for (size_t first = 0; first < count; first += AT_ONCE) {
-        const float *cells[AT_ONCE];
+        const void *cells[AT_ONCE];
         double sums[AT_ONCE];
         size_t some = min_size(AT_ONCE, count - first);
         for (size_t i = 0; i < some; i++) {
             cells[i] = dense_row(view, rows[first + i]);
         }
-        dense_sums(isa, &(dense_pairs){formula, view->size, query, cells, some}, sums);
+        dense_sums(isa, &(dense_pairs){formula, view->size, query, cells, some, type}, sums);
         for (size_t i = 0; i < some; i++) {
             scores[first + i] = dense_score_of_sum(formula, sums[i]);
         }

@@ -15,7 +15,7 @@ typedef struct {
 
 /* Host memory for 1 << chunk_shift rows. Only a table's last chunk may have room for fewer. */
 typedef struct {
-    float *cells;               /* row after row */
+    char *cells;                /* row after row, in the layout's datatype */
     char *planes[DENSE_PLANES]; /* NULL while the table is too small to gain from a copy */
     size_t capacity;
     uint64_t cells_id, plane_ids[DENSE_PLANES];
@@ -40,28 +40,39 @@ static inline const dense_view *dense_view_of(const vector_view *view) {
     return (const dense_view *)view;
 }
 
-/* Valid as long as the view. The rest of the row's chunk follows it. */
-static inline const float *dense_row_address(const vector_view *view, size_t row) {
+static inline size_t dense_stored_bytes(const dense_layout *layout, size_t rows) {
+    return rows * dense_row_bytes(layout->datatype, layout->size);
+}
+
+/* As stored, and valid as long as the view. The rest of the row's chunk follows it. */
+static inline const void *dense_row_address(const vector_view *view, size_t row) {
     const dense_view *dense = dense_view_of(view);
-    size_t chunk = row >> dense->layout.chunk_shift;
-    return dense->chunks[chunk]->cells + (row - (chunk << dense->layout.chunk_shift)) * view->size;
+    size_t shift = dense->layout.chunk_shift;
+    return dense_row_in(dense->chunks[row >> shift]->cells, shift,
+                        dense_stored_bytes(&dense->layout, 1), row);
 }
 
 /* The same, with the row verified. */
-static inline const float *dense_row(const vector_view *view, size_t row) {
+static inline const void *dense_row(const vector_view *view, size_t row) {
     const dense_view *dense = dense_view_of(view);
     const mapped_file *file = dense->chunks[row >> dense->layout.chunk_shift]->file;
-    const float *cells = dense_row_address(view, row);
+    const void *cells = dense_row_address(view, row);
     if (file) {
-        mapped_file_verify(file, cells, view->size * sizeof *cells);
+        mapped_file_verify(file, cells, dense_stored_bytes(&dense->layout, 1));
     }
     return cells;
+}
+
+/* The same as floats. Returns `out`. */
+static inline float *dense_copy_row(const vector_view *view, size_t row, float *out) {
+    dense_widen(dense_view_of(view)->layout.datatype, dense_row(view, row), view->size, out);
+    return out;
 }
 
 /* Verifies every row, and the copy, before a kernel is shown them. */
 status dense_verify(task *t, const vector_view *view);
 
-/* The float32 rows as blocks, one for each of layout.chunk_count chunks: row r is row
+/* The rows as blocks, one for each of layout.chunk_count chunks: row r is row
  * r % (1 << layout.chunk_shift) of block r >> layout.chunk_shift. Chunks hold 256 rows or more.
  * It verifies them, if dense_verify() has not. */
 void dense_cell_blocks(const vector_view *view, block *blocks);

@@ -130,7 +130,7 @@ double dense_top_seconds(const vector_view *view, const top_query *query) {
     return (double)(layout->size + 16) * (layout->coded_rows > 0 ? fmin(exact, screened) : exact);
 }
 
-/* A GPU is sent every row. The CPU reads few of the floats, so they can stay on the disk. */
+/* A GPU is sent every row. The CPU reads few of the cells, so they can stay on the disk. */
 static status run_verified(task *t, const vector_view *view, const kernel_call *call,
                            dense_top_arguments *arguments) {
     if (!dense_view_of(view)->chunks[0]->file || t->backend == BACKEND_GPU ||

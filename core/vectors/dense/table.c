@@ -11,6 +11,7 @@
 #include "core/compute/compute.h"
 #include "core/compute/crossovers.h"
 #include "core/vectors/dense/codes.h"
+#include "core/vectors/dense/datatype.h"
 #include "core/vectors/dense/part.h"
 
 /* A segment's last chunk ends in a gap, so a table with segments is cut into at least so many. */
@@ -63,7 +64,7 @@ static bool add_chunk(const task *t, const dense_table *table, shelf *s) {
         return false;
     }
     s->chunks[s->count++] = chunk;
-    chunk->cells = memory_allocate(chunk->capacity, layout->size * sizeof(float));
+    chunk->cells = memory_allocate(chunk->capacity, dense_stored_bytes(layout, 1));
     bool has_memory = chunk->cells != NULL;
     for (dense_plane p = 0; has_memory && p < DENSE_PLANES && is_coded(table, s->capacity); p++) {
         chunk->planes[p] = memory_allocate(dense_plane_bytes(layout, p, chunk->capacity), 1);
@@ -147,8 +148,8 @@ static status grow(task *t, dense_table *table, size_t rows, size_t *first_moved
     }
     *first_moved = kept << shift;
     if (table->base.rows > *first_moved) {
-        dense_read(&whole->base, *first_moved, table->base.rows - *first_moved,
-                   s->chunks[kept]->cells);
+        memcpy(s->chunks[kept]->cells, whole->chunks[kept]->cells,
+               dense_stored_bytes(&whole->layout, table->base.rows - *first_moved));
     }
     replace_shelf(whole, s);
     return STATUS_OK;
@@ -179,11 +180,11 @@ static void code_step(void *context, size_t index, size_t worker) {
 }
 
 static void centre_on_rows(instruction_set isa, dense_view *whole) {
-    const float *samples[DENSE_CENTRE_SAMPLES];
+    const void *samples[DENSE_CENTRE_SAMPLES];
     for (size_t i = 0; i < DENSE_CENTRE_SAMPLES; i++) {
         samples[i] = dense_row(&whole->base, i * whole->base.rows / DENSE_CENTRE_SAMPLES);
     }
-    dense_choose_frame(isa, samples, whole->base.size, whole->shelf->frame_room,
+    dense_choose_frame(isa, &whole->layout, samples, whole->shelf->frame_room,
                        &whole->shelf->frame);
 }
 
@@ -202,8 +203,8 @@ status dense_append(task *t, vector_table *base, const void *cells, size_t rows)
     size_t first_uncoded = min_size(first_moved, max_size(layout->coded_rows, table->tail_start));
     for (size_t done = 0; done < rows;) {
         size_t run = run_length(layout, first + done, rows - done);
-        memcpy((float *)dense_row_address(&whole->base, first + done),
-               (const float *)cells + done * layout->size, run * layout->size * sizeof(float));
+        dense_pack(layout->datatype, layout->size, (const float *)cells + done * layout->size, run,
+                   (void *)dense_row_address(&whole->base, first + done));
         done += run;
     }
     set_rows(table, first + rows);
@@ -334,13 +335,16 @@ void dense_read(const vector_view *view, size_t first_row, size_t rows, void *ce
         size_t run = run_length(&dense->layout, first_row + done, rows - done);
         const mapped_file *file =
             dense->chunks[(first_row + done) >> dense->layout.chunk_shift]->file;
-        const float *from = dense_row_address(view, first_row + done);
+        const char *from = dense_row_address(view, first_row + done);
         float *to = (float *)cells + done * view->size;
-        size_t bytes = run * view->size * sizeof(float);
-        if (file && !mapped_file_verify(file, from, bytes)) {
-            memset(to, 0, bytes);
+        size_t bytes = dense_stored_bytes(&dense->layout, 1);
+        if (file && !mapped_file_verify(file, from, run * bytes)) {
+            memset(to, 0, run * view->size * sizeof *to);
         } else {
-            memcpy(to, from, bytes);
+            for (size_t i = 0; i < run; i++) {
+                dense_widen(dense->layout.datatype, from + i * bytes, view->size,
+                            to + i * view->size);
+            }
         }
         done += run;
     }
@@ -351,7 +355,7 @@ size_t dense_host_bytes(const vector_view *view) {
     size_t bytes = 0;
     for (size_t i = dense->shelf ? dense->shelf->count : 0; i-- > 0 && !dense->chunks[i]->file;) {
         const dense_chunk *chunk = dense->chunks[i];
-        bytes += chunk->capacity * view->size * sizeof(float);
+        bytes += dense_stored_bytes(&dense->layout, chunk->capacity);
         for (dense_plane p = 0; p < DENSE_PLANES && chunk->planes[p]; p++) {
             bytes += dense_plane_bytes(&dense->layout, p, chunk->capacity);
         }

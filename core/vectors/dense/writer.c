@@ -3,6 +3,7 @@
 #include "core/base/memory.h"
 #include "core/base/pool.h"
 #include "core/vectors/dense/codes.h"
+#include "core/vectors/dense/datatype.h"
 #include "core/vectors/dense/part.h"
 
 enum { BATCH_BYTES = 2 << 20, STEP_PANELS = 8 };
@@ -18,7 +19,7 @@ typedef struct {
     bool is_coded, has_frame, is_frame_checked;
     dense_frame frame;
     double spread;
-    buffer batch, planes[DENSE_PLANES];
+    buffer packed, batch, planes[DENSE_PLANES];
     float room[]; /* for the frame, and for a rival */
 } dense_writer;
 
@@ -45,6 +46,7 @@ status dense_create_writer(task *t, const vector_spec *spec, const vector_part *
 
 void dense_destroy_writer(vector_writer *base) {
     dense_writer *w = (dense_writer *)base;
+    buffer_free(&w->packed);
     buffer_free(&w->batch);
     buffer_free(&w->planes[HIGH_PLANE]);
     buffer_free(&w->planes[LOW_PLANE]);
@@ -52,14 +54,14 @@ void dense_destroy_writer(vector_writer *base) {
 }
 
 static size_t row_size(const dense_writer *w) {
-    return w->layout.size * sizeof(float);
+    return dense_stored_bytes(&w->layout, 1);
 }
 
-static double spread_about(const dense_writer *w, const float *const *samples,
-                           const float *centre) {
+static double spread_about(const dense_writer *w, const void *const *samples, const float *centre) {
     double sums[DENSE_CENTRE_SAMPLES];
     dense_sums(w->isa,
-               &(dense_pairs){DENSE_EUCLID, w->layout.size, centre, samples, DENSE_CENTRE_SAMPLES},
+               &(dense_pairs){DENSE_EUCLID, w->layout.size, centre, samples, DENSE_CENTRE_SAMPLES,
+                              w->layout.datatype},
                sums);
     double total = 0;
     for (size_t i = 0; i < DENSE_CENTRE_SAMPLES; i++) {
@@ -70,14 +72,14 @@ static double spread_about(const dense_writer *w, const float *const *samples,
 
 /* Parts with one centre are searched in one call, so a part keeps the centre that it was given
  * unless its first rows lie far from it. */
-static void check_frame(dense_writer *w, const float *cells, size_t rows) {
+static void check_frame(dense_writer *w, const char *cells, size_t rows) {
     size_t size = w->layout.size;
-    const float *samples[DENSE_CENTRE_SAMPLES];
+    const void *samples[DENSE_CENTRE_SAMPLES];
     for (size_t i = 0; i < DENSE_CENTRE_SAMPLES; i++) {
-        samples[i] = cells + i * rows / DENSE_CENTRE_SAMPLES * size;
+        samples[i] = cells + i * rows / DENSE_CENTRE_SAMPLES * row_size(w);
     }
     dense_frame rival;
-    dense_choose_frame(w->isa, samples, size, w->room + 2 * size, &rival);
+    dense_choose_frame(w->isa, &w->layout, samples, w->room + 2 * size, &rival);
     double spread = spread_about(w, samples, rival.centre);
     if (!w->has_frame ||
         (rows >= DENSE_CENTRE_SAMPLES && spread_about(w, samples, w->frame.centre) >
@@ -91,7 +93,7 @@ static void check_frame(dense_writer *w, const float *cells, size_t rows) {
 
 typedef struct {
     const dense_writer *writer;
-    const float *cells;
+    const char *cells;
     size_t panels;
 } batch;
 
@@ -105,7 +107,7 @@ static void code_step(void *context, size_t index, size_t worker) {
             panels[p] = b->writer->planes[p].data + i * layout->panel_bytes[p];
         }
         dense_code_panel(b->writer->isa, layout, &b->writer->frame,
-                         b->cells + i * PANEL_ROWS * layout->size, panels);
+                         b->cells + dense_stored_bytes(layout, i * PANEL_ROWS), panels);
     }
 }
 
@@ -129,11 +131,10 @@ static status write_panels(task *t, dense_writer *w, vector_sink to, const void 
     return STATUS_OK;
 }
 
-status dense_write_rows(task *t, vector_writer *base, vector_sink to, const void *cells,
-                        size_t rows) {
-    dense_writer *w = (dense_writer *)base;
+static status write_stored(task *t, dense_writer *w, vector_sink to, const void *cells,
+                           size_t rows) {
     span rest = {cells, rows * row_size(w)};
-    TRY(section_write(t, to.file, to.first + DENSE_FLOAT_SECTION, rest.data, rest.size));
+    TRY(section_write(t, to.file, to.first + DENSE_CELL_SECTION, rest.data, rest.size));
     size_t batch_rows = round_up(divide_up(BATCH_BYTES, row_size(w)), PANEL_ROWS);
     size_t batch_bytes = batch_rows * row_size(w);
     while (w->is_coded && rest.size > 0) {
@@ -148,6 +149,27 @@ status dense_write_rows(task *t, vector_writer *base, vector_sink to, const void
             TRY(write_panels(t, w, to, next.data, batch_rows));
             w->batch.size = 0;
         }
+    }
+    return STATUS_OK;
+}
+
+status dense_write_rows(task *t, vector_writer *base, vector_sink to, const void *cells,
+                        size_t rows) {
+    dense_writer *w = (dense_writer *)base;
+    const dense_layout *layout = &w->layout;
+    if (layout->datatype == DATATYPE_FLOAT32) {
+        return write_stored(t, w, to, cells, rows);
+    }
+    size_t most = divide_up(BATCH_BYTES, row_size(w));
+    for (size_t done = 0; done < rows; done += most) {
+        size_t some = min_size(most, rows - done);
+        char *packed = buffer_room(&w->packed, some * row_size(w));
+        if (!packed) {
+            return fail_memory(t);
+        }
+        dense_pack(layout->datatype, layout->size, (const float *)cells + done * layout->size, some,
+                   packed);
+        TRY(write_stored(t, w, to, packed, some));
     }
     return STATUS_OK;
 }
@@ -172,5 +194,5 @@ status dense_end_part(task *t, vector_writer *base, vector_sink to) {
     size_t section = to.first + DENSE_FRAME_SECTION;
     dense_frame_header header = {DENSE_PANEL_LAYOUT, w->spread};
     TRY(section_write(t, to.file, section, &header, sizeof header));
-    return section_write(t, to.file, section, w->frame.centre, row_size(w));
+    return section_write(t, to.file, section, w->frame.centre, w->layout.size * sizeof(float));
 }
