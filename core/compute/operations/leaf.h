@@ -48,6 +48,9 @@ typedef struct {
     /* NULL, or for each chunk the lists that begin there, if any. They hold the same rows as the
      * chunks, and only the CPU reads them. */
     const struct leaf_lists *const *lists;
+    /* With lists and draws: for each chunk where lists begin, the draws of the rows that they list.
+     */
+    const uint8_t *const *listed_draws;
 } leaf_scan;
 
 typedef struct {

@@ -95,6 +95,9 @@ ALWAYS_INLINE void start_lists(const leaf_probe *p, list_walk *w) {
     const leaf_scan *scan = p->scan;
     *w = (list_walk){*scan->lists[p->chunk], scan->leaves + p->query * scan->trees,
                      .trees = scan->trees};
+    for (size_t i = 0; i < LISTS_AHEAD; i++) {
+        w->found[i] = (row_list){w->lists.rows, w->lists.rows};
+    }
     while (w->step < 3 * LISTS_AHEAD) {
         next_list(w);
     }
@@ -146,17 +149,11 @@ static void sift_bytes(const uint8_t *bytes, uint8_t least, leaf_plane *rows) {
     }
 }
 
-static inline const uint8_t *draws_of_row(const leaf_probe *p, size_t tree, size_t row) {
-    return probe_draws(p, p->chunk + row / LEAF_CHUNK_ROWS, tree) + row % LEAF_CHUNK_ROWS;
-}
-
-/* Those of a list that is halfway from being found to being read. */
-ALWAYS_INLINE void fetch_draws(const leaf_probe *p, const list_walk *w, size_t tree) {
-    size_t later = tree + LISTS_AHEAD / 2;
-    row_list list = w->found[later % LISTS_AHEAD];
-    for (const uint16_t *row = list.first; later < w->trees && row < list.end; row++) {
-        __builtin_prefetch(draws_of_row(p, later, *row));
-    }
+/* Fetches those of the list that was found last, too. */
+ALWAYS_INLINE const uint8_t *draws_of_list(const leaf_probe *p, const list_walk *w, row_list list) {
+    const uint8_t *draws = p->scan->listed_draws[p->chunk];
+    __builtin_prefetch(draws + (w->found[(w->step - 1) % LISTS_AHEAD].first - w->lists.rows));
+    return draws + (list.first - w->lists.rows);
 }
 
 static void weigh_lists(const leaf_probe *p, float *scores) {
@@ -166,12 +163,11 @@ static void weigh_lists(const leaf_probe *p, float *scores) {
     for (size_t tree = 0; tree < w.trees; tree++) {
         row_list list = next_list(&w);
         float weight = scan->weights ? scan->weights[p->query * w.trees + tree] : 1;
-        if (scan->first_draws) {
-            fetch_draws(p, &w, tree);
-        }
         const uint16_t *row = list.first;
-        for (; scan->first_draws && row < list.end; row++) {
-            scores[*row] += weight * (float)*draws_of_row(p, tree, *row);
+        if (scan->first_draws) {
+            for (const uint8_t *draws = draws_of_list(p, &w, list); row < list.end; row++) {
+                scores[*row] += weight * (float)*draws++;
+            }
         }
         for (; row < list.end; row++) {
             scores[*row] += weight;
@@ -185,12 +181,11 @@ static void size_lists(const leaf_probe *p, const leaf_plane *live, uint64_t *si
     for (size_t tree = 0; tree < w.trees; tree++) {
         row_list list = next_list(&w);
         size_t size = 0;
-        if (p->scan->first_draws) {
-            fetch_draws(p, &w, tree);
-        }
         const uint16_t *row = list.first;
-        for (; p->scan->first_draws && row < list.end; row++) {
-            size += bitmap_get((const uint64_t *)live, *row) ? *draws_of_row(p, tree, *row) : 0;
+        if (p->scan->first_draws) {
+            for (const uint8_t *draws = draws_of_list(p, &w, list); row < list.end; row++) {
+                size += (size_t)bitmap_get((const uint64_t *)live, *row) * *draws++;
+            }
         }
         for (; row < list.end; row++) {
             size += bitmap_get((const uint64_t *)live, *row);

@@ -199,8 +199,9 @@ static void screen_chunk(const leaf_probe *p, const leaf_screen *screen, size_t 
     }
 }
 
-/* The rows are live ones. */
-static inline size_t size_of_leaf(const leaf_probe *p, size_t tree, const leaf_plane *rows) {
+/* The rows are live ones. Inlined, it would take their words from vector registers, slowly. */
+__attribute__((noinline)) static size_t size_of_leaf(const leaf_probe *p, size_t tree,
+                                                     const leaf_plane *rows) {
     size_t total = 0;
     if (!p->scan->first_draws) {
 #pragma GCC unroll 32

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "core/base/memory.h"
+#include "core/vectors/leaf/listed_draws.h"
 #include "core/vectors/leaf/lists.h"
 
 /* Shorter lists are made again, with the chunks that have come after them. */
@@ -15,13 +16,13 @@ struct shared_lists {
     uint64_t chunk_ids[LEAF_LISTS_MOST_CHUNKS];
     size_t bytes;
     void *memory;
+    draws_keeper draws;
 };
 
 struct listing {
     pthread_mutex_t lock;
     size_t count;
     atomic_size_t decided; /* so many chunks; changed under the lock */
-    atomic_size_t bytes;
     shared_lists *from_chunk[];
 };
 
@@ -30,6 +31,7 @@ static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void shared_lists_release(shared_lists *lists) {
     if (lists && atomic_fetch_sub(&lists->holders, 1) == 1) {
+        draws_keeper_clear(&lists->draws);
         memory_free(lists->memory);
         memory_free(lists);
     }
@@ -98,16 +100,11 @@ static void keep(const mapped_chunks *mapped, size_t first, shared_lists *lists)
     pthread_mutex_unlock(&kept_lock);
 }
 
-/* Lists only add speed, so they leave half of the memory to everything else. */
-static bool can_afford(size_t bytes) {
-    return memory_limit() == 0 || memory_in_use() + bytes <= memory_limit() / 2;
-}
-
 /* *out stays NULL where the planes are to serve. */
 static status make_lists(task *t, const mapped_chunks *mapped, size_t first, size_t count,
                          shared_lists **out) {
     leaf_chunk chunks[LEAF_LISTS_MOST_CHUNKS] = {0};
-    shared_lists plan = {.holders = 1};
+    shared_lists plan = {.holders = 1, .draws.lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(mapped_chunks_verify(t, mapped, first, first + count));
     for (size_t i = 0; i < count; i++) {
         chunks[i] = mapped_chunk_at(mapped, first + i);
@@ -115,7 +112,7 @@ static status make_lists(task *t, const mapped_chunks *mapped, size_t first, siz
     }
     TRY(leaf_lists_plan(t, chunks, count, &plan.lists));
     plan.bytes = leaf_lists_bytes(&plan.lists, chunks->trees);
-    if (plan.lists.chunk_count == 0 || !can_afford(plan.bytes)) {
+    if (plan.lists.chunk_count == 0 || !leaf_lists_can_afford(plan.bytes)) {
         return STATUS_OK;
     }
     shared_lists *made = memory_allocate(1, sizeof *made);
@@ -148,7 +145,6 @@ static status decide_rest(task *t, const mapped_chunks *mapped) {
         TRY(lists ? STATUS_OK : make_lists(t, mapped, l->decided, count, &lists));
         task_rewind(t, mark);
         l->from_chunk[l->decided] = lists;
-        l->bytes += lists ? lists->bytes : 0;
         l->decided += count;
     }
     return STATUS_OK;
@@ -170,6 +166,18 @@ const leaf_lists *listing_at(const mapped_chunks *mapped, size_t chunk) {
     return found ? &found->lists : NULL;
 }
 
+status listing_draws_at(task *t, const mapped_chunks *mapped, size_t chunk, const block *draws,
+                        const uint8_t **out) {
+    shared_lists *found = mapped->listing->from_chunk[chunk];
+    return listed_draws_find(t, &found->draws, &found->lists, mapped_chunk_at(mapped, chunk).trees,
+                             draws + chunk, out);
+}
+
 size_t listing_bytes(const mapped_chunks *mapped) {
-    return mapped->listing ? mapped->listing->bytes : 0;
+    const listing *l = mapped->listing;
+    size_t bytes = 0;
+    for (size_t i = 0; l && i < l->decided; i++) {
+        bytes += l->from_chunk[i] ? l->from_chunk[i]->bytes + l->from_chunk[i]->draws.bytes : 0;
+    }
+    return bytes;
 }

@@ -18,4 +18,7 @@ void shared_lists_release(shared_lists *lists);
 status listing_update(task *t, const mapped_chunks *mapped);
 /* After an update: the lists that begin at any chunk of the table, or NULL. */
 const leaf_lists *listing_at(const mapped_chunks *mapped, size_t chunk);
+/* Where lists begin: the table's draws in their order, held by the task, or NULL. */
+status listing_draws_at(task *t, const mapped_chunks *mapped, size_t chunk, const block *draws,
+                        const uint8_t **out);
 size_t listing_bytes(const mapped_chunks *mapped);

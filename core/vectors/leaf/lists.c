@@ -1,6 +1,7 @@
 #include "core/vectors/leaf/lists.h"
 
 #include "core/base/bitmap.h"
+#include "core/base/memory.h"
 #include "core/base/pool.h"
 #include "core/compute/crossovers.h"
 
@@ -145,4 +146,8 @@ status leaf_lists_fill(task *t, const leaf_chunk *chunks, void *memory, leaf_lis
     TRY(TASK_RESERVE(t, f.by_worker, parallel_width(t) * scratch_cells(lists)));
     parallel_for(t, trees, fill_step, &f);
     return task_check(t);
+}
+
+bool leaf_lists_can_afford(size_t bytes) {
+    return memory_limit() == 0 || memory_in_use() + bytes <= memory_limit() / 2;
 }

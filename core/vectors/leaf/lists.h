@@ -10,3 +10,5 @@ status leaf_lists_plan(task *t, const leaf_chunk *chunks, size_t count, leaf_lis
 size_t leaf_lists_bytes(const leaf_lists *planned, size_t trees);
 /* Fills planned lists, in so many bytes of memory. */
 status leaf_lists_fill(task *t, const leaf_chunk *chunks, void *memory, leaf_lists *lists);
+/* Lists only add speed, so they leave half of the memory to everything else. */
+bool leaf_lists_can_afford(size_t bytes);

@@ -78,16 +78,25 @@ static status choose_lists(task *t, const leaf_view *view, size_t first, leaf_sc
         (t->backend == BACKEND_AUTO && compute_prefers_gpu(t->runtime->compute))) {
         return STATUS_OK;
     }
+    const block *draws = view->weighting ? view->weighting->draws : NULL;
     const leaf_lists **lists = NULL;
+    const uint8_t **listed_draws = NULL;
+    TRY(TASK_NEW(t, listed_draws, draws ? scan->chunk_count : 0));
     TRY(TASK_NEW(t, lists, leaf_scan_chunks(scan)));
     TRY(listing_update(t, view->mapped));
     for (size_t i = 0; i < scan->chunk_count; i++) {
         const leaf_lists *found = listing_at(view->mapped, first + i);
-        if (found && i + found->chunk_count <= scan->chunk_count) {
+        if (!found || i + found->chunk_count > scan->chunk_count) {
+            continue;
+        }
+        TRY(draws ? listing_draws_at(t, view->mapped, first + i, draws, &listed_draws[i])
+                  : STATUS_OK);
+        if (!draws || listed_draws[i]) {
             lists[i] = found;
             *listed += found->chunk_count;
         }
     }
+    scan->listed_draws = listed_draws;
     scan->lists = *listed > 0 ? lists : NULL;
     return STATUS_OK;
 }
