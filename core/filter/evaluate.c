@@ -147,7 +147,7 @@ static status narrow_by_id(task *t, const condition *c, const scope *among, uint
     TRY(new_bitmap(t, among->count, &named));
     bool reads_ids = among->items || among->count < c->count;
     for (size_t at = 0; reads_ids && !among->is_nested && at < among->count; at++) {
-        point_id id = snapshot_point(among->snapshot, slot_at(among, at)).id;
+        point_id id = snapshot_point_id(among->snapshot, slot_at(among, at));
         if (bsearch(&id, c->ids, c->count, sizeof id, compare_point_ids)) {
             bitmap_set(named, at);
         }
@@ -183,7 +183,7 @@ static status narrow_by_vector(const condition *c, const scope *among, uint64_t 
 static status narrow_by_slice(const condition *c, const scope *among, uint64_t *bits) {
     EACH_SET_BIT(at, bits, among->count) {
         if (among->is_nested ||
-            !slice_contains(c->slice, snapshot_point(among->snapshot, slot_at(among, at)).id)) {
+            !slice_contains(c->slice, snapshot_point_id(among->snapshot, slot_at(among, at)))) {
             bitmap_clear(bits, at);
         }
     }

@@ -23,21 +23,25 @@ static inline void end_value(json_writer *w, const char *end) {
     w->out->size = (size_t)(end - w->out->data);
 }
 
-void json_put_raw(json_writer *w, span text) {
+ALWAYS_INLINE void put_text(json_writer *w, span text) {
     char *at = begin_value(w, text.size);
     if (at) {
         end_value(w, text.size ? mempcpy(at, text.data, text.size) : at);
     }
 }
 
+void json_put_raw(json_writer *w, span text) {
+    put_text(w, text);
+}
+
 static void open_container(json_writer *w, const char *bracket) {
-    json_put_raw(w, (span){bracket, 1});
+    put_text(w, (span){bracket, 1});
     w->needs_comma = false;
 }
 
 static void close_container(json_writer *w, const char *bracket) {
     w->needs_comma = false;
-    json_put_raw(w, (span){bracket, 1});
+    put_text(w, (span){bracket, 1});
 }
 
 void json_begin_object(json_writer *w) {
@@ -58,8 +62,8 @@ void json_end_array(json_writer *w) {
 
 json_writer *json_name_span(json_writer *w, span key) {
     json_put_span(w, key);
-    buffer_append(w->out, ":", 1);
     w->needs_comma = false;
+    open_container(w, ":");
     return w;
 }
 
@@ -128,7 +132,21 @@ static void append_escape(buffer *out, unsigned char c) {
     }
 }
 
+static void put_quoted(json_writer *w, span text) {
+    char *at = begin_value(w, text.size + 2);
+    if (at) {
+        *at++ = '"';
+        at = text.size ? mempcpy(at, text.data, text.size) : at;
+        *at++ = '"';
+        end_value(w, at);
+    }
+}
+
 void json_put_span(json_writer *w, span text) {
+    if (plain_length(text) == text.size) {
+        put_quoted(w, text);
+        return;
+    }
     json_put_raw(w, span_of("\""));
     while (text.size > 0) {
         size_t used = plain_length(text);

@@ -224,7 +224,7 @@ static status gather_range(task *t, gathering *g, class_request *asked, slot_ran
         if (outcome != STATUS_OK) {
             char id[POINT_ID_TEXT_BYTES];
             return fail_within(t, outcome, "point %s",
-                               point_id_format(snapshot_point(s, (uint32_t)slot).id, id));
+                               point_id_format(snapshot_point_id(s, (uint32_t)slot), id));
         }
         g->starts[row + 1] = (uint32_t)(g->listed->size / sizeof(uint32_t)) - g->firsts[row];
     }

@@ -56,7 +56,7 @@ status distance_matrix_find(task *t, const snapshot *s, const distance_matrix_qu
     TRY(sample_bits(t, mask.bits, mask.count, out->count, &rows));
     TRY(TASK_RESERVE(t, out->ids, out->count));
     for (size_t i = 0; i < out->count; i++) {
-        out->ids[i] = snapshot_point(s, snapshot_slot_of_row(s, field, rows[i])).id;
+        out->ids[i] = snapshot_point_id(s, snapshot_slot_of_row(s, field, rows[i]));
     }
     qsort(out->ids, out->count, sizeof *out->ids, compare_point_ids);
     return find_neighbors(t, s, q, out);

@@ -109,7 +109,7 @@ static status copy_counts(task *t, const vector_field *bag, uint32_t first, size
                 return fail(
                     t, STATUS_INVALID,
                     "point %s, tree %zu: expected a whole number of draws from 0 to %d, got %.9g",
-                    point_id_format(snapshot_point(bag->snapshot, slot).id, id), tree, UINT8_MAX,
+                    point_id_format(snapshot_point_id(bag->snapshot, slot), id), tree, UINT8_MAX,
                     count);
             }
             draws[tree * LEAF_CHUNK_ROWS + row] = (uint8_t)count;

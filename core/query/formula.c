@@ -205,7 +205,7 @@ static status score_candidate(task *t, evaluation *e, const expression *root) {
     }
     if (outcome == STATUS_INVALID) {
         char id[POINT_ID_TEXT_BYTES];
-        point_id_format(snapshot_point(e->snapshot, e->all.slots[e->place]).id, id);
+        point_id_format(snapshot_point_id(e->snapshot, e->all.slots[e->place]), id);
         return fail_within(t, outcome, "formula, at point %s", id);
     }
     return outcome;

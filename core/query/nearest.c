@@ -45,7 +45,7 @@ static status plan_searches(task *t, query_context *run, const query_node *const
 
 static bool is_listed(const snapshot *s, id_list list, uint32_t slot) {
     for (size_t i = 0; i < list.count; i++) {
-        if (point_id_compare(snapshot_point(s, slot).id, list.ids[i]) == 0) {
+        if (point_id_compare(snapshot_point_id(s, slot), list.ids[i]) == 0) {
             return true;
         }
     }

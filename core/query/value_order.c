@@ -30,8 +30,8 @@ static int compare_entries(const void *a, const void *b, void *context) {
     const entry *y = b;
     int order = compare_numbers(x->value, y->value);
     if (order == 0) {
-        order = point_id_compare(snapshot_point(o->snapshot, x->slot).id,
-                                 snapshot_point(o->snapshot, y->slot).id);
+        order = point_id_compare(snapshot_point_id(o->snapshot, x->slot),
+                                 snapshot_point_id(o->snapshot, y->slot));
     }
     return o->source->is_descending ? -order : order;
 }

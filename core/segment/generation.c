@@ -154,6 +154,10 @@ point generation_point(const generation *g, uint32_t slot) {
     return (point){slot_id(stored), stored->version, payload};
 }
 
+point_id generation_point_id(const generation *g, uint32_t slot) {
+    return slot < g->first_slot ? sealed_point_id(&g->sealed, slot) : slot_id(tail_slot(g, slot));
+}
+
 uint32_t generation_row(const generation *g, size_t field, uint32_t slot) {
     return slot < g->first_slot ? sealed_row_of_slot(&g->sealed, field, slot)
                                 : tail_slot(g, slot)->rows[field];

@@ -84,6 +84,7 @@ uint32_t generation_find(generation *g, const generation_counts *counts, point_i
 uint32_t generation_owner(generation *g, const generation_counts *counts, size_t field,
                           uint32_t row);
 point generation_point(const generation *g, uint32_t slot);
+point_id generation_point_id(const generation *g, uint32_t slot);
 uint32_t generation_row(const generation *g, size_t field, uint32_t slot);
 uint64_t generation_ordinal(const generation *g, size_t field, uint32_t row);
 

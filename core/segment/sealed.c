@@ -117,6 +117,12 @@ point sealed_point(const sealed *s, size_t slot) {
                                              : (point){.payload = {"", 0}};
 }
 
+point_id sealed_point_id(const sealed *s, size_t slot) {
+    place at = sealed_slot_place(s, slot);
+    const segment *holder = segment_at(s, at.entry);
+    return at.index < holder->slot_count ? segment_id(holder, at.index) : point_id_of(0);
+}
+
 uint64_t sealed_ordinal(const sealed *s, size_t field, place row) {
     return s->manifest->entries[row.entry]->ordinal_offsets[field] +
            segment_ordinal(segment_at(s, row.entry), field, row.index);

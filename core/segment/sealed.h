@@ -44,6 +44,7 @@ place sealed_row_place(const sealed *s, size_t field, size_t row);
 uint32_t sealed_find(const sealed *s, point_id id);
 /* Empty for a slot in a gap. */
 point sealed_point(const sealed *s, size_t slot);
+point_id sealed_point_id(const sealed *s, size_t slot);
 uint32_t sealed_row_of_slot(const sealed *s, size_t field, size_t slot);
 /* The row that a link of this entry names, or NO_ROW. */
 uint32_t sealed_follow(const sealed *s, size_t field, size_t entry, row_link link);

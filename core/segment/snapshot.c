@@ -168,6 +168,10 @@ point snapshot_point(const snapshot *s, uint32_t slot) {
     return generation_point(s->generation, slot);
 }
 
+point_id snapshot_point_id(const snapshot *s, uint32_t slot) {
+    return generation_point_id(s->generation, slot);
+}
+
 uint32_t snapshot_find(const snapshot *s, point_id id) {
     return generation_find(s->generation, &s->counts, id);
 }

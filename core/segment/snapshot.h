@@ -35,6 +35,8 @@ size_t snapshot_point_count(const snapshot *s);
 size_t snapshot_slot_count(const snapshot *s);
 /* Retired slots can be read too. */
 point snapshot_point(const snapshot *s, uint32_t slot);
+/* Reads no payload. */
+point_id snapshot_point_id(const snapshot *s, uint32_t slot);
 uint32_t snapshot_find(const snapshot *s, point_id id);
 /* NO_ROW if the point lacks that vector. */
 uint32_t snapshot_row_of_slot(const snapshot *s, const vector_field *field, uint32_t slot);

@@ -194,7 +194,7 @@ status chord_shortlist(task *t, const set_view *view, voicing_query *query) {
     size_t slots = snapshot_slot_count(view->snapshot);
     for (size_t slot = bitmap_next(passing, slots, 0); slot < slots;
          slot = bitmap_next(passing, slots, slot + 1)) {
-        point_id id = snapshot_point(view->snapshot, (uint32_t)slot).id;
+        point_id id = snapshot_point_id(view->snapshot, (uint32_t)slot);
         if (!id.is_uuid && id.low < view->set->count) {
             bitmap_set(ids, id.low);
         }

@@ -67,7 +67,7 @@ static status rescore(task *t, const set_view *view, const shape *like, const pl
     for (size_t i = 0; i < nearest->hit_count; i++) {
         hit near = nearest->hits[i];
         uint32_t slot = snapshot_slot_of_row(view->snapshot, view->field, near.row);
-        point_id id = snapshot_point(view->snapshot, slot).id;
+        point_id id = snapshot_point_id(view->snapshot, slot);
         bool is_generated = !id.is_uuid && id.low < set->count;
         bool passes = false;
         TRY(is_placed(t, view, place, slot, &passes));

@@ -78,7 +78,7 @@ static status choose_by_id(task *t, density_request *wanted, point_id **ids) {
     TRY(TASK_RESERVE(t, *ids, listed.count));
     for (size_t i = 0; i < listed.count; i++) {
         rows[i] = snapshot_row_of_slot(s, wanted->aim.field, listed.points[i].slot);
-        (*ids)[i] = snapshot_point(s, listed.points[i].slot).id;
+        (*ids)[i] = snapshot_point_id(s, listed.points[i].slot);
     }
     wanted->samples.rows = rows;
     wanted->samples.count = listed.count;

@@ -72,7 +72,7 @@ static status scroll_points(task *t, request *r) {
     TRY(put_ranking(t, r, json_name(w, "points"), aim.snapshot, &shown, &form));
     json_name(w, "next_page_offset");
     if (found->list.count > page) {
-        json_put_point_id(w, snapshot_point(aim.snapshot, found->list.points[page].slot).id);
+        json_put_point_id(w, snapshot_point_id(aim.snapshot, found->list.points[page].slot));
     } else {
         json_put_null(w);
     }

@@ -42,7 +42,7 @@ static status fill_ids(task *t, void *context, size_t first, size_t count, void 
     const neighbor_graph *graph = context;
     point_id *ids = out;
     for (size_t i = 0; i < count; i++) {
-        ids[i] = snapshot_point(graph->snapshot, graph->rows.points[first + i].slot).id;
+        ids[i] = snapshot_point_id(graph->snapshot, graph->rows.points[first + i].slot);
     }
     return STATUS_OK;
 }
@@ -52,7 +52,7 @@ static status fill_neighbors(task *t, void *context, size_t first, size_t count,
     point_id *ids = out;
     TRY(read_rows(t, g, first, count));
     for (size_t i = 0; i < count * g->graph.columns; i++) {
-        ids[i] = snapshot_point(g->graph.snapshot, g->round[i].slot).id;
+        ids[i] = snapshot_point_id(g->graph.snapshot, g->round[i].slot);
     }
     return STATUS_OK;
 }

@@ -93,7 +93,7 @@ static status put_entries(task *t, request *r, json_writer *w, const snapshot *s
         point_list neighbors = m->neighbors[row].list;
         for (size_t i = 0; i < neighbors.count; i++) {
             scored_point next = neighbors.points[i];
-            put(w, (matrix_entry){m, row, snapshot_point(s, next.slot).id, next.score});
+            put(w, (matrix_entry){m, row, snapshot_point_id(s, next.slot), next.score});
         }
         TRY(reply_flush(t, r));
     }

@@ -29,7 +29,7 @@ static status post_scores(task *t, request *r) {
     size_t count = table.columns.count;
     TRY(TASK_RESERVE(t, ids, count));
     for (size_t i = 0; i < count; i++) {
-        ids[i] = snapshot_point(aim.snapshot, table.columns.points[i].slot).id;
+        ids[i] = snapshot_point_id(aim.snapshot, table.columns.points[i].slot);
     }
     reply_array arrays[] = {
         {"ids", ARRAY_POINT_ID, 1, count, .data = ids},

@@ -61,20 +61,13 @@ size_t multiply_float32(size_t rounds) {
     return rounds * 2 * sizeof sums / sizeof(float);
 }
 
-/* AVX2 does best with Winograd's identity, in which two additions stand for a second product. */
-#if defined(__AVX2__) && !defined(__AVX512F__)
-enum { PRODUCTS_A_BYTE = 2 };
-#else
-enum { PRODUCTS_A_BYTE = 1 };
-#endif
-
 static inline ints add_byte_products(ints sums, ints bytes) {
 #if defined(__AVX512VNNI__)
     return (ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)bytes, (__m512i)bytes);
 #elif defined(__AVX512F__)
     return sums + (ints)_mm512_maddubs_epi16((__m512i)bytes, (__m512i)bytes);
 #elif defined(__AVX2__)
-    return sums + (ints)_mm256_maddubs_epi16((__m256i)(bytes + 1), (__m256i)(bytes + bytes));
+    return sums + (ints)_mm256_maddubs_epi16((__m256i)bytes, (__m256i)bytes);
 #elif defined(__ARM_FEATURE_DOTPROD)
     return (ints)vdotq_s32((int32x4_t)sums, (int8x16_t)bytes, (int8x16_t)bytes);
 #else
@@ -93,5 +86,5 @@ size_t multiply_int8(size_t rounds) {
             KEEP(sums[i]);
         }
     }
-    return rounds * 2 * PRODUCTS_A_BYTE * sizeof sums;
+    return rounds * 2 * sizeof sums;
 }

@@ -285,7 +285,7 @@ static size_t count_by_pages(const snapshot *s) {
         uint32_t *slots = NULL;
         assert_ok(snapshot_slots_by_id(t, s, &(id_range){&first, NULL, 97}, &slots, &count));
         for (size_t i = 0; i < count; i++) {
-            point_id id = snapshot_point(s, slots[i]).id;
+            point_id id = snapshot_point_id(s, slots[i]);
             ck_assert(id.low >= first.low && snapshot_find(s, id) == slots[i]);
             first.low = id.low + 1;
         }

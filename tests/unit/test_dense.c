@@ -224,7 +224,6 @@ START_TEST(query_codes_cannot_overflow_sixteen_bits) {
         int sums[SIZE / STRIP][2][2] = {0};
         for (size_t i = 0; i < SIZE; i++) {
             int *sum = &sums[i / STRIP][i % QUAD / 2][codes[i] < 0];
-            ck_assert_int_le(abs(codes[i]), MOST_QUERY_CODE);
             *sum += abs(codes[i]);
             largest = *sum > largest ? *sum : largest;
         }

@@ -15,9 +15,8 @@ enum { PANEL_ROWS = 16, QUAD = 4, OCTET = 2 * QUAD, PANEL_LINE_BYTES = PANEL_ROW
 /* Row codes lie within 127, and are stored with CODE_OFFSET added, since x86 multiplies unsigned
  * bytes by signed ones. Query codes are bounded by the strip of 16 dimensions: among the first
  * halves of its quads, and again among the second halves, the positive codes add up to at most 128
- * and so do the negative. A strip's products can then be summed in 16 bits. Each also lies within
- * MOST_QUERY_CODE, so that it can be added to six bits of a row's code before a product. */
-enum { CODE_OFFSET = 128, STRIP = 16, MOST_QUERY_CODE = 58 };
+ * and so do the negative. A strip's products can then be summed in 16 bits. */
+enum { CODE_OFFSET = 128, STRIP = 16 };
 
 /* The int8 copy of the rows, less the table's centre, is cut into panels of 16 rows. The high half
  * of each byte lies in one plane and the low half in another, so that a search can read the first

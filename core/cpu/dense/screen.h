@@ -35,9 +35,9 @@ typedef struct {
     float *ceilings; /* out, for each survivor of an int8 screen: room for TILE_ROWS */
 } screening;
 
-/* Bytes of scratch for a group: one panel's whole codes, and less than that again beside them. */
+/* Bytes of scratch for a group: one panel's whole codes. */
 static inline size_t dense_screen_room(const dense_layout *layout) {
-    return (3 * layout->lines + 8) * PANEL_LINE_BYTES;
+    return 2 * layout->lines * PANEL_LINE_BYTES;
 }
 
 typedef void screen_function(const panel_run *run, screening *queries, size_t count, void *room);

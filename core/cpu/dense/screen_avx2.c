@@ -23,11 +23,8 @@ static inline unsigned reaching(floats ceiling, float floor) {
     return (unsigned)_mm256_movemask_ps((__m256)(ceiling >= floor));
 }
 
-#include "core/cpu/dense/screen_winograd.h"
+#include "core/cpu/dense/screen_loop.h"
 
 void dense_screen_avx2(const panel_run *run, screening *queries, size_t count, void *room) {
-    size_t grouped = screen_ungrouped(run, queries, count);
-    size_t done =
-        grouped >= LEAST_SIX_BIT_QUERIES ? screen_six_bits(run, queries, grouped, room) : 0;
-    screen_batch(run, done, queries, grouped, room);
+    screen(run, queries, count, room);
 }

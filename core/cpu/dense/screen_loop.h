@@ -19,11 +19,12 @@ enum {
     VECTORS = PANEL_ROWS / WIDTH,
     /* Queries against one panel, or panels against one query: enough sums to hide latency. */
     TOGETHER = 8 / VECTORS,
-    STRIP_QUADS = STRIP / QUAD,
+    STRIP_LINES = STRIP / OCTET,
     /* Sums of half bytes last for so many. */
-    NARROW_LINES = HALF_BYTE_VALUES * STRIP / OCTET,
+    NARROW_LINES = HALF_BYTE_VALUES * STRIP_LINES,
     TILE_PANELS = TILE_ROWS / PANEL_ROWS,
-    PREFETCH_BYTES = 512
+    PREFETCH_BYTES = 2048,
+    BATCH_PREFETCH_BYTES = 2048
 };
 
 ALWAYS_INLINE words load_words(const void *lines, size_t line, size_t vector) {
@@ -181,44 +182,49 @@ ALWAYS_INLINE void screen_one_query(const panel_run *run, screening *query) {
 
 /* ---- A batch ---- */
 
-/* Gives a line for each quad. */
-ALWAYS_INLINE void join_halves(const panel_run *run, size_t panel, char *codes) {
-    const void *high_lines = high_panel(run, panel) + 1;
-    const void *low_lines = low_panel(run, panel) + 1;
-    for (size_t line = 0, lines = run->layout->lines; line < lines; line++) {
-        UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-            words high = load_words(high_lines, line, v) ^ (KEEPS_OFFSET ? 0 : 0x88888888U);
-            words low = load_words(low_lines, line, v);
-            words first = DENSE_FIRST_QUAD(high, low);
-            words second = DENSE_SECOND_QUAD(high, low);
-            char *place = codes + 2 * line * PANEL_LINE_BYTES + v * sizeof first;
-            memcpy(place, &first, sizeof first);
-            memcpy(place + PANEL_LINE_BYTES, &second, sizeof second);
-        }
-    }
-}
-
-/* TOGETHER queries against a panel's whole codes. */
+/* TOGETHER queries against a panel's whole codes, which have a line for each quad. The first group
+ * joins them on its way. */
 typedef struct {
-    const char *codes;
+    char *codes;
     screening *queries;
-    bool fetches; /* the next panel, meanwhile */
-    const char *next[DENSE_PLANES];
+    bool joins;
+    const char *lines[DENSE_PLANES];
 } pairing;
 
-ALWAYS_INLINE void add_quads(pairing p, size_t first, size_t count, ints sums[][VECTORS]) {
+ALWAYS_INLINE void load_line(pairing p, size_t line, size_t vector, words quads[2]) {
+    if (!p.joins) {
+        quads[0] = load_words(p.codes, 2 * line, vector);
+        quads[1] = load_words(p.codes, 2 * line + 1, vector);
+        return;
+    }
+    words high = load_words(p.lines[HIGH_PLANE], line, vector) ^ (KEEPS_OFFSET ? 0 : 0x88888888U);
+    words low = load_words(p.lines[LOW_PLANE], line, vector);
+    quads[0] = DENSE_FIRST_QUAD(high, low);
+    quads[1] = DENSE_SECOND_QUAD(high, low);
+    char *place = p.codes + 2 * line * PANEL_LINE_BYTES + vector * sizeof *quads;
+    memcpy(place, &quads[0], sizeof *quads);
+    memcpy(place + PANEL_LINE_BYTES, &quads[1], sizeof *quads);
+}
+
+ALWAYS_INLINE void add_lines(pairing p, size_t first, size_t count, ints sums[][VECTORS]) {
     ints partial[TOGETHER][VECTORS] = {0};
-    _Pragma("GCC unroll 4") for (size_t step = 0; step < count; step++) {
-        size_t quad = first + step;
-        if (p.fetches) {
-            __builtin_prefetch(p.next[step % 2 ? LOW_PLANE : HIGH_PLANE] +
-                               quad / 2 * PANEL_LINE_BYTES);
+    _Pragma("GCC unroll 2") for (size_t step = 0; step < count; step++) {
+        size_t line = first + step;
+        if (p.joins) {
+            size_t ahead = line * PANEL_LINE_BYTES + BATCH_PREFETCH_BYTES;
+            __builtin_prefetch(p.lines[HIGH_PLANE] + ahead);
+            __builtin_prefetch(p.lines[LOW_PLANE] + ahead);
         }
-        UNROLLED for (size_t i = 0; i < TOGETHER; i++) {
-            ints query = spread_quad(&p.queries[i], quad);
-            UNROLLED for (size_t v = 0; v < VECTORS; v++) {
-                partial[i][v] =
-                    multiply_add(partial[i][v], (ints)load_words(p.codes, quad, v), query);
+        words quads[VECTORS][2];
+        UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+            load_line(p, line, v, quads[v]);
+        }
+        UNROLLED for (size_t half = 0; half < 2; half++) {
+            UNROLLED for (size_t i = 0; i < TOGETHER; i++) {
+                ints query = spread_quad(&p.queries[i], 2 * line + half);
+                UNROLLED for (size_t v = 0; v < VECTORS; v++) {
+                    partial[i][v] = multiply_add(partial[i][v], (ints)quads[v][half], query);
+                }
             }
         }
     }
@@ -227,13 +233,13 @@ ALWAYS_INLINE void add_quads(pairing p, size_t first, size_t count, ints sums[][
 
 ALWAYS_INLINE void screen_group(const panel_run *run, size_t panel, pairing p) {
     ints sums[TOGETHER][VECTORS] = {0};
-    size_t quads = 2 * run->layout->lines;
-    size_t quad = 0;
-    for (; NARROW && quad + STRIP_QUADS <= quads; quad += STRIP_QUADS) {
-        add_quads(p, quad, STRIP_QUADS, sums);
+    size_t lines = run->layout->lines;
+    size_t line = 0;
+    for (; NARROW && line + STRIP_LINES <= lines; line += STRIP_LINES) {
+        add_lines(p, line, STRIP_LINES, sums);
     }
-    if (quad < quads) {
-        add_quads(p, quad, NARROW ? STRIP_QUADS / 2 : quads, sums);
+    if (line < lines) {
+        add_lines(p, line, NARROW ? 1 : lines, sums);
     }
     const float *residuals = low_panel(run, panel)->residual;
     UNROLLED for (size_t i = 0; i < TOGETHER; i++) {
@@ -242,24 +248,17 @@ ALWAYS_INLINE void screen_group(const panel_run *run, size_t panel, pairing p) {
     }
 }
 
-/* From the panel `first`. `count` is a multiple of TOGETHER. */
-ALWAYS_INLINE void screen_batch(const panel_run *run, size_t first, screening *queries,
-                                size_t count, void *room) {
-    for (size_t panel = first; count > 0 && panel < run->panel_count; panel++) {
-        join_halves(run, panel, room);
-        const void *next_high = high_panel(run, panel + 1) + 1;
-        const void *next_low = low_panel(run, panel + 1) + 1;
-        screen_group(run, panel, (pairing){room, queries, true, {next_high, next_low}});
+/* Queries that make no whole group go one by one. */
+ALWAYS_INLINE void screen(const panel_run *run, screening *queries, size_t count, void *room) {
+    for (; count % TOGETHER != 0; count--) {
+        screen_one_query(run, &queries[count - 1]);
+    }
+    for (size_t panel = 0; count > 0 && panel < run->panel_count; panel++) {
+        const void *high = high_panel(run, panel) + 1;
+        const void *low = low_panel(run, panel) + 1;
+        screen_group(run, panel, (pairing){room, queries, true, {high, low}});
         for (size_t i = TOGETHER; i < count; i += TOGETHER) {
             screen_group(run, panel, (pairing){room, .queries = queries + i});
         }
     }
-}
-
-/* Screens the last queries, which make no whole group, and returns how many are left. */
-ALWAYS_INLINE size_t screen_ungrouped(const panel_run *run, screening *queries, size_t count) {
-    for (; count % TOGETHER != 0; count--) {
-        screen_one_query(run, &queries[count - 1]);
-    }
-    return count;
 }

@@ -24,5 +24,5 @@ static inline unsigned reaching(floats ceiling, float floor) {
 #include "core/cpu/dense/screen_loop.h"
 
 void dense_screen_neon(const panel_run *run, screening *queries, size_t count, void *room) {
-    screen_batch(run, 0, queries, screen_ungrouped(run, queries, count), room);
+    screen(run, queries, count, room);
 }

@@ -241,8 +241,7 @@ dense_terms dense_code_query(instruction_set isa, const dense_view *view, const 
         centred[i] = (float)(query[i] - (double)weight * removed[i]);
     }
     difference whole = {centred, NULL, size, DATATYPE_FLOAT32};
-    quantiser q = quantiser_of(larger(largest_strip_sum(&whole) / QUERY_RANGE,
-                                      largest_magnitude(&whole) / MOST_QUERY_CODE));
+    quantiser q = quantiser_of(largest_strip_sum(&whole) / QUERY_RANGE);
     for (size_t first = 0; first < size; first += STRIP) {
         quantise_strip(&q, &whole, first, codes + first);
     }
