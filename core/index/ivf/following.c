@@ -103,12 +103,10 @@ static bool covers(const inverted_lists *lists, const vector_field *field, uint6
 /* The first of the last runs that should become one. */
 static size_t first_to_merge(const inverted_lists *lists, size_t least, size_t most_rows) {
     size_t first = lists->count - min_size(lists->count, 1);
-    for (size_t rows = lists->count ? lists->runs[first]->count : 0; first > least; first--) {
-        size_t earlier = lists->runs[first - 1]->count;
-        if (earlier > RUN_RATIO * rows || rows + earlier > most_rows) {
-            break;
-        }
-        rows += earlier;
+    size_t later = lists->count ? lists->runs[first]->count : 0;
+    for (size_t at = first; at-- > least && later + lists->runs[at]->count <= most_rows;) {
+        first = lists->runs[at]->count <= RUN_RATIO * later ? at : first;
+        later += lists->runs[at]->count;
     }
     return first;
 }
