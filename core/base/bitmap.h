@@ -28,13 +28,7 @@ static inline void bitmap_set_run(uint64_t *words, size_t first, size_t count) {
     }
 }
 
-static inline size_t bitmap_count(const uint64_t *words, size_t bits) {
-    size_t count = 0;
-    for (size_t word = 0; word < bitmap_words(bits); word++) {
-        count += (size_t)__builtin_popcountll(words[word]);
-    }
-    return count;
-}
+size_t bitmap_count(const uint64_t *words, size_t bits);
 
 /* The first set bit at or after `from`, or `bits` if there is none. */
 static inline size_t bitmap_next(const uint64_t *words, size_t bits, size_t from) {

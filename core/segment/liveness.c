@@ -64,13 +64,7 @@ static uint32_t run_of_word(const snapshot *s, size_t field, size_t range, size_
         return is_whole ? *(const uint32_t *)stable_array_at(&g->fields[field].runs, word) : NO_ROW;
     }
     row_link link = segment_run(m->entries[range]->segment, field, word);
-    uint32_t first = sealed_follow(&g->sealed, field, range, link);
-    bool may_have_moved = first != NO_ROW && (link & LINK_BY_ORDINAL);
-    if (may_have_moved && (sealed_follow(&g->sealed, field, range, link + 63) != first + 63 ||
-                           sealed_row_place(&g->sealed, field, first + 63).index < 63)) {
-        return NO_ROW;
-    }
-    return first;
+    return sealed_follow_run(&g->sealed, field, range, link, 64);
 }
 
 void snapshot_rows_of_slots(const snapshot *s, const vector_field *field, const uint64_t *slots,

@@ -147,7 +147,8 @@ place sealed_row_from(const sealed *s, size_t field, uint64_t ordinal) {
     return at;
 }
 
-uint32_t sealed_follow(const sealed *s, size_t field, size_t entry, row_link link) {
+uint32_t sealed_follow_run(const sealed *s, size_t field, size_t entry, row_link link,
+                           size_t count) {
     if (link == NO_LINK) {
         return NO_ROW;
     }
@@ -155,12 +156,19 @@ uint32_t sealed_follow(const sealed *s, size_t field, size_t entry, row_link lin
     if (link & LINK_BY_ORDINAL) {
         uint64_t ordinal = link & ~LINK_BY_ORDINAL;
         row = sealed_row_from(s, field, ordinal);
-        /* A dead slot's row may have been merged away. */
-        if (row.entry == s->manifest->count || sealed_ordinal(s, field, row) != ordinal) {
+        place last = {row.entry, row.index + count - 1};
+        /* A dead slot's row may have been merged away. Ordinals rise, so the last shows any gap. */
+        if (row.entry == s->manifest->count ||
+            last.index >= segment_at(s, row.entry)->vectors[field].rows ||
+            sealed_ordinal(s, field, last) != ordinal + count - 1) {
             return NO_ROW;
         }
     }
     return (uint32_t)(s->vectors[field].first_rows[row.entry] + row.index);
+}
+
+uint32_t sealed_follow(const sealed *s, size_t field, size_t entry, row_link link) {
+    return sealed_follow_run(s, field, entry, link, 1);
 }
 
 uint32_t sealed_row_of_slot(const sealed *s, size_t field, size_t slot) {

@@ -48,6 +48,9 @@ point_id sealed_point_id(const sealed *s, size_t slot);
 uint32_t sealed_row_of_slot(const sealed *s, size_t field, size_t slot);
 /* The row that a link of this entry names, or NO_ROW. */
 uint32_t sealed_follow(const sealed *s, size_t field, size_t entry, row_link link);
+/* The same, unless the rows of the `count` links from this one no longer follow each other. */
+uint32_t sealed_follow_run(const sealed *s, size_t field, size_t entry, row_link link,
+                           size_t count);
 /* The slot that holds the id of a row's point, whether or not it is still live. */
 place sealed_home_of_row(const sealed *s, size_t field, size_t row);
 uint64_t sealed_ordinal(const sealed *s, size_t field, place row);

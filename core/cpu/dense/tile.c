@@ -76,14 +76,7 @@ static bool is_worth_screening(const dense_search *s, const tile *at, const scre
         return true;
     }
     size_t gain = s->top->query_count < 4 ? DENSE_SCREEN_GAIN : DENSE_BATCH_SCREEN_GAIN;
-    size_t passing = 0;
-    for (size_t word = 0; word < bitmap_words(at->rows); word++) {
-        passing += (size_t)__builtin_popcountll(query->survivors.words[word]);
-        if (passing * gain > at->rows) {
-            return true;
-        }
-    }
-    return false;
+    return bitmap_count(query->survivors.words, at->rows) * gain > at->rows;
 }
 
 static size_t list_survivors(const tile *at, const screening *query, uint32_t *rows) {

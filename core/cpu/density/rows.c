@@ -25,10 +25,10 @@ typedef struct {
 } rows_job;
 
 /* Returns the highest squared length. */
-static double place_run(const kernel_call *call, size_t first, size_t count,
-                        const cloud_view *run) {
+ALWAYS_INLINE double place_rows(datatype type, const kernel_call *call, size_t first, size_t count,
+                                const cloud_view *run) {
     const row_kernels_arguments *arguments = call->row_kernels;
-    size_t row_bytes = dense_row_bytes(arguments->datatype, run->axes);
+    size_t row_bytes = dense_row_bytes(type, run->axes);
     double longest = 0;
     for (size_t i = 0; i < run->stride; i++) {
         size_t index = first + min_size(i, count - 1);
@@ -37,7 +37,7 @@ static double place_run(const kernel_call *call, size_t first, size_t count,
         const void *cells = dense_row_in(chunk, arguments->chunk_shift, row_bytes, row);
         double square = 0;
         for (size_t axis = 0; axis < run->axes; axis++) {
-            float cell = dense_cell(arguments->datatype, cells, axis);
+            float cell = dense_cell(type, cells, axis);
             double value = (cell - arguments->origin[axis]) * arguments->scale[axis];
             ((double *)run->coordinates)[axis * run->stride + i] = value;
             square += value * value;
@@ -48,6 +48,13 @@ static double place_run(const kernel_call *call, size_t first, size_t count,
         longest = larger(longest, square);
     }
     return longest;
+}
+
+static double place_run(const kernel_call *call, size_t first, size_t count,
+                        const cloud_view *run) {
+    datatype type = call->row_kernels->datatype;
+    return type == DATATYPE_FLOAT32 ? place_rows(DATATYPE_FLOAT32, call, first, count, run)
+                                    : place_rows(type, call, first, count, run);
 }
 
 static void write_logarithms(const double *exponents, size_t count, double log_height, float *out) {

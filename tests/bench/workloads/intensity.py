@@ -94,6 +94,4 @@ def run(bench: Bench) -> None:
         seconds = float(np.median([engine_seconds(reply) for reply in counts]))
         row = Row(f"{label}, {batch:,} spikes", seconds, name, peer_seconds, needed, http_seconds)
         row.peak_bytes = memory_bytes(akin)
-        row.operations = 2 * batch * spikes * len(body["position_bin_centers"])
-        row.note = "the operations are the dense product's, of which most are skipped"
         bench.record(row)
