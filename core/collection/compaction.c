@@ -12,8 +12,8 @@ enum {
     TAIL_SHARE_OF_MEMORY = 32,
     LEAST_WASTE = 1 << 20,
     /* Scans pass over dead rows, so this is also how much slower they can get. */
-    WASTE_SHARE = 10,
-    BEHIND_WASTE_SHARE = 7,
+    WASTE_SHARE = 12,
+    BEHIND_WASTE_SHARE = 9,
     /* A merge needs disk for its result, so segments are kept to a share of the collection. */
     SEGMENT_SHARE = 8,
     LEAST_SEGMENT_LIMIT = 8 << 20,

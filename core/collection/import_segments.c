@@ -4,9 +4,9 @@
 #include "core/segment/id_cursor.h"
 #include "core/segment/segment_writer.h"
 
-/* Its size is not known ahead, so each segment is a fifth of all there is by then. With larger
+/* Its size is not known ahead, so each segment is a sixth of all there is by then. With larger
  * ones, merging the last could take the disk past twice the live data. */
-enum { LEAST_SEGMENT_BYTES = 8 << 20, GROWTH = 5, IDS_BETWEEN_CHECKS = 4096 };
+enum { LEAST_SEGMENT_BYTES = 8 << 20, GROWTH = 6, IDS_BETWEEN_CHECKS = 4096 };
 
 struct import_segments {
     layout *layout;
