@@ -37,6 +37,8 @@ def count_work(tmp_path_factory):
     assert requests.keys() == BUDGETS.keys()
     env = {"EMULATED_GPU_TRACE": str(trace)}
     with Daemon(folder, [*FLAGS, "--tensor-cores", "on"], env, backend="gpu") as akin:
+        # Else the background would upload the index in the middle of another row.
+        akin.post(*requests["IVF-PQ, 1 query"])
 
         def count(name):
             route, body = requests[name]
