@@ -18,9 +18,12 @@ import numpy as np
 import requests
 
 from tests.support.daemon import ROOT, Daemon
+from tests.support.segments import BALLAST_BYTES, usage
+from tests.support.wire import eventually
 
 POINTS, FOREST = "/collections/points", "/collections/forest"
 LARGE, UNFINISHED = "/collections/large", "/collections/unfinished"
+KINDS = "/collections/kinds"
 INDEXES = {"Cosine": "ivf_flat", "Dot": "pq"}
 LEAF_DATA = ROOT / "tests" / "data" / "leaf"
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
@@ -72,6 +75,36 @@ def write_large(akin: Daemon) -> None:
     akin.post(f"{LARGE}/points/delete", {"points": [5]})
 
 
+def vectors_of_each_kind(row: Any) -> dict[str, Any]:
+    cells = row.tolist()
+    sparse = {"indices": [1, cells[0] + 2], "values": cells[1:3]}
+    return {
+        "graph": cells,
+        "float16": (row / 7).tolist(),
+        "uint8": cells,
+        "multi": [cells, cells[::-1]],
+        "sparse": sparse,
+    }
+
+
+def write_kinds(akin: Daemon) -> None:
+    """A segment and a log with every kind of vector, a graph, and an alias."""
+    plain = {"size": 5, "distance": "Cosine"}
+    dense = {name: plain | {"datatype": name} for name in ("float16", "uint8")}
+    dense |= {"graph": plain, "multi": plain | {"multivector_config": {"comparator": "max_sim"}}}
+    akin.put(KINDS, {"vectors": dense, "sparse_vectors": {"sparse": {"modifier": "idf"}}})
+    rows = np.random.default_rng(3).integers(1, 99, (300, 5))
+    points = [{"id": n, "vector": vectors_of_each_kind(row)} for n, row in enumerate(rows)]
+    ballast = points[0] | {"payload": {"x": "x" * BALLAST_BYTES}}
+    akin.put(f"{KINDS}/points", {"points": [ballast, *points[1:290]]})
+    akin.put(f"{KINDS}/points", {"points": points[:1]})
+    eventually(lambda: usage(akin, KINDS)["segments"] > 0)
+    akin.put(f"{KINDS}/points", {"points": points[290:]})
+    akin.put(f"{KINDS}/vector-index?wait=true", {"using": "graph", "type": "graph"})
+    alias = {"collection_name": "kinds", "alias_name": "other name"}
+    akin.post("/collections/aliases", {"actions": [{"create_alias": alias}]})
+
+
 def kill_in_an_import(akin: Daemon) -> None:
     def send() -> None:
         with contextlib.suppress(requests.RequestException):
@@ -97,6 +130,7 @@ def write_others(akin: Daemon) -> None:
 def questions() -> list[tuple[str, str, Any]]:
     whole = {"query": [1, 0, 1, 2], "limit": 100, "with_payload": True, "with_vector": True}
     small = whole | {"with_payload": ["k"]}
+    few = {"limit": 3, "with_vector": True}
     features = np.nan_to_num(np.load(LEAF_DATA / "xgb_cat_features.npy")[0]).tolist()
     return [
         ("POST", f"{POINTS}/points/query", whole | {"using": "dense", "params": {"exact": True}}),
@@ -104,6 +138,11 @@ def questions() -> list[tuple[str, str, Any]]:
         ("GET", f"{POINTS}/vector-index/codebooks?using=dense", None),
         *(("POST", f"{LARGE}/points/query", small | {"using": using}) for using in INDEXES),
         *(("GET", f"{LARGE}/vector-index/codebooks?using={using}", None) for using in INDEXES),
+        *(
+            ("POST", f"{KINDS}/points/query", few | {"using": using, "query": query})
+            for using, query in vectors_of_each_kind(np.arange(1, 6)).items()
+        ),
+        ("GET", f"{KINDS}/vector-index/codebooks?using=graph", None),
         ("POST", f"{UNFINISHED}/points/count", {}),
         ("POST", f"{FOREST}/points/query", {"query": {"features": features}}),
         ("GET", "/voicings/bass/search?like=0110&limit=1", None),
@@ -125,11 +164,12 @@ def main(sample: Path) -> None:
     ):
         write_points(akin)
         write_large(akin)
+        write_kinds(akin)
         write_others(akin)
         lines = [
             json.dumps([*asked, stored_part(akin.call(*asked))]) + "\n" for asked in questions()
         ]
-        for path in [POINTS, LARGE, FOREST, "/collections/bass", "/decoders/track"]:
+        for path in [POINTS, LARGE, KINDS, FOREST, "/collections/bass", "/decoders/track"]:
             akin.post(f"{path}/snapshots")
         kill_in_an_import(akin)
         akin.log_path.unlink()
