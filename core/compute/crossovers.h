@@ -76,4 +76,4 @@ enum {
 #define LIST_SCAN_SHARED_FROM_SECONDS 200e-6
 /* A graph's node, from `./dev bench graph`: the frontier, and each of its dimensions. */
 #define SECONDS_A_VISIT 100e-9
-#define SECONDS_A_VISITED_CELL 600e-12
+#define SECONDS_A_VISITED_CELL 400e-12

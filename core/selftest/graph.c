@@ -69,7 +69,7 @@ static bool lists_in_order(const graph_loops *loops, const uint32_t *keys) {
                  << (key & GRAPH_SLOT_MASK);
         least = key + 1;
     }
-    return slots == UINT32_MAX && loops->next_key(keys, least) < least;
+    return slots == (1U << GRAPH_DEGREE) - 1 && loops->next_key(keys, least) < least;
 }
 
 status selftest_graph(task *t) {

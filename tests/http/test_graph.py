@@ -50,6 +50,16 @@ def test_few_rows(akin, count):
     assert search(akin, path, rows, limit=1, hnsw_ef=1) == [[n] for n in range(count)]
 
 
+@pytest.mark.parametrize("count", [20, 60])
+def test_every_copy_of_a_point_is_found(akin, count):
+    rows = clustered(6000, 24)
+    rows[100 : 100 + count] = rows[100]
+    path = graph_of(akin, f"copies-{count}", rows)
+    with by_index(akin):
+        found = search(akin, path, rows[100:101], limit=count, hnsw_ef=2 * count)
+    assert found == [list(range(100, 100 + count))]
+
+
 def test_copies_zeros_and_a_huge_row_are_found(akin):
     rows = clustered(1500, 24)
     rows[100:300], rows[300:340], rows[7] = rows[0], 0, 1e17
@@ -157,7 +167,7 @@ def test_overwrites_while_serving_end_in_a_new_graph(start_akin):
 @pytest.mark.heavy
 def test_a_graph_larger_than_the_memory_limit(start_akin):
     akin = start_akin("--max-memory", "24M")
-    rows = clustered(3000, 1536)
+    rows = clustered(5000, 1536)
     akin.put("/collections/large", {"vectors": {"size": 1536, "distance": "Cosine"}})
     for part in np.split(rows, 10):
         akin.post("/collections/large/points/import", part)

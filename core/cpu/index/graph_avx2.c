@@ -19,20 +19,20 @@ ALWAYS_INLINE __m256i look_up(const uint8_t *table, const uint8_t *signs, int sh
 }
 
 ALWAYS_INLINE void sum_signs(const uint8_t *signs, const uint8_t *table, size_t bytes,
-                             const char *upcoming, ints sums[4]) {
-    __m256i mixed[2] = {0};
-    __m256i odd[2] = {0};
-    _Pragma("GCC unroll 2") for (size_t at = 0; at < bytes; at += GRAPH_LINE) {
-        __builtin_prefetch(upcoming + at);
-        _Pragma("GCC unroll 2") for (int half = 0; half < 2; half++) {
-            __m256i two = _mm256_add_epi8(look_up(table + at, signs + at, half),
-                                          look_up(table + at + 32, signs + at + 32, half));
-            mixed[half] = _mm256_add_epi16(mixed[half], two);
-            odd[half] = _mm256_add_epi16(odd[half], _mm256_srli_epi16(two, 8));
+                             const char *upcoming, ints sums[2]) {
+    __m256i mixed = {0};
+    __m256i odd = {0};
+    _Pragma("GCC unroll 2") for (size_t line = 0; line < bytes; line += GRAPH_LINE) {
+        __builtin_prefetch(upcoming + line);
+        _Pragma("GCC unroll 2") for (size_t half = 0; half < GRAPH_LINE; half += 32) {
+            size_t at = line + half;
+            __m256i two = _mm256_add_epi8(look_up(table + at, signs + at, 0),
+                                          look_up(table + bytes + at, signs + at, 1));
+            mixed = _mm256_add_epi16(mixed, two);
+            odd = _mm256_add_epi16(odd, _mm256_srli_epi16(two, 8));
         }
     }
-    part_sums(mixed[0], odd[0], sums);
-    part_sums(mixed[1], odd[1], sums + 2);
+    part_sums(mixed, odd, sums);
 }
 
 #include "core/cpu/index/graph_bodies.h"

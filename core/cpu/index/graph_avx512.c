@@ -23,21 +23,17 @@ ALWAYS_INLINE __m256i fold(__m512i sums) {
 }
 
 ALWAYS_INLINE void sum_signs(const uint8_t *signs, const uint8_t *table, size_t bytes,
-                             const char *upcoming, ints sums[4]) {
-    __m512i mixed[2] = {0};
-    __m512i odd[2] = {0};
-    for (size_t at = 0; at < bytes; at += 2 * GRAPH_LINE) {
+                             const char *upcoming, ints sums[2]) {
+    __m512i mixed = {0};
+    __m512i odd = {0};
+    _Pragma("GCC unroll 2") for (size_t at = 0; at < bytes; at += GRAPH_LINE) {
         __builtin_prefetch(upcoming + at);
-        __builtin_prefetch(upcoming + at + GRAPH_LINE);
-        _Pragma("GCC unroll 2") for (int half = 0; half < 2; half++) {
-            __m512i two = _mm512_add_epi8(look_up(table + at, signs + at, half),
-                                          look_up(table + at + 64, signs + at + 64, half));
-            mixed[half] = _mm512_add_epi16(mixed[half], two);
-            odd[half] = _mm512_add_epi16(odd[half], _mm512_srli_epi16(two, 8));
-        }
+        __m512i two = _mm512_add_epi8(look_up(table + at, signs + at, 0),
+                                      look_up(table + bytes + at, signs + at, 1));
+        mixed = _mm512_add_epi16(mixed, two);
+        odd = _mm512_add_epi16(odd, _mm512_srli_epi16(two, 8));
     }
-    part_sums(fold(mixed[0]), fold(odd[0]), sums);
-    part_sums(fold(mixed[1]), fold(odd[1]), sums + 2);
+    part_sums(fold(mixed), fold(odd), sums);
 }
 
 #include "core/cpu/index/graph_bodies.h"

@@ -180,11 +180,11 @@ static void encode(graph_node *node, size_t slot, const graph_node *neighbor, si
     }
     float square = fmaxf(total(squares), 1);
     float share = total(products) / square;
-    uint8_t *signs = (uint8_t *)node->cells + size + slot % 8 * 2 + slot / 8 % 2;
-    int shift = slot < 16 ? 0 : 4;
+    uint8_t *signs = (uint8_t *)node->cells + size + slot % 8 * 2 + slot / 8;
     vec lengths = {0};
     products = squares = lengths;
     for (size_t at = 0; at < quads; at += LANES) {
+        int shift = at < quads / 2 ? 0 : 4;
         ints bits = {0};
         UNROLLED for (size_t j = 0; j < 4; j++) {
             vec own = widen(node->cells + j * quads + at);
@@ -195,7 +195,7 @@ static void encode(graph_node *node, size_t slot, const graph_node *neighbor, si
             products += (vec)((ints)own ^ ((ints)rest & INT32_MIN));
         }
         UNROLLED for (size_t lane = 0; lane < LANES; lane++) {
-            uint8_t *pair = signs + (at + lane) * sizeof(entries);
+            uint8_t *pair = signs + (at - (shift ? quads / 2 : 0) + lane) * sizeof(entries);
             *pair = (uint8_t)((*pair & 0xf0 >> shift) | bits[lane]);
         }
     }

@@ -13,22 +13,23 @@
 #include "core/base/runtime.h"
 
 enum {
-    GRAPH_DEGREE = 32,
+    GRAPH_DEGREE = 16,
     GRAPH_SIZE_STEP = 64, /* `size` is always a multiple of it */
     GRAPH_LINE = 64,
     GRAPH_SLOT_MASK = GRAPH_DEGREE - 1
 };
 #define GRAPH_NO_NODE UINT32_MAX
 
-/* Stored as it is. The cells are followed by 16 bytes of signs for each quad of dimensions. Quad g
- * is dimensions g + j * size / 4, as bits j of a half byte; a byte holds two slots'. */
+/* Stored as it is. The cells are followed by the signs, a byte for each slot and two quads. Quad g
+ * is dimensions g + j * size / 4, as bits j of a half byte. The first half of the quads take the
+ * low half bytes, and the rest the high. */
 typedef struct {
     float scale; /* what a cell of 1 stands for */
     float bias;
     float square; /* of the point's length */
     uint32_t level;
     uint8_t ranks[GRAPH_DEGREE]; /* which edge to give up first: see edges.c */
-    uint8_t padding[16];
+    uint8_t padding[32];
     uint32_t neighbors[GRAPH_DEGREE];
     float along[GRAPH_DEGREE], across[GRAPH_DEGREE], biases[GRAPH_DEGREE];
     int8_t cells[];

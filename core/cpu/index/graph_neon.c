@@ -35,26 +35,24 @@ ALWAYS_INLINE uint8x16_t look_up(const uint8_t *table, const uint8_t *signs, int
 
 /* A 16-bit lane adds two slots' bytes at once. The odd one is also summed alone, and taken out. */
 ALWAYS_INLINE void sum_signs(const uint8_t *signs, const uint8_t *table, size_t bytes,
-                             const char *upcoming, ints sums[8]) {
-    uint16x8_t mixed[2] = {0};
-    uint16x8_t odd[2] = {0};
-    _Pragma("GCC unroll 2") for (size_t at = 0; at < bytes; at += 32) {
-        __builtin_prefetch(upcoming + at);
-        _Pragma("GCC unroll 2") for (int half = 0; half < 2; half++) {
-            uint16x8_t two =
-                vreinterpretq_u16_u8(vaddq_u8(look_up(table + at, signs + at, half),
-                                              look_up(table + at + 16, signs + at + 16, half)));
-            mixed[half] = vaddq_u16(mixed[half], two);
-            odd[half] = vsraq_n_u16(odd[half], two, 8);
+                             const char *upcoming, ints sums[4]) {
+    uint16x8_t mixed = {0};
+    uint16x8_t odd = {0};
+    for (size_t line = 0; line < bytes; line += GRAPH_LINE) {
+        __builtin_prefetch(upcoming + line);
+        _Pragma("GCC unroll 4") for (size_t part = 0; part < GRAPH_LINE; part += 16) {
+            size_t at = line + part;
+            uint16x8_t two = vreinterpretq_u16_u8(vaddq_u8(
+                look_up(table + at, signs + at, 0), look_up(table + bytes + at, signs + at, 1)));
+            mixed = vaddq_u16(mixed, two);
+            odd = vsraq_n_u16(odd, two, 8);
         }
     }
-    for (size_t half = 0; half < 2; half++) {
-        uint16x8_t even = vsubq_u16(mixed[half], vshlq_n_u16(odd[half], 8));
-        sums[4 * half] = (ints)vmovl_u16(vget_low_u16(even));
-        sums[4 * half + 1] = (ints)vmovl_high_u16(even);
-        sums[4 * half + 2] = (ints)vmovl_u16(vget_low_u16(odd[half]));
-        sums[4 * half + 3] = (ints)vmovl_high_u16(odd[half]);
-    }
+    uint16x8_t even = vsubq_u16(mixed, vshlq_n_u16(odd, 8));
+    sums[0] = (ints)vmovl_u16(vget_low_u16(even));
+    sums[1] = (ints)vmovl_high_u16(even);
+    sums[2] = (ints)vmovl_u16(vget_low_u16(odd));
+    sums[3] = (ints)vmovl_high_u16(odd);
 }
 
 /* Subtracting wraps the keys that are too low round to the top. */

@@ -24,10 +24,9 @@ static void sum_signs(const uint8_t *signs, const uint8_t *table, size_t bytes,
     (void)upcoming;
     int32_t slots[GRAPH_DEGREE] = {0};
     for (size_t at = 0; at < bytes; at += 16) {
-        _Pragma("GCC unroll 16") for (size_t slot = 0; slot < 16; slot++) {
+        _Pragma("GCC unroll 16") for (size_t slot = 0; slot < GRAPH_DEGREE; slot++) {
             uint8_t pair = signs[at + slot % 8 * 2 + slot / 8];
-            slots[slot] += table[at + (pair & 15)];
-            slots[slot + 16] += table[at + (pair >> 4)];
+            slots[slot] += table[at + (pair & 15)] + table[bytes + at + (pair >> 4)];
         }
     }
     memcpy(sums, slots, sizeof slots);

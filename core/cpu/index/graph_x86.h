@@ -34,10 +34,8 @@ ALWAYS_INLINE void part_sums(__m256i mixed, __m256i odd, ints sums[2]) {
 /* Subtracting wraps the keys that are too low round to the top. */
 static uint32_t next_key(const uint32_t keys[GRAPH_DEGREE], uint32_t least) {
     __m256i from = _mm256_set1_epi32((int)least);
-    __m256i eight = _mm256_sub_epi32(load_256(keys), from);
-    _Pragma("GCC unroll 3") for (size_t at = LANES; at < GRAPH_DEGREE; at += LANES) {
-        eight = _mm256_min_epu32(eight, _mm256_sub_epi32(load_256(keys + at), from));
-    }
+    __m256i eight = _mm256_min_epu32(_mm256_sub_epi32(load_256(keys), from),
+                                     _mm256_sub_epi32(load_256(keys + LANES), from));
     __m128i four = _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
     __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0x4e));
     return (uint32_t)_mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0xb1))) + least;

@@ -1,12 +1,12 @@
 /* An edge u-v is occluded if u has a shorter edge, itself clear, to a point w that is nearer to v
- * than u is: a walk can go by w. Clear edges are kept, the shortest first. Since all 32 slots are
+ * than u is: a walk can go by w. Clear edges are kept, the shortest first. Since all the slots are
  * scanned whatever they hold, the rest are filled with the edges that are least occluded. */
 #include "core/index/graph/edges.h"
 
 #include <math.h>
 
 /* Ranks above RANK_CLEAR tell how much of the way is saved by going to w first. */
-enum { RANK_PINNED, RANK_CLEAR, RANK_COPY, RANK_WORST = UINT8_MAX, MOST_PINNED = 8 };
+enum { RANK_PINNED, RANK_CLEAR, RANK_COPY, RANK_WORST = UINT8_MAX };
 
 /* A node's point, ready to be compared with many. */
 typedef struct {
@@ -119,15 +119,15 @@ void edges_set(const graph_nodes *nodes, uint32_t number, const edge_choice *cho
     }
 }
 
-static bool can_pin(const graph_node *u) {
+static bool can_pin(const graph_node *u, size_t most) {
     size_t pinned = 0;
     for (size_t slot = first_slot(u); slot < GRAPH_DEGREE; slot++) {
         pinned += u->neighbors[slot] != GRAPH_NO_NODE && u->ranks[slot] == RANK_PINNED;
     }
-    return pinned < MOST_PINNED;
+    return pinned < most;
 }
 
-void edges_offer(const graph_nodes *nodes, uint32_t number, uint32_t offered, bool is_pinned,
+void edges_offer(const graph_nodes *nodes, uint32_t number, uint32_t offered, size_t most_pinned,
                  int16_t *wide) {
     graph_node *u = nodes->table[number];
     const graph_node *others[GRAPH_DEGREE];
@@ -135,6 +135,7 @@ void edges_offer(const graph_nodes *nodes, uint32_t number, uint32_t offered, bo
     size_t end = first;
     for (; end < GRAPH_DEGREE && u->neighbors[end] < nodes->count; end++) {
         if (u->neighbors[end] == offered) {
+            u->ranks[end] = can_pin(u, most_pinned) ? RANK_PINNED : u->ranks[end];
             return;
         }
         others[end] = node_at(nodes, u->neighbors[end]);
@@ -165,7 +166,7 @@ void edges_offer(const graph_nodes *nodes, uint32_t number, uint32_t offered, bo
             worst = slot;
         }
     }
-    rank = is_pinned && can_pin(u) ? RANK_PINNED : rank;
+    rank = can_pin(u, most_pinned) ? RANK_PINNED : rank;
     if (end < GRAPH_DEGREE || rank < u->ranks[worst] ||
         (rank == u->ranks[worst] && direct < costs[worst])) {
         size_t slot = end < GRAPH_DEGREE ? end : worst;

@@ -5,7 +5,7 @@
 enum { LAYER_NODES, LAYER_HEADER, LAYER_ORDINALS, LAYER_CHANGED, LAYER_SECTIONS };
 
 /* A file of another layout is made again. */
-enum { LAYER_LAYOUT = 1, STEP_NODES = 4096 };
+enum { LAYER_LAYOUT = 2, STEP_NODES = 4096 };
 
 graph_layer *layer_retain(graph_layer *layer) {
     layer->references++;

@@ -9,16 +9,18 @@
 #include "core/base/random.h"
 #include "core/compute/operations/dense_cells.h"
 #include "core/index/graph/edges.h"
+#include "core/store/database.h"
 
 enum {
-    LEVEL_BITS = 5,
+    LEVEL_BITS = 4,
     /* A batch's nodes do not see each other, so it is a small share of those linked before it. */
     BATCH_SHARE = 24,
     MOST_BATCH = 2048,
     STEP_ROWS = 64,
     STEP_OFFERS = 64,
     SLAB_BYTES = 8 << 20,
-    BREADTH = 96
+    BREADTH = 160,
+    MOST_PINNED = 4
 };
 
 typedef struct {
@@ -133,7 +135,8 @@ static void offer_step(void *context, size_t index, size_t worker) {
     for (size_t at = step_start(l, index), end = step_start(l, index + 1); at < end; at++) {
         uint32_t place = (uint32_t)l->offers[at];
         edges_offer(&l->draft->nodes, receiver_at(l, at), l->batch[place / GRAPH_DEGREE],
-                    place % GRAPH_DEGREE == l->choices[place / GRAPH_DEGREE].pinning,
+                    place % GRAPH_DEGREE == l->choices[place / GRAPH_DEGREE].pinning ? MOST_PINNED
+                                                                                     : 0,
                     l->walks[worker].query.cells);
     }
 }
@@ -189,6 +192,29 @@ static status order_rows(task *t, const linker *l, uint64_t **out) {
     return STATUS_OK;
 }
 
+/* Copies of a point are equally near to everything, so a walk finds only some, and one batch's do
+ * not see each other. Each is tied to the one before. Sorting by checksum brings them together. */
+static void chain_copies(const linker *l, uint64_t *keys) {
+    const graph_nodes *nodes = &l->draft->nodes;
+    size_t size = nodes->space->size;
+    for (size_t row = 0; row < l->rows->count; row++) {
+        span cells = {(const char *)node_at(nodes, l->firsts[row])->cells, size};
+        keys[row] = stored_checksum(cells, 0) << 32 | l->firsts[row];
+    }
+    qsort(keys, l->rows->count, sizeof *keys, compare_words);
+    for (size_t i = 1; i < l->rows->count; i++) {
+        uint32_t one = (uint32_t)keys[i - 1];
+        uint32_t other = (uint32_t)keys[i];
+        const graph_node *a = node_at(nodes, one);
+        const graph_node *b = node_at(nodes, other);
+        if (keys[i - 1] >> 32 == keys[i] >> 32 && a->scale == b->scale &&
+            memcmp(a->cells, b->cells, size) == 0) {
+            edges_offer(nodes, one, other, MOST_PINNED + 2, l->walks->query.cells);
+            edges_offer(nodes, other, one, MOST_PINNED + 2, l->walks->query.cells);
+        }
+    }
+}
+
 status link_rows(task *t, graph_draft *draft, const new_rows *rows, progress stage) {
     linker l = {.draft = draft, .rows = rows};
     walk_plan plan = plan_for(0);
@@ -214,5 +240,6 @@ status link_rows(task *t, graph_draft *draft, const new_rows *rows, progress sta
         TRY(link_batch(t, &l));
         progress_report(stage, done, rows->count);
     }
+    chain_copies(&l, order);
     return STATUS_OK;
 }

@@ -4,7 +4,7 @@
 #include "core/index/graph/space.h"
 #include "core/segment/snapshot.h"
 
-enum { GRAPH_MODEL_LAYOUT = 2, GRAPH_MOST_SIZE = 1 << 16 };
+enum { GRAPH_MODEL_LAYOUT = 3, GRAPH_MOST_SIZE = 1 << 16 };
 
 /* Stored as it is, and followed by the centre as float32. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* A graph's nodes. Each row has one at level 0. One row in 32 has another at level 1, and so on:
+/* A graph's nodes. Each row has one at level 0. One row in 16 has another at level 1, and so on:
  * those have long edges, and one edge down to their twin, which has the number before theirs. */
 #pragma once
 
