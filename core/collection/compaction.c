@@ -17,7 +17,11 @@ enum {
     /* A merge needs disk for its result, so segments are kept to a share of the collection. */
     SEGMENT_SHARE = 8,
     LEAST_SEGMENT_LIMIT = 8 << 20,
-    USUAL_SEGMENTS = 16,
+    /* An import leaves about so many more for each doubling, and joining those would slow the
+     * queries that follow it. */
+    LEAST_USUAL_SEGMENTS = 16,
+    SEGMENTS_A_DOUBLING = 5,
+    MORE_SEGMENTS_FROM = 192 << 20,
     MOST_MERGED = 8,
     RESERVE_BYTES = 48 << 20
 };
@@ -198,6 +202,14 @@ static merge_plan plan_cleaning(const sealed *segments) {
     return plan;
 }
 
+static size_t usual_segments(const sealed *segments) {
+    size_t count = LEAST_USUAL_SEGMENTS;
+    for (size_t bytes = segments->bytes; bytes >= MORE_SEGMENTS_FROM; bytes /= 2) {
+        count += SEGMENTS_A_DOUBLING;
+    }
+    return count;
+}
+
 /* The stretch that costs the least for each segment fewer. Its largest must grow by half, so that a
  * byte is rewritten a logarithmic number of times, unless there are twice too many. */
 static bool plan_joining(const sealed *segments, merge_plan *out) {
@@ -208,7 +220,7 @@ static bool plan_joining(const sealed *segments, merge_plan *out) {
             merge_size size = size_of(m, (merge_plan){first, end});
             size_t cost = size.bytes / (end - first - 1);
             bool is_balanced =
-                3 * size.largest <= 2 * size.bytes || m->count > 2 * (size_t)USUAL_SEGMENTS;
+                3 * size.largest <= 2 * size.bytes || m->count > 2 * usual_segments(segments);
             if (is_balanced && fits(segments, size) && cost < least) {
                 least = cost;
                 *out = (merge_plan){first, end};
@@ -227,13 +239,13 @@ bool merge_is_due(const sealed *segments, merge_plan *out) {
         *out = plan_cleaning(segments);
         return true;
     }
-    return segments->manifest->count > USUAL_SEGMENTS && plan_joining(segments, out);
+    return segments->manifest->count > usual_segments(segments) && plan_joining(segments, out);
 }
 
 bool merging_is_behind(const sealed *segments) {
     merge_plan plan;
     return is_wasteful(segments, BEHIND_WASTE_SHARE, LEAST_SEGMENT_LIMIT) ||
-           (segments->manifest->count > 3 * (size_t)USUAL_SEGMENTS &&
+           (segments->manifest->count > 3 * usual_segments(segments) &&
             plan_joining(segments, &plan));
 }
 
