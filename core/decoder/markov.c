@@ -122,6 +122,12 @@ status markov_create(task *t, const markov_options *options, markov_model *out) 
     return set_prior(t, &options->prior, out);
 }
 
+status markov_copy_filter(task *t, const markov_model *m, markov_model *out) {
+    *out = *m;
+    TRY(TASK_NEW(t, out->scratch, m->movement.padded));
+    return movement_make_scratch(t, &out->movement);
+}
+
 void markov_start(const markov_model *m, filter_row *row) {
     memcpy(row->continuous, m->first_prior[0], m->movement.padded * sizeof(double));
     row->fragmented = m->first_prior[1];

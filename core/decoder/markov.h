@@ -25,6 +25,8 @@ typedef struct {
 
 /* Checks the options. */
 status markov_create(task *t, const markov_options *options, markov_model *out);
+/* The same model, for another thread to filter with. It borrows from the first. */
+status markov_copy_filter(task *t, const markov_model *m, markov_model *out);
 /* Gives a row, which has its memory, the prior of the first time bin. */
 void markov_start(const markov_model *m, filter_row *row);
 

@@ -234,16 +234,22 @@ static status list_runs(task *t, const walk *w, const node_list *nodes, movement
     return STATUS_OK;
 }
 
+status movement_make_scratch(task *t, movement *m) {
+    for (size_t i = 0; m->runs && i <= m->axis_count; i++) {
+        TRY(TASK_NEW(t, m->grids[i], m->cell_count));
+    }
+    return STATUS_OK;
+}
+
 static status make_grid(task *t, const walk *w, const node_list *nodes, movement *m) {
-    TRY(TASK_NEW(t, m->grids[0], m->cell_count));
     for (size_t i = 0, outer = 1; i < m->axis_count; outer *= m->axes[i++].nodes) {
         grid_axis *axis = &m->axes[i];
         axis->outer = outer;
         axis->inner = m->cell_count / outer / axis->nodes;
         TRY(weigh_axis(t, w, &nodes[i], axis));
-        TRY(TASK_RESERVE(t, m->grids[i + 1], m->cell_count));
     }
-    return list_runs(t, w, nodes, m);
+    TRY(list_runs(t, w, nodes, m));
+    return movement_make_scratch(t, m);
 }
 
 /* Leaves `runs` NULL unless the bins fill enough of a grid of two or three axes. */

@@ -31,6 +31,9 @@ status movement_of_walk(task *t, const matrix *centers, double variance, double 
                         movement *out);
 status movement_of_matrix(task *t, const matrix *weights, double least, movement *out);
 
+/* Gives a copy of the struct scratch of its own. */
+status movement_make_scratch(task *t, movement *m);
+
 /* out = in times the matrix, plus `added`. */
 void movement_forward(const movement *m, const double *in, double added, double *out);
 /* out = the matrix times in. */

@@ -5,41 +5,59 @@
 #include "core/decoder/posterior.h"
 
 #include "core/base/clock.h"
+#include "core/base/pool.h"
 #include "core/cpu/density/loops.h"
 
 /* To filter a block again costs less than fresh memory, unless its likelihoods must be made again.
  */
 enum { GIVEN_BLOCK_BYTES = 512 << 10, SPIKES_BLOCK_BYTES = 128 << 20 };
-enum { VALUES_BETWEEN_CHECKS = 1 << 20 };
+enum { VALUES_BETWEEN_CHECKS = 1 << 20, ROWS_BETWEEN_LOOKS = 32 };
 
 typedef struct {
     filter_row first;
     backward_message entering;
 } checkpoint;
 
+typedef struct {
+    filter_row *rows; /* a block's, and the one after */
+    bool *restarts;   /* for each of those */
+} filtered_block;
+
 typedef struct posterior_state {
     posterior_request request;
     markov_model model;
     size_t block_rows, block_count;
-    filter_row *rows; /* a block's, and the one after */
-    bool *restarts;   /* for each of those */
+    filtered_block made;
+    /* Given likelihoods are filtered again by a second thread, a block ahead of the smoother. */
+    filtered_block ahead; /* zeroed if not */
+    markov_model ahead_model;
     checkpoint *checkpoints;
     backward_message message;
     size_t filtered_rows; /* so far, not counting those made again */
     size_t source_row;    /* the next that the likelihood would give */
-    size_t made_block;    /* the one in `rows` */
+    size_t made_block;    /* the one in `made` */
     size_t next_row;      /* of the reply */
     size_t unchecked_values;
 } posterior_state;
 
-static status reserve_rows(task *t, posterior_state *s) {
+static status reserve_block(task *t, const posterior_state *s, filtered_block *out) {
     size_t padded = s->model.movement.padded;
     double *cells = NULL;
-    TRY(TASK_RESERVE(t, s->rows, s->block_rows + 1));
-    TRY(TASK_RESERVE(t, s->restarts, s->block_rows));
+    TRY(TASK_RESERVE(t, out->rows, s->block_rows + 1));
+    TRY(TASK_RESERVE(t, out->restarts, s->block_rows));
     TRY(TASK_RESERVE(t, cells, (s->block_rows + 1) * 2 * padded));
     for (size_t i = 0; i <= s->block_rows; i++, cells += 2 * padded) {
-        s->rows[i] = (filter_row){.continuous = cells, .gain = cells + padded};
+        out->rows[i] = (filter_row){.continuous = cells, .gain = cells + padded};
+    }
+    return STATUS_OK;
+}
+
+static status reserve_rows(task *t, posterior_state *s) {
+    size_t padded = s->model.movement.padded;
+    TRY(reserve_block(t, s, &s->made));
+    if (!s->request.spikes && s->block_count > 1) {
+        TRY(reserve_block(t, s, &s->ahead));
+        TRY(markov_copy_filter(t, &s->model, &s->ahead_model));
     }
     TRY(TASK_NEW(t, s->message.continuous, padded));
     TRY(TASK_NEW(t, s->checkpoints, s->block_count));
@@ -66,7 +84,7 @@ status posterior_begin(task *t, const posterior_request *request, posterior *out
         request->smooth ? min_size(max_size(fitting, (size_t)sqrt((double)rows)), rows) : 1;
     s->block_count = request->smooth ? divide_up(rows, s->block_rows) : 0;
     TRY(reserve_rows(t, s));
-    markov_start(&s->model, &s->rows[0]);
+    markov_start(&s->model, &s->made.rows[0]);
     *out = (posterior){rows, s->model.movement.bins, s->model.states, .state = s};
     TRY(TASK_RESERVE(t, out->state_probabilities, rows * out->states));
     TRY(TASK_RESERVE(t, out->most_likely_bins, rows));
@@ -89,6 +107,12 @@ static void set_next_prior(posterior *p, const filter_row *next) {
     }
 }
 
+static const double *given_logs(const posterior *p, size_t row) {
+    const double *logs = matrix_row(&p->state->request.log_likelihood, row);
+    prefetch(logs + p->bins, row + 1 < p->rows ? min_size(p->bins, 256) * sizeof *logs : 0);
+    return logs;
+}
+
 static status filter(task *t, posterior *p, size_t row, filter_row *here, filter_row *next,
                      bool *restarts) {
     posterior_state *s = p->state;
@@ -97,8 +121,7 @@ static status filter(task *t, posterior *p, size_t row, filter_row *here, filter
     if (s->request.spikes) {
         TRY(likelihood_next_row(t, s->request.spikes, &logs));
     } else {
-        logs = matrix_row(&s->request.log_likelihood, row);
-        prefetch(logs + p->bins, row + 1 < p->rows ? min_size(p->bins, 256) * sizeof *logs : 0);
+        logs = given_logs(p, row);
     }
     filter_outcome outcome = markov_filter(&s->model, logs, here, next);
     *restarts = outcome.is_restart;
@@ -115,8 +138,8 @@ static status filter(task *t, posterior *p, size_t row, filter_row *here, filter
 
 /* Filters in the first two rows. The first then has the next prior, and the second this row. */
 static status filter_in_place(task *t, posterior *p, size_t row) {
-    filter_row *rows = p->state->rows;
-    TRY(filter(t, p, row, &rows[0], &rows[1], p->state->restarts));
+    filter_row *rows = p->state->made.rows;
+    TRY(filter(t, p, row, &rows[0], &rows[1], p->state->made.restarts));
     filter_row filtered = rows[0];
     rows[0] = rows[1];
     rows[1] = filtered;
@@ -140,8 +163,7 @@ static void copy_message(const posterior_state *s, const backward_message *from,
     memcpy(to->sums, from->sums, sizeof from->sums);
 }
 
-/* From the state's message, which it carries to the block before. */
-static status smooth_block(task *t, posterior *p, size_t block) {
+static status filter_block(task *t, posterior *p, size_t block) {
     posterior_state *s = p->state;
     size_t first = block * s->block_rows;
     size_t count = min_size(s->block_rows, p->rows - first);
@@ -149,18 +171,40 @@ static status smooth_block(task *t, posterior *p, size_t block) {
         likelihood_seek(s->request.spikes, first, first + count);
     }
     s->made_block = block;
-    copy_prior(s, &s->checkpoints[block].first, &s->rows[0]);
+    copy_prior(s, &s->checkpoints[block].first, &s->made.rows[0]);
     for (size_t i = 0; i < count; i++) {
-        TRY(filter(t, p, first + i, &s->rows[i], &s->rows[i + 1], &s->restarts[i]));
+        TRY(filter(t, p, first + i, &s->made.rows[i], &s->made.rows[i + 1], &s->made.restarts[i]));
     }
-    for (size_t i = count; i-- > 0;) {
-        TRY(check_now_and_then(t, p));
-        conclude(p, first + i, &s->rows[i], &s->message);
-        if (s->restarts[i]) {
+    return STATUS_OK;
+}
+
+/* The made block, from the state's message, which it carries to the block before. */
+static void smooth_block(const task *t, posterior *p) {
+    posterior_state *s = p->state;
+    size_t first = s->made_block * s->block_rows;
+    for (size_t i = min_size(s->block_rows, p->rows - first); i-- > 0;) {
+        if (i % ROWS_BETWEEN_LOOKS == 0 && task_is_over(t)) {
+            return;
+        }
+        conclude(p, first + i, &s->made.rows[i], &s->message);
+        if (s->made.restarts[i]) {
             s->message.sums[0] = s->message.sums[1] = 0;
         }
     }
-    return STATUS_OK;
+}
+
+/* The block before the made one, which is whole and has been filtered once. */
+static void filter_ahead(const task *t, const posterior *p) {
+    posterior_state *s = p->state;
+    size_t block = s->made_block - 1;
+    filter_row *rows = s->ahead.rows;
+    copy_prior(s, &s->checkpoints[block].first, &rows[0]);
+    for (size_t i = 0; i < s->block_rows && (i % ROWS_BETWEEN_LOOKS != 0 || !task_is_over(t));
+         i++) {
+        const double *logs = given_logs(p, block * s->block_rows + i);
+        s->ahead.restarts[i] =
+            markov_filter(&s->ahead_model, logs, &rows[i], &rows[i + 1]).is_restart;
+    }
 }
 
 static void copy_out(const posterior *p, const filter_row *concluded, float *out) {
@@ -179,23 +223,52 @@ static void copy_block_out(const posterior *p, size_t first, size_t end, float *
     }
     size_t start = s->made_block * s->block_rows;
     for (size_t row = max_size(first, start); row < min_size(end, start + s->block_rows); row++) {
-        copy_out(p, &s->rows[row - start], out + (row - first) * p->states * p->bins);
+        copy_out(p, &s->made.rows[row - start], out + (row - first) * p->states * p->bins);
     }
+}
+
+typedef struct {
+    const task *task;
+    posterior *posterior;
+    size_t count; /* of the rows that `out` is to hold */
+    float *out;
+} backward_pass;
+
+static void backward_step(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const backward_pass *pass = context;
+    unsigned mode = flush_subnormals();
+    if (index == 0) {
+        smooth_block(pass->task, pass->posterior);
+        copy_block_out(pass->posterior, 0, pass->count, pass->out);
+    } else {
+        filter_ahead(pass->task, pass->posterior);
+    }
+    restore_subnormals(mode);
 }
 
 /* Both passes. The second meets the reply's first `count` rows on its way. */
 static status smooth_all(task *t, posterior *p, size_t count, float *out) {
     posterior_state *s = p->state;
     for (size_t block = 0; block < s->block_count; block++) {
-        copy_prior(s, &s->rows[0], &s->checkpoints[block].first);
+        copy_prior(s, &s->made.rows[0], &s->checkpoints[block].first);
         for (size_t i = 0; block + 1 < s->block_count && i < s->block_rows; i++) {
             TRY(filter_in_place(t, p, block * s->block_rows + i));
         }
     }
     for (size_t block = s->block_count; block-- > 0;) {
         copy_message(s, &s->message, &s->checkpoints[block].entering);
-        TRY(smooth_block(t, p, block));
-        copy_block_out(p, 0, count, out);
+        if (s->ahead.rows && block + 1 < s->block_count) {
+            filtered_block smoothed = s->made;
+            s->made = s->ahead;
+            s->ahead = smoothed;
+            s->made_block = block;
+        } else {
+            TRY(filter_block(t, p, block));
+        }
+        size_t steps = s->ahead.rows && block > 0 ? 2 : 1;
+        parallel_for(t, steps, backward_step, &(backward_pass){t, p, count, out});
+        TRY(task_check(t));
     }
     return STATUS_OK;
 }
@@ -205,7 +278,9 @@ static status smooth_again(task *t, posterior *p, size_t first, size_t end, floa
     for (size_t block = first / s->block_rows; block * s->block_rows < end; block++) {
         if (block != s->made_block) {
             copy_message(s, &s->checkpoints[block].entering, &s->message);
-            TRY(smooth_block(t, p, block));
+            TRY(filter_block(t, p, block));
+            smooth_block(t, p);
+            TRY(task_check(t));
         }
         copy_block_out(p, first, end, out);
     }
@@ -213,7 +288,7 @@ static status smooth_again(task *t, posterior *p, size_t first, size_t end, floa
 }
 
 static status filter_rows(task *t, posterior *p, size_t first, size_t end, float *out) {
-    filter_row *filtered = &p->state->rows[1];
+    filter_row *filtered = &p->state->made.rows[1];
     for (size_t row = first; row < end; row++) {
         TRY(filter_in_place(t, p, row));
         conclude(p, row, filtered, NULL);

@@ -266,15 +266,12 @@ ALWAYS_INLINE void apply_sparse_along(const sparse_patch *p, const patch_use *us
     const double *samples = p->positions->coordinates + p->tile * TILE_SAMPLES;
     uint32_t near = find_near_samples(p, axes);
     floats totals[2 * STRIP_VECTORS] = {0};
-    UNROLLED for (size_t odd = 0; odd < 2; odd++) {
-        for (uint32_t left = near & 0x55555555U << odd; left != 0; left &= left - 1) {
-            size_t i = (size_t)__builtin_ctz(left);
-            UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
-                floats row =
-                    patch_row(samples + i, p->positions->stride, axes, p->bins, v * LANES, p->most);
-                floats *total = &totals[odd * STRIP_VECTORS + v];
-                *total = floats_fma(row, all_floats(use->factors[i]), *total);
-            }
+    for (; near != 0; near &= near - 1) {
+        size_t i = (size_t)__builtin_ctz(near);
+        UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
+            floats row =
+                patch_row(samples + i, p->positions->stride, axes, p->bins, v * LANES, p->most);
+            totals[v] = floats_fma(row, all_floats(use->factors[i]), totals[v]);
         }
     }
     add_totals(totals, use);
