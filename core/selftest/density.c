@@ -78,7 +78,7 @@ status selftest_kernel_sum(task *t) {
 }
 
 static status check_intensities(task *t, const scene *s, const position_bins *bins,
-                                const block *blocks, double lowest, bool expand) {
+                                const block *blocks, intensity_arguments how) {
     double marks[QUERIES][MARK_AXES];
     for (size_t q = 0; q < QUERIES; q++) {
         memcpy(marks[q], s->targets[q] + POSITION_AXES, sizeof marks[q]);
@@ -91,10 +91,11 @@ static status check_intensities(task *t, const scene *s, const position_bins *bi
         .strips = bins->strip_count,
         .columns = BINS,
         .marks = marks[0],
-        .query_count = QUERIES,
-        .expand = expand,
+        .query_count = how.query_count,
+        .expand = how.expand,
         .log_scale = -3,
-        .floor = lowest,
+        .floor = how.floor,
+        .is_cold = how.is_cold,
         .unsettled = unsettled,
     };
     TRY(compute_run(t, &(kernel_call){.op = OP_INTENSITY,
@@ -102,15 +103,15 @@ static status check_intensities(task *t, const scene *s, const position_bins *bi
                                       .block_count = INTENSITY_BLOCKS,
                                       .intensity = &arguments,
                                       .output = out,
-                                      .output_bytes = sizeof out}));
-    for (size_t q = 0; q < QUERIES; q++) {
+                                      .output_bytes = how.query_count * sizeof *out}));
+    for (size_t q = 0; q < how.query_count; q++) {
         TRY(expect_near(t, unsettled[q], 0, q));
         double target[AXES];
         memcpy(target + POSITION_AXES, marks[q], sizeof marks[q]);
         for (size_t bin = 0; bin < BINS; bin++) {
             memcpy(target, bins->centers + bin * POSITION_AXES, POSITION_AXES * sizeof target[0]);
             double expected = -3 + (plain_log2_sum(s, target) + bins->bias[bin]) * M_LN2;
-            TRY(expect_near(t, out[q][bin], fmax(expected, lowest), q));
+            TRY(expect_near(t, out[q][bin], fmax(expected, how.floor), q));
         }
     }
     return STATUS_OK;
@@ -132,8 +133,14 @@ status selftest_intensity(task *t) {
     kernel_budget half = {-100, sizeof(float[9][PATCH_VALUES])};
     TRY(position_bins_cut(t, &s->memory, &bins));
     TRY(position_kernel_build(t, &s->memory, &s->cloud, &bins, half, blocks));
-    TRY(check_intensities(t, s, &bins, blocks, -9, false));
-    return check_intensities(t, s, &bins, blocks, -INFINITY, true);
+    const intensity_arguments ways[] = {
+        {.query_count = QUERIES, .floor = -9},
+        {.query_count = 2, .floor = -30, .is_cold = true},
+        {.query_count = QUERIES, .floor = -INFINITY, .expand = true}};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        TRY(check_intensities(t, s, &bins, blocks, ways[i]));
+    }
+    return STATUS_OK;
 }
 
 status selftest_row_kernels(task *t) {

@@ -186,6 +186,8 @@ static void add_patch(const part *p, size_t tile, size_t s) {
     double most = bounds->most;
     double least_rise = -job->margin;
     double most_rise = FACTOR_RANGE - job->margin;
+    bool is_sparse = job->boxes && job->boxes[s].is_narrow &&
+                     job->boxes[s].top_bias - most <= SPARSE_PATCH_DEPTH;
     patch_use uses[INTENSITY_BLOCK_QUERIES];
     size_t count = 0;
     for (size_t i = 0, live = work->live_count; i < live; i++) {
@@ -197,14 +199,10 @@ static void add_patch(const part *p, size_t tile, size_t s) {
         }
         uses[count] = (patch_use){work->factors[i], power_of_two(rise - 2 * FACTOR_LIFT),
                                   work->sums + at * STRIP_BINS};
-        if (job->boxes && rise >= least_rise) {
-            sparse_patch near = {&job->positions,
-                                 tile,
-                                 &job->strips[s],
-                                 &job->boxes[s],
-                                 most,
-                                 work->live_exponents[i],
-                                 work->bases[at] + least_rise};
+        if (is_sparse && rise >= least_rise) {
+            sparse_patch near = {&job->positions,         tile,
+                                 &job->boxes[s],          most,
+                                 work->live_exponents[i], work->bases[at] + least_rise};
             job->loops->apply_sparse_patch(&near, &uses[count]);
             continue;
         }

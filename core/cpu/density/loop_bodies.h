@@ -1,6 +1,6 @@
 /* The density loops in vector extensions. The file that includes this one defines LANES, the types
  * `floats` and `doubles` of one register each, and these functions on them: floats_fma(),
- * doubles_fma(), doubles_max(), narrow() and widen(). */
+ * floats_max(), doubles_fma(), doubles_max(), narrow() and widen(). */
 #pragma once
 
 #include "core/cpu/density/loops.h"
@@ -44,10 +44,8 @@ static inline floats all_floats(float value) {
     return value - (floats){0};
 }
 
-/* 2^(FACTOR_LIFT + exponent) to 2e-7, for exponents up to 0. */
-static inline floats factors_of(doubles first, doubles second) {
-    doubles lowest = all_doubles(-FACTOR_RANGE);
-    floats exponent = narrow(doubles_max(first, lowest), doubles_max(second, lowest));
+/* 2^(FACTOR_LIFT + exponent) to 2e-7, for exponents from -FACTOR_RANGE to 0. */
+static inline floats lifted_power(floats exponent) {
     /* Adding this rounds to a whole number, and leaves it in the low bits. */
     floats rounder = all_floats(0x1.8p23F + 127 + FACTOR_LIFT);
     floats rounded = exponent + rounder;
@@ -58,6 +56,12 @@ static inline floats factors_of(doubles first, doubles second) {
     series = floats_fma(series, rest, all_floats(0.693146978F));
     series = floats_fma(series, rest, all_floats(1));
     return series * (floats)(((integers)rounded & 0xff) << 23);
+}
+
+/* The same for any exponents up to 0. */
+static inline floats factors_of(doubles first, doubles second) {
+    doubles lowest = all_doubles(-FACTOR_RANGE);
+    return lifted_power(narrow(doubles_max(first, lowest), doubles_max(second, lowest)));
 }
 
 static inline double highest_lane(doubles values) {
@@ -232,9 +236,18 @@ ALWAYS_INLINE double extreme(const double *values, double sign) {
 
 static void box_strip(const strip *bins, size_t axes, strip_box *out) {
     out->top_bias = extreme(bins->bias, 1);
+    out->is_narrow = true;
+    for (size_t bin = 0; bin < STRIP_BINS; bin++) {
+        out->biases[bin] = (float)(bins->bias[bin] - out->top_bias);
+    }
     for (size_t axis = 0; axis < axes; axis++) {
         out->low[axis] = extreme(bins->coordinates[axis], -1);
         out->high[axis] = extreme(bins->coordinates[axis], 1);
+        out->is_narrow &= out->high[axis] - out->low[axis] <= NARROW_BOX_WIDTH;
+        double middle = (out->low[axis] + out->high[axis]) / 2;
+        for (size_t bin = 0; bin < STRIP_BINS; bin++) {
+            out->offsets[axis][bin] = (float)(bins->coordinates[axis][bin] - middle);
+        }
     }
 }
 
@@ -266,11 +279,22 @@ ALWAYS_INLINE void apply_sparse_along(const sparse_patch *p, const patch_use *us
     const double *samples = p->positions->coordinates + p->tile * TILE_SAMPLES;
     uint32_t near = find_near_samples(p, axes);
     floats totals[2 * STRIP_VECTORS] = {0};
+    const strip_box *box = p->box;
+    floats biases[STRIP_VECTORS];
+    UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
+        biases[v] = load_floats(box->biases + v * LANES) + (float)(box->top_bias - p->most);
+    }
     for (; near != 0; near &= near - 1) {
         size_t i = (size_t)__builtin_ctz(near);
         UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
-            floats row =
-                patch_row(samples + i, p->positions->stride, axes, p->bins, v * LANES, p->most);
+            floats exponent = biases[v];
+            UNROLLED for (size_t axis = 0; axis < axes; axis++) {
+                double middle = (box->low[axis] + box->high[axis]) / 2;
+                floats gap = load_floats(box->offsets[axis] + v * LANES) -
+                             (float)(samples[axis * p->positions->stride + i] - middle);
+                exponent = floats_fma(-gap, gap, exponent);
+            }
+            floats row = lifted_power(floats_max(exponent, all_floats(-FACTOR_RANGE)));
             totals[v] = floats_fma(row, all_floats(use->factors[i]), totals[v]);
         }
     }
@@ -283,11 +307,6 @@ static void apply_sparse_patch(const sparse_patch *p, const patch_use *use) {
     case 2: apply_sparse_along(p, use, 2); break;
     default: apply_sparse_along(p, use, MOST_POSITION_AXES);
     }
-}
-
-static inline floats floats_max(floats a, floats b) {
-    integers above = (integers)(a > b);
-    return (floats)(((integers)a & above) | ((integers)b & ~above));
 }
 
 static inline floats shifted_logarithm(floats value, floats shift) {

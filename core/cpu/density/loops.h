@@ -14,13 +14,19 @@ typedef struct {
 typedef struct {
     double low[MOST_POSITION_AXES], high[MOST_POSITION_AXES];
     double top_bias;
+    /* The strip again in floats, measured from the middle of the box and from the top bias. */
+    float offsets[MOST_POSITION_AXES][STRIP_BINS], biases[STRIP_BINS];
+    bool is_narrow;
 } strip_box;
 
-/* A patch that is made as it is used, and only for the samples whose terms may reach 2^least. */
+/* Up to these, floats err by under 1e-5 in the terms that lead a sparse patch. */
+enum { NARROW_BOX_WIDTH = 16, SPARSE_PATCH_DEPTH = 32 };
+
+/* A patch that is made as it is used, and only for the samples whose terms may reach 2^least. Its
+ * box is narrow, and `most` is within SPARSE_PATCH_DEPTH of the top bias. */
 typedef struct {
     const cloud_view *positions;
     size_t tile;
-    const strip *bins;
     const strip_box *box;
     double most;
     const double *mark_exponents;

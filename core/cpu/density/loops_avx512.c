@@ -13,6 +13,10 @@ static inline doubles doubles_fma(doubles a, doubles b, doubles c) {
     return _mm512_fmadd_pd(a, b, c);
 }
 
+static inline floats floats_max(floats a, floats b) {
+    return _mm512_max_ps(a, b);
+}
+
 static inline doubles doubles_max(doubles a, doubles b) {
     return _mm512_max_pd(a, b);
 }

@@ -13,6 +13,10 @@ static inline doubles doubles_fma(doubles a, doubles b, doubles c) {
     return vfmaq_f64(c, a, b);
 }
 
+static inline floats floats_max(floats a, floats b) {
+    return vmaxq_f32(a, b);
+}
+
 static inline doubles doubles_max(doubles a, doubles b) {
     return vmaxq_f64(a, b);
 }

@@ -13,6 +13,13 @@ static inline doubles doubles_fma(doubles a, doubles b, doubles c) {
     return a * b + c;
 }
 
+static inline floats floats_max(floats a, floats b) {
+    for (int lane = 0; lane < LANES; lane++) {
+        a[lane] = a[lane] > b[lane] ? a[lane] : b[lane];
+    }
+    return a;
+}
+
 static inline doubles doubles_max(doubles a, doubles b) {
     return (doubles){a[0] > b[0] ? a[0] : b[0], a[1] > b[1] ? a[1] : b[1]};
 }
