@@ -23,7 +23,7 @@ enum {
     /* Sums of half bytes last for so many. */
     NARROW_LINES = HALF_BYTE_VALUES * STRIP_LINES,
     TILE_PANELS = TILE_ROWS / PANEL_ROWS,
-    PREFETCH_BYTES = 2048,
+    PREFETCH_BYTES = 512,
     BATCH_PREFETCH_BYTES = 2048
 };
 
