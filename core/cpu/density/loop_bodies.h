@@ -50,11 +50,12 @@ static inline floats lifted_power(floats exponent) {
     floats rounder = all_floats(0x1.8p23F + 127 + FACTOR_LIFT);
     floats rounded = exponent + rounder;
     floats rest = exponent - (rounded - rounder);
-    floats series = floats_fma(rest, all_floats(0.00132647273F), all_floats(0.00967151305F));
-    series = floats_fma(series, rest, all_floats(0.0555073375F));
-    series = floats_fma(series, rest, all_floats(0.240222421F));
-    series = floats_fma(series, rest, all_floats(0.693146978F));
-    series = floats_fma(series, rest, all_floats(1));
+    /* By pairs, as Estrin does, since short loops wait on the length of the chain. */
+    floats square = rest * rest;
+    floats high = floats_fma(rest, all_floats(0.00132647273F), all_floats(0.00967151305F));
+    floats middle = floats_fma(rest, all_floats(0.0555073375F), all_floats(0.240222421F));
+    floats low = floats_fma(rest, all_floats(0.693146978F), all_floats(1));
+    floats series = floats_fma(floats_fma(high, square, middle), square, low);
     return series * (floats)(((integers)rounded & 0xff) << 23);
 }
 
@@ -284,14 +285,21 @@ ALWAYS_INLINE void apply_sparse_along(const sparse_patch *p, const patch_use *us
     UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
         biases[v] = load_floats(box->biases + v * LANES) + (float)(box->top_bias - p->most);
     }
+    float places[MOST_POSITION_AXES][TILE_SAMPLES];
+    UNROLLED for (size_t axis = 0; axis < axes; axis++) {
+        const double *along = samples + axis * p->positions->stride;
+        double middle = (box->low[axis] + box->high[axis]) / 2;
+        UNROLLED for (size_t i = 0; i < TILE_SAMPLES; i += LANES) {
+            store_floats(places[axis] + i, narrow(load_doubles(along + i) - middle,
+                                                  load_doubles(along + i + HALF) - middle));
+        }
+    }
     for (; near != 0; near &= near - 1) {
         size_t i = (size_t)__builtin_ctz(near);
         UNROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
             floats exponent = biases[v];
             UNROLLED for (size_t axis = 0; axis < axes; axis++) {
-                double middle = (box->low[axis] + box->high[axis]) / 2;
-                floats gap = load_floats(box->offsets[axis] + v * LANES) -
-                             (float)(samples[axis * p->positions->stride + i] - middle);
+                floats gap = load_floats(box->offsets[axis] + v * LANES) - places[axis][i];
                 exponent = floats_fma(-gap, gap, exponent);
             }
             floats row = lifted_power(floats_max(exponent, all_floats(-FACTOR_RANGE)));

@@ -19,8 +19,8 @@ typedef struct {
     bool is_narrow;
 } strip_box;
 
-/* Up to these, floats err by under 1e-5 in the terms that lead a sparse patch. */
-enum { NARROW_BOX_WIDTH = 16, SPARSE_PATCH_DEPTH = 32 };
+/* Up to these, floats err by under 3e-5 in the terms that lead a sparse patch. */
+enum { NARROW_BOX_WIDTH = 16, SPARSE_PATCH_DEPTH = 64 };
 
 /* A patch that is made as it is used, and only for the samples whose terms may reach 2^least. Its
  * box is narrow, and `most` is within SPARSE_PATCH_DEPTH of the top bias. */
