@@ -21,7 +21,9 @@ WORKLOADS = [module.name for module in pkgutil.iter_modules(workloads.__path__)]
 def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
-    parser.add_argument("--quick", action="store_true", help="small sizes, under a minute in all")
+    parser.add_argument(
+        "--quick", action="store_true", help="small sizes, a few seconds a workload"
+    )
     parser.add_argument("--backend", choices=["cpu", "gpu"], default=machine.best_backend())
     parser.add_argument("--emulate", action="store_true", help="the GPU's branch, without a card")
     parser.add_argument("--gpu-module", type=Path, metavar="FILE", help="in place of the build's")
