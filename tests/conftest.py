@@ -45,10 +45,7 @@ def skip_unless_usable(name):
         pytest.skip(f"{MODULES[name].name} is not built")
 
 
-@pytest.fixture(scope="module", params=[*INSTRUCTION_SETS, *MODULES])
-def any_backend(request, tmp_path_factory):
-    """One daemon for each back end and instruction set, with fallback off."""
-    name = request.param
+def serve_from(name, tmp_path_factory):
     skip_unless_usable(name)
     if name in MODULES:
         backend, flags = "gpu", ["--gpu-module", MODULES[name]]
@@ -61,6 +58,18 @@ def any_backend(request, tmp_path_factory):
         counters = daemon.get("/stats")
         other = "cpu" if backend == "gpu" else "gpu"
         assert counters["cpu_fallbacks"] == counters[f"{other}_searches"] == 0
+
+
+@pytest.fixture(scope="module", params=[*INSTRUCTION_SETS, *MODULES])
+def any_backend(request, tmp_path_factory):
+    """One daemon for each back end and instruction set, with fallback off."""
+    yield from serve_from(request.param, tmp_path_factory)
+
+
+@pytest.fixture(scope="module", params=INSTRUCTION_SETS)
+def any_cpu(request, tmp_path_factory):
+    """The same, for what only the CPU does."""
+    yield from serve_from(request.param, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

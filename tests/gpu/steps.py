@@ -113,11 +113,16 @@ def selftest(step: Step) -> str:
     )
 
 
-def passed_tests(code: int, report: Path) -> int:
-    """From pytest's exit code and its JUnit report. Here a skip is a failure."""
+def lacks_data(case: ElementTree.Element) -> bool:
+    return any("no reference data" in mark.get("message", "") for mark in case.iter("skipped"))
+
+
+def passed_tests(code: int, report: Path, may_lack_data: bool) -> str:
+    """From pytest's exit code and its JUnit report. Any other skip is a failure."""
     if not report.exists():
         raise Failed("pytest did not start")
-    cases = list(ElementTree.parse(report).iter("testcase"))
+    every = list(ElementTree.parse(report).iter("testcase"))
+    cases = [case for case in every if not (may_lack_data and lacks_data(case))]
     for tag, verb in [("failure", "failed"), ("error", "broke"), ("skipped", "skipped")]:
         if marked := [(case, mark) for case in cases for mark in case.iter(tag)]:
             case, mark = marked[0]
@@ -125,7 +130,10 @@ def passed_tests(code: int, report: Path) -> int:
             raise Failed(f"{len(marked)} of {len(cases)} {verb}; {case.get('name')}: {why}")
     if code != 0 or not cases:
         raise Failed(f"pytest ran {len(cases)} tests, and exited with {code}")
-    return len(cases)
+    skipped = len(every) - len(cases)
+    return f"{len(cases)} passed" + f"; {skipped} skipped for want of reference data" * (
+        skipped > 0
+    )
 
 
 def parity(step: Step, tensor_cores: str) -> str:
@@ -135,7 +143,7 @@ def parity(step: Step, tensor_cores: str) -> str:
         chosen += ["--numprocesses", "2", "--dist", "loadfile"]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *chosen]
     code, _ = step.run(command, {"AKIN_TENSOR_CORES": tensor_cores})
-    return f"{passed_tests(code, report)} passed"
+    return passed_tests(code, report, may_lack_data=step.emulated)
 
 
 def sanitizer(step: Step) -> str:

@@ -122,9 +122,7 @@ def test_a_maze_with_sorted_units_and_placed_spikes(any_backend, is_grown):
 
 
 @pytest.mark.parametrize("sides", [[900], [60, 60], [24, 24, 24]], ids=len)
-def test_a_few_spikes_on_a_decoder_too_large_for_the_cache(any_backend, sides):
-    if any_backend.backend == "gpu":
-        pytest.skip("only the CPU has a path of its own for this")
+def test_a_few_spikes_on_a_decoder_too_large_for_the_cache(any_cpu, sides):
     rng = np.random.default_rng(8)
     position = rng.uniform(0, sides, (1000, len(sides)))
     small, large = ({"positions": rng.uniform(0, sides, (n, len(sides)))} for n in (400, 60_000))
@@ -135,13 +133,13 @@ def test_a_few_spikes_on_a_decoder_too_large_for_the_cache(any_backend, sides):
         }
     body = {"position_bin_centers": grid(sides, 2 + len(sides) // 3), "position_std": 6}
     body |= {"position": position, "electrodes": [small]}
-    any_backend.put(
+    any_cpu.put(
         path := f"/decoders/cold{len(sides)}", to_npz(body | {"electrodes": [small, large]})
     )
-    assert any_backend.get("/stats")["decoders"][path.split("/")[-1]]["host_bytes"] > 20 * 2**20
+    assert any_cpu.get("/stats")["decoders"][path.split("/")[-1]]["host_bytes"] > 20 * 2**20
     marks = np.array([[100.0, 200], [20, 400], [900, 900]])
     expected = PlainDecoder(body).intensity(0, marks)
     for clamp, wanted in ("false", expected), ("true", np.maximum(expected, FLOOR)):
-        reply = any_backend.arrays(f"{path}/intensity", marks, clamp=clamp)
+        reply = any_cpu.arrays(f"{path}/intensity", marks, clamp=clamp)
         assert_logs_close(reply["log_intensity"], wanted)
-    any_backend.delete(path)
+    any_cpu.delete(path)
