@@ -8,10 +8,12 @@
 #include "core/base/clock.h"
 #include "core/base/limit.h"
 #include "core/base/log.h"
+#include "core/base/memory.h"
 #include "server/http/internal.h"
 
 enum {
     FLUSH_BYTES = 1 << 20,
+    STREAM_OVERDRAFT_BYTES = OVERDRAFT_BYTES / 2,
     SHORT_REPLY_BYTES = 2048,
     OWN_HEADER_BYTES = 256,
     COMPRESS_FROM_BYTES = 1024
@@ -127,10 +129,14 @@ status reply_flush(task *t, request *r) {
     if (reply->is_streamed) {
         TRY(reply->deflater ? compress(t, reply, false) : STATUS_OK);
     } else {
+        /* The chunks take turns in two buffers, and the loop has not seen the other yet. */
+        TRY(buffer_room(&r->handover.chunk, reply->bytes.capacity) ? STATUS_OK : fail_memory(t));
         begin_compressing(t, r, false);
         TRY(close_headers(t, r));
         reply->code = MHD_HTTP_OK;
         reply->is_streamed = true;
+        /* From here a refusal could only cut the reply short. This lasts until the handler ends. */
+        memory_set_overdraft(STREAM_OVERDRAFT_BYTES);
     }
     return delivery_send_chunk(r);
 }
