@@ -127,9 +127,8 @@ static inline void multiply_panel(const panel *p, const double *in, double added
 static void multiply_panels(const panel *panels, size_t count, const double *in, double added,
                             double *out) {
     for (size_t i = 0; i < count;) {
-        const panel *last = &panels[min_size(i + TOGETHER, count) - 1];
-        if (TOGETHER > 1 && i + TOGETHER <= count && last->weights == panels[i].weights &&
-            panels[i].count > 0) {
+        if (TOGETHER > 1 && i + TOGETHER <= count &&
+            panels[i + TOGETHER - 1].weights == panels[i].weights && panels[i].count > 0) {
             multiply_alike(&panels[i], in, added, out + i * PANEL_BINS);
             i += TOGETHER;
         } else {
