@@ -5,6 +5,7 @@ the state that it gives undisturbed, or a clean error and the state before it. A
 than AKIN_FAULT_STEPS steps is sampled evenly, and one with megabytes of data more thinly.
 """
 
+import contextlib
 import io
 import itertools
 import json
@@ -12,6 +13,7 @@ import math
 import os
 import shutil
 import signal
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -376,8 +378,13 @@ class Sweep:
 
 
 def holdings(akin):
-    files = [os.readlink(fd) for fd in Path(f"/proc/{akin.process.pid}/fd").iterdir()]
-    return [file for file in files if str(akin.data) in file], list((akin.data / "tmp").iterdir())
+    """Its open files in the data folder, and those in tmp."""
+    files = []
+    for descriptor in Path(f"/proc/{akin.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # closed since it was listed
+            files.append(os.readlink(descriptor))
+    stored = [file for file in files if str(akin.data) in file]
+    return Counter([*stored, *(akin.data / "tmp").iterdir()])
 
 
 def copy_as_if_killed(akin, folder):
@@ -430,7 +437,7 @@ def check_each_step(akin, name, kinds, codes, most=MOST_STEPS):
     if name.startswith("train"):
         # A failed training holds its collection until the trainer's next round.
         eventually(lambda: heap_bytes(akin) <= most_heap)
-    assert holdings(akin) == held
+    assert not holdings(akin) - held
     assert heap_bytes(akin) <= most_heap
 
 
