@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Each takes two of the 65,530 that Linux allows a process by default. */
@@ -29,9 +30,12 @@ static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction earlier_action;
 static int write_events;
 
-static void *map_zeros(void *at, size_t size) {
-    return mmap(at, size, PROT_READ,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
+enum { ZEROS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
+
+/* The system swaps each page whole under its readers, who ask afterwards whether the file was lost.
+ * ThreadSanitizer's wrapper of mmap() would count that as a plain write. */
+static bool replace_with_zeros(void *at, size_t size) {
+    return syscall(SYS_mmap, at, size, (long)PROT_READ, (long)(ZEROS | MAP_FIXED), -1L, 0L) != -1;
 }
 
 /* On return the faulting read runs again: on zeros, or into the earlier action. */
@@ -43,7 +47,7 @@ static void survive_lost_page(int number, siginfo_t *fault, void *context) {
         size_t size = m->size;
         if (data && (uintptr_t)fault->si_addr - (uintptr_t)data < size && data == m->data) {
             m->is_lost = true;
-            if (map_zeros(data, size) != MAP_FAILED) {
+            if (replace_with_zeros(data, size)) {
                 errno = error;
                 return;
             }
@@ -131,7 +135,7 @@ status mapping_create(task *t, const char *path, file_range bytes, size_t slack,
     }
     m->size = size;
     m->reserved_bytes = size + slack + HUGE_PAGE;
-    m->reserved = map_zeros(NULL, m->reserved_bytes);
+    m->reserved = mmap(NULL, m->reserved_bytes, PROT_READ, ZEROS, -1, 0);
     /* Aligned, so that the kernel can map the file's cache with huge pages. */
     char *data =
         m->reserved + (round_up((uintptr_t)m->reserved, HUGE_PAGE) - (uintptr_t)m->reserved);
