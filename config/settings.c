@@ -185,6 +185,34 @@ static status read_key(task *t, const char *setting, const char *path, const cha
     return STATUS_OK;
 }
 
+static status check_cluster(task *t, const settings *s) {
+    if (!s->cluster) {
+        return s->node || s->shards != 1 || s->shard != 0
+                   ? fail(t, STATUS_INVALID,
+                          "node, shards and shard are for a cluster: give the setting cluster too")
+                   : STATUS_OK;
+    }
+    if (!s->node) {
+        return fail(t, STATUS_INVALID,
+                    "cluster needs node: a name for this node that no other has");
+    }
+    if (s->shards == 0 || s->shards > MOST_SHARDS) {
+        return fail(t, STATUS_INVALID, "shards: expected 1 to %d, got %zu", MOST_SHARDS, s->shards);
+    }
+    if (s->shard >= s->shards) {
+        return fail(t, STATUS_INVALID, "shard: expected 0 to %zu, as shards is %zu, got %zu",
+                    s->shards - 1, s->shards, s->shard);
+    }
+    if (!s->cluster_user != !s->cluster_password) {
+        return fail(t, STATUS_INVALID,
+                    "cluster-user and cluster-password go together: one is missing");
+    }
+    return !s->cluster_cert == !s->cluster_key
+               ? STATUS_OK
+               : fail(t, STATUS_INVALID,
+                      "cluster-cert and cluster-key go together: one is missing");
+}
+
 static status check_together(task *t, const settings *s) {
     size_t threads = max_size(s->threads, s->http_threads);
     if (threads > MOST_THREADS) {
@@ -197,7 +225,7 @@ static status check_together(task *t, const settings *s) {
     if (s->api_key && s->read_only_key && strcmp(s->api_key, s->read_only_key) == 0) {
         return fail(t, STATUS_INVALID, "read-only-key must differ from api-key");
     }
-    return STATUS_OK;
+    return check_cluster(t, s);
 }
 
 static status apply_sources(task *t, const char *file, char *const *flags, size_t count,
@@ -214,6 +242,7 @@ status settings_read(task *t, char *const *flags, size_t count, settings *out) {
     TRY(out->config ? apply_sources(t, out->config, flags, count, out) : STATUS_OK);
     TRY(read_key(t, "api-key-file", out->api_key_file, &out->api_key));
     TRY(read_key(t, "read-only-key-file", out->read_only_key_file, &out->read_only_key));
+    TRY(read_key(t, "cluster-password-file", out->cluster_password_file, &out->cluster_password));
     out->flags = flags;
     out->flag_count = count;
     return check_together(t, out);

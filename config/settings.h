@@ -34,6 +34,13 @@ typedef struct {
     const char *allowed_hosts, *cors_origins;
     bool allow_no_key;
 
+    const char *cluster, *cluster_name, *node;
+    size_t shards, shard, cluster_log_size;
+    double cluster_absence_seconds;
+    const char *cluster_user, *cluster_password, *cluster_password_file, *cluster_credentials;
+    const char *cluster_ca, *cluster_cert, *cluster_key;
+    bool allow_plain_cluster;
+
     int log_level, log_format;
     double slow_seconds;
 } settings;

@@ -7,7 +7,7 @@ akin_layer(akin_server
 
 include(web/embed.cmake)
 
-add_executable(akin main.c startup.c trimmer.c)
+add_executable(akin adoption.c main.c startup.c trimmer.c)
 target_link_libraries(akin PRIVATE akin_server akin_config)
 # The GPU module calls back into the executable.
 set_target_properties(akin PROPERTIES ENABLE_EXPORTS ON)

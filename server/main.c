@@ -5,12 +5,15 @@
 
 #include "config/machine.h"
 #include "core/base/log.h"
+#include "core/cluster/cluster.h"
 #include "core/compute/compute.h"
 #include "core/selftest/calibration.h"
 #include "core/selftest/selftest.h"
+#include "server/adoption.h"
 #include "server/demo/demo.h"
 #include "server/http/listener.h"
 #include "server/http/server.h"
+#include "server/routes/cluster.h"
 #include "server/routes/routes.h"
 #include "server/routes/unsupported.h"
 #include "server/startup.h"
@@ -108,6 +111,7 @@ static status read_http_options(task *t, const settings *s, http_options *out) {
     size_t loops = min_size(machine_processors() / 4, MOST_LOOPS);
     *out = (http_options){.tables = route_tables,
                           .refuse_unrouted = refuse_unsupported_route,
+                          .prepare = s->cluster ? prepare_in_cluster : NULL,
                           .loops = s->http_threads ? s->http_threads : loops,
                           .reload = reload_credentials,
                           .reload_context = s,
@@ -152,12 +156,14 @@ static status serve(task *t, const settings *s, runtime *shared) {
     startup_log_runtime(t);
     calibrate_gpu(t, (tensor_cores)s->tensor_cores);
     TRY(trimmer_start(t));
-    TRY(startup_services(t, s, served));
+    TRY(startup_services(t, s, shared, served));
+    TRY(adopt_standalone_data(t, served));
 
     const char *scheme = s->tls_cert ? "https" : "http";
     if (s->demo) {
         char url[sizeof entrance.local_address + sizeof "https://"];
         snprintf(url, sizeof url, "%s://%s", scheme, entrance.local_address);
+        TRY(served->cluster ? cluster_await_ready(t, served->cluster) : STATUS_OK);
         run_demos(t, served, url);
     }
     compute_reset_counters(shared->compute);

@@ -5,6 +5,7 @@
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/base/pool.h"
+#include "core/cluster/cluster.h"
 #include "core/collection/catalog.h"
 #include "core/collection/trainer.h"
 #include "core/compute/compute.h"
@@ -89,11 +90,40 @@ static void close_trainer(void *trainer) {
     trainer_close(trainer);
 }
 
-status startup_services(task *t, const settings *s, services *out) {
-    catalog_options options = {.folder = s->data,
-                               .attachments = {[ATTACHMENT_MODEL] = &forest_model_attachment,
-                                               [ATTACHMENT_VOICINGS] = &voicing_set_attachment,
-                                               [ATTACHMENT_INDEX] = &vector_index_attachment}};
+static status join_cluster(task *t, const settings *s, runtime *shared, catalog_options *catalogs,
+                           cluster **out) {
+    cluster_options options = {.name = s->cluster_name,
+                               .node = s->node,
+                               .folder = s->data,
+                               .shard = {(uint32_t)s->shard, (uint32_t)s->shards},
+                               .access = {s->cluster, s->cluster_user, s->cluster_password,
+                                          s->cluster_credentials, s->cluster_ca, s->cluster_cert,
+                                          s->cluster_key, s->allow_plain_cluster},
+                               .log_bytes = s->cluster_log_size,
+                               .absence_seconds = s->cluster_absence_seconds};
+    return cluster_join(t, &options, shared, catalogs, out);
+}
+
+static catalog_options catalog_options_of(const char *folder) {
+    return (catalog_options){.folder = folder,
+                             .attachments = {[ATTACHMENT_MODEL] = &forest_model_attachment,
+                                             [ATTACHMENT_VOICINGS] = &voicing_set_attachment,
+                                             [ATTACHMENT_INDEX] = &vector_index_attachment}};
+}
+
+status startup_open_folder(task *t, const char *folder, services *out) {
+    catalog_options options = catalog_options_of(folder);
+    *out = (services){.folder = folder};
+    TRY(catalog_open(t, &options, &out->collections));
+    TRY(task_defer(t, release_collections, out->collections));
+    TRY(decoder_catalog_open(t, &(decoder_catalog_options){.folder = folder}, &out->decoders));
+    return task_defer(t, release_decoders, out->decoders);
+}
+
+status startup_services(task *t, const settings *s, runtime *shared, services *out) {
+    catalog_options options = catalog_options_of(s->data);
+    TRY(s->cluster ? join_cluster(t, s, shared, &options, &out->cluster)
+                   : cluster_refuse_folder(t, s->data));
     out->folder = s->data;
     out->resident_bytes = machine_resident_bytes;
     TRY(job_list_create(t, &out->jobs));
@@ -107,7 +137,10 @@ status startup_services(task *t, const settings *s, services *out) {
     TRY(decoder_catalog_open(t, &(decoder_catalog_options){s->data, s->decoder_cache},
                              &out->decoders));
     TRY(task_defer(t, release_decoders, out->decoders));
-    return STATUS_OK;
+    return out->cluster
+               ? cluster_start(t, out->cluster,
+                               (cluster_data){out->collections, out->decoders, out->trainer})
+               : STATUS_OK;
 }
 
 void startup_log_runtime(const task *t) {

@@ -5,6 +5,8 @@
 
 typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } instruction_set;
 
+enum { MOST_SHARDS = 256 };
+
 typedef enum {
     LIMIT_BODY,        /* bytes in a request; imports and snapshot uploads are exempt */
     LIMIT_NESTING,     /* depth of JSON */
@@ -19,8 +21,9 @@ typedef enum {
 } limit;
 
 typedef struct {
-    struct pool *pool;       /* NULL runs parallel loops on the calling thread */
-    struct compute *compute; /* the dispatcher */
+    struct pool *pool;                   /* NULL runs parallel loops on the calling thread */
+    struct compute *compute;             /* the dispatcher */
+    const struct replicator *replicator; /* NULL unless writes go through a cluster's log */
     instruction_set isa;
     size_t limits[LIMIT_COUNT]; /* zero means no limit */
 } runtime;

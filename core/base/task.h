@@ -23,6 +23,7 @@ typedef struct task {
     const runtime *runtime;
     backend_choice backend;
     bool categories_are_codes; /* so a number given for a model's category is not looked up */
+    bool may_be_stale;         /* so a node of a cluster answers without a quorum */
     bool used_cpu, used_gpu;   /* set by the dispatcher */
     double engine_seconds;     /* spent between arrays in and arrays out; features add to it */
     double deadline;           /* on clock_seconds(); zero means none */

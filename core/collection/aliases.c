@@ -4,11 +4,13 @@
 #include "core/collection/aliases.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/collection/alias_file.h"
+#include "core/store/replicator.h"
 
 typedef struct {
     alias *entries; /* sorted */
@@ -18,7 +20,8 @@ typedef struct {
 struct alias_table {
     const char *folder;
     registry *collections;
-    char damage[TASK_MESSAGE_BYTES]; /* empty if the file loaded */
+    atomic_bool is_damaged;
+    char damage[TASK_MESSAGE_BYTES];
     /* Held through a change, and taken after any name is claimed. */
     pthread_mutex_t changing;
     bool is_file_stale;
@@ -66,14 +69,6 @@ static status copy_list(task *t, alias_list list, alias_list *out) {
     return STATUS_OK;
 }
 
-/* One that did not load exists too. */
-static status collection_exists(task *t, const alias_table *table, const char *name, bool *out) {
-    void *unused = NULL;
-    status found = registry_find(t, table->collections, name, &unused);
-    *out = found != STATUS_NOT_FOUND;
-    return found == STATUS_NOT_FOUND || found == STATUS_DAMAGED ? STATUS_OK : found;
-}
-
 static status load(task *t, alias_table *table) {
     alias_list stored;
     status read = alias_file_read(t, table->folder, &stored.entries, &stored.count);
@@ -82,6 +77,7 @@ static status load(task *t, alias_table *table) {
                     table->folder);
         log_write(LOG_ERROR, "%s", t->message);
         memcpy(table->damage, t->message, sizeof table->damage);
+        table->is_damaged = true;
         return STATUS_OK;
     }
     TRY(read);
@@ -89,8 +85,8 @@ static status load(task *t, alias_table *table) {
     for (size_t i = 0; i < stored.count; i++) {
         bool has_collection = false;
         bool is_shadowed = false;
-        TRY(collection_exists(t, table, stored.entries[i].collection, &has_collection));
-        TRY(collection_exists(t, table, stored.entries[i].name, &is_shadowed));
+        TRY(registry_has(t, table->collections, stored.entries[i].collection, &has_collection));
+        TRY(registry_has(t, table->collections, stored.entries[i].name, &is_shadowed));
         stored.entries[kept] = stored.entries[i];
         kept += has_collection && !is_shadowed;
     }
@@ -132,8 +128,12 @@ status aliases_resolve(task *t, alias_table *table, const char *name, const char
     return *out ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
+const char *aliases_damage(const alias_table *table) {
+    return table->is_damaged ? table->damage : NULL;
+}
+
 static status check_loaded(task *t, const alias_table *table) {
-    return table->damage[0] ? fail(t, STATUS_DAMAGED, "%s", table->damage) : STATUS_OK;
+    return table->is_damaged ? fail(t, STATUS_DAMAGED, "%s", table->damage) : STATUS_OK;
 }
 
 status aliases_list(task *t, alias_table *table, alias **aliases, size_t *count) {
@@ -152,7 +152,7 @@ status aliases_list(task *t, alias_table *table, alias **aliases, size_t *count)
 static status put_alias(task *t, const alias_table *table, alias_list *list, alias entry) {
     bool is_taken = false;
     bool found = false;
-    TRY(collection_exists(t, table, entry.name, &is_taken));
+    TRY(registry_has(t, table->collections, entry.name, &is_taken));
     if (is_taken) {
         return fail(t, STATUS_EXISTS, "Wrong input: Collection `%s` already exists!", entry.name);
     }
@@ -178,7 +178,7 @@ static const char *remove_alias(alias_list *list, const char *name) {
 static status apply(task *t, const alias_table *table, alias_list *list, alias_change change) {
     if (change.action == ALIAS_CREATE) {
         bool exists = false;
-        TRY(collection_exists(t, table, change.argument, &exists));
+        TRY(registry_has(t, table->collections, change.argument, &exists));
         return exists ? put_alias(t, table, list, (alias){change.name, change.argument})
                       : STATUS_NOT_FOUND;
     }
@@ -205,18 +205,23 @@ static void try_to_save_current(const task *t, alias_table *table) {
     task_finish(&own);
 }
 
-static status change_locked(task *t, alias_table *table, const alias_change *changes,
-                            size_t count) {
-    alias_list old = table->current;
-    alias_list list = {.count = old.count};
-    TRY(TASK_RESERVE(t, list.entries, old.count + count));
+/* The result borrows its names. */
+static status apply_all(task *t, const alias_table *table, alias_list old,
+                        const alias_change *changes, size_t count, alias_list *out) {
+    out->count = old.count;
+    TRY(TASK_RESERVE(t, out->entries, old.count + count));
     for (size_t i = 0; i < old.count; i++) {
-        list.entries[i] = old.entries[i];
+        out->entries[i] = old.entries[i];
     }
     for (size_t i = 0; i < count; i++) {
         TRY(task_check(t));
-        TRY(apply(t, table, &list, changes[i]));
+        TRY(apply(t, table, out, changes[i]));
     }
+    return STATUS_OK;
+}
+
+static status replace_locked(task *t, alias_table *table, alias_list list) {
+    alias_list old = table->current;
     TRY(copy_list(t, list, &list));
     status result = save(t, table, list);
     if (result != STATUS_OK) {
@@ -231,11 +236,44 @@ static status change_locked(task *t, alias_table *table, const alias_change *cha
     return STATUS_OK;
 }
 
+static status change_locked(task *t, alias_table *table, const alias_change *changes,
+                            size_t count) {
+    alias_list list;
+    TRY(apply_all(t, table, table->current, changes, count, &list));
+    return replace_locked(t, table, list);
+}
+
+status aliases_preview(task *t, alias_table *table, const alias_change *changes, size_t count,
+                       alias **aliases, size_t *alias_count) {
+    alias_list list;
+    TRY(aliases_list(t, table, &list.entries, &list.count));
+    TRY(apply_all(t, table, list, changes, count, &list));
+    *aliases = list.entries;
+    *alias_count = list.count;
+    return STATUS_OK;
+}
+
+status aliases_replace(task *t, alias_table *table, alias *aliases, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        TRY(check_stored_name(t, aliases[i].name));
+        TRY(check_stored_name(t, aliases[i].collection));
+        if (i > 0 && strcmp(aliases[i - 1].name, aliases[i].name) >= 0) {
+            return fail(t, STATUS_INVALID, "the aliases are not in order");
+        }
+    }
+    pthread_mutex_lock(&table->changing);
+    status result = replace_locked(t, table, (alias_list){aliases, count});
+    table->is_damaged &= result != STATUS_OK;
+    pthread_mutex_unlock(&table->changing);
+    return result;
+}
+
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Keeps collections from being made under the new names. In order, so that two cannot deadlock. */
+/* Keeps collections from being made under the new names. In order, so that two cannot deadlock. In
+ * a cluster the log sees to that. */
 static status claim_new_names(task *t, const alias_table *table, const alias_change *changes,
                               size_t count) {
     const char **names = NULL;
@@ -250,7 +288,7 @@ static status claim_new_names(task *t, const alias_table *table, const alias_cha
     for (size_t i = 0; i < name_count; i++) {
         registry_claim claim;
         TRY(check_stored_name(t, names[i]));
-        if (i == 0 || strcmp(names[i - 1], names[i]) != 0) {
+        if (!t->runtime->replicator && (i == 0 || strcmp(names[i - 1], names[i]) != 0)) {
             TRY(registry_claim_name(t, table->collections, names[i], &claim));
         }
     }
@@ -261,7 +299,9 @@ status aliases_change(task *t, alias_table *table, const alias_change *changes, 
     TRY(check_loaded(t, table));
     task_mark mark = task_take_mark(t);
     status result = claim_new_names(t, table, changes, count);
-    if (result == STATUS_OK) {
+    if (result == STATUS_OK && t->runtime->replicator) {
+        result = t->runtime->replicator->change_aliases(t, changes, count);
+    } else if (result == STATUS_OK) {
         pthread_mutex_lock(&table->changing);
         result = change_locked(t, table, changes, count);
         pthread_mutex_unlock(&table->changing);

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef enum { ALIAS_CREATE, ALIAS_DELETE, ALIAS_RENAME } alias_action;
 
-typedef struct {
+typedef struct alias_change {
     alias_action action;
     const char *name;
     const char *argument; /* the collection, or the new name */
@@ -29,6 +29,13 @@ status aliases_resolve(task *t, alias_table *table, const char *name, const char
 status aliases_list(task *t, alias_table *table, alias **aliases, size_t *count);
 /* All or none, each seeing those before it. On disk when it returns. */
 status aliases_change(task *t, alias_table *table, const alias_change *changes, size_t count);
+
+/* The two halves of that, for a cluster: the list as the changes would leave it, and storing it. */
+status aliases_preview(task *t, alias_table *table, const alias_change *changes, size_t count,
+                       alias **aliases, size_t *alias_count);
+status aliases_replace(task *t, alias_table *table, alias *aliases, size_t count);
+/* NULL if the file loaded. */
+const char *aliases_damage(const alias_table *table);
 
 /* These two are called with the collection's name claimed: before it is made, and once it is gone.
  */

@@ -4,20 +4,24 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "core/base/bitmap.h"
+#include "core/collection/replica.h"
+#include "core/store/archive.h"
 #include "core/store/folder.h"
 
-enum { ALIGNMENT = 64 << 10, STEP_BYTES = 1 << 20, MOST_STEP_ROWS = 1024 };
+enum { ALIGNMENT = 64 << 10, STEP_BYTES = 1 << 20 };
 
 typedef struct {
+    collection *collection;
     const char *path;
     const snapshot *snapshot;
+    uint64_t version;
 } moment;
 
 static status copy_database(task *t, writer *w, void *context) {
     moment *m = context;
     TRY(database_copy(t, w->contents->db, m->path));
-    return writer_snapshot(t, w, &m->snapshot);
+    m->version = w->contents->version;
+    return collection_snapshot(t, m->collection, &m->snapshot);
 }
 
 /* Through a buffer, since a system call would fail on a lost page rather than signal. */
@@ -45,8 +49,8 @@ static status append_segments(task *t, int file, const snapshot *s) {
     return snapshot_check(t, s);
 }
 
-status backup_write(task *t, collection *c, const char *path) {
-    moment m = {path, NULL};
+static status write_whole(task *t, collection *c, const char *path) {
+    moment m = {c, path, NULL, 0};
     TRY(writer_run(t, &c->writer, copy_database, &m));
     int file = open(path, O_WRONLY | O_CLOEXEC);
     if (file < 0) {
@@ -55,6 +59,53 @@ status backup_write(task *t, collection *c, const char *path) {
     status result = append_segments(t, file, m.snapshot);
     close(file);
     return result;
+}
+
+static void abandon(void *db) {
+    database_abandon(db);
+}
+
+/* The shards' rows are gathered into a draft of this node's own, which is then written out. */
+static status write_gathered(task *t, collection *c, const char *path) {
+    moment m = {.collection = c};
+    database *db = NULL;
+    collection *whole = NULL;
+    copy_source from;
+    TRY(archive_draft(t, &(archive_owner){.folder = c->host->options.folder}, &m.path));
+    TRY(writer_run(t, &c->writer, copy_database, &m));
+    TRY(database_open(t, m.path, STORED_COLLECTION, COLLECTION_FORMAT, &db));
+    TRY(task_defer(t, abandon, db));
+    TRY(copy_source_of(t, m.snapshot, db, m.version, &from));
+    const runtime *own = t->runtime;
+    runtime local;
+    t->runtime = runtime_for_local(own, &local);
+    status result = copy_to_draft(t, c->host, c->name, &from, &whole);
+    if (result == STATUS_OK) {
+        result = write_whole(t, whole, path);
+    }
+    t->runtime = own;
+    return result;
+}
+
+status backup_write(task *t, collection *c, const char *path) {
+    return (layout_is_sharded(c->layout) ? write_gathered : write_whole)(t, c, path);
+}
+
+static status export_segment(task *t, const segment *s, const file_taker *to) {
+    TRY(mapped_file_check_afresh(t, s->file));
+    return to->take_segment(t, to->context, s->name, (span){s->file->data, s->file->size});
+}
+
+status collection_export(task *t, collection *c, const file_taker *to) {
+    moment m = {.collection = c};
+    TRY(archive_draft(t, &(archive_owner){.folder = c->host->options.folder}, &m.path));
+    TRY(writer_run(t, &c->writer, copy_database, &m));
+    TRY(to->take_database(t, to->context, m.path));
+    const manifest *segments = m.snapshot->generation->sealed.manifest;
+    for (size_t i = 0; i < segments->count; i++) {
+        TRY(export_segment(t, segments->entries[i]->segment, to));
+    }
+    return snapshot_check(t, m.snapshot);
 }
 
 typedef struct {
@@ -69,67 +120,6 @@ static status find_next_segment(task *t, void *context, segment_file wanted, siz
     *path = NULL;
     TRY(mapped_file_open_part(t, reader->path, start, wanted.size, slack, out));
     reader->end = start + wanted.size;
-    return STATUS_OK;
-}
-
-typedef struct {
-    row_mask live;
-    size_t next_row, step;
-    uint32_t *slots;
-    char *cells;
-} vector_reader;
-
-typedef struct {
-    const snapshot *snapshot;
-    vector_reader *vectors;
-} row_reader;
-
-static status read_step(task *t, const vector_field *field, vector_reader *v, size_t *count) {
-    const vector_view *view = field->view;
-    size_t bytes = row_bytes(&field->spec);
-    size_t first = v->live.bits ? bitmap_next(v->live.bits, view->rows, v->next_row) : v->next_row;
-    v->next_row = min_size(first + v->step, view->rows);
-    view->kind->read(view, first, v->next_row - first, v->cells);
-    for (size_t row = first; row < v->next_row; row++) {
-        if (v->live.bits && !bitmap_get(v->live.bits, row)) {
-            continue;
-        }
-        uint32_t slot = snapshot_slot_of_row(field->snapshot, field, (uint32_t)row);
-        if (snapshot_row_of_slot(field->snapshot, field, slot) != row) {
-            return fail(t, STATUS_DAMAGED, "the file is damaged: it has a row that no point names");
-        }
-        memmove(v->cells + *count * bytes, v->cells + (row - first) * bytes, bytes);
-        v->slots[(*count)++] = slot;
-    }
-    return STATUS_OK;
-}
-
-static status read_rows(task *t, void *context, size_t index, owned_rows *out) {
-    const row_reader *reader = context;
-    const vector_field *field = snapshot_field_at(reader->snapshot, index);
-    vector_reader *v = &reader->vectors[index];
-    *out = (owned_rows){0, v->slots, v->cells};
-    TRY(read_step(t, field, v, &out->count));
-    if (!vector_rows_are_sound(&field->spec, v->cells, out->count)) {
-        return fail(t, STATUS_DAMAGED, "the file is damaged: a vector is not finite");
-    }
-    return STATUS_OK;
-}
-
-static status start_reader(task *t, const snapshot *s, row_reader *out) {
-    size_t fields = snapshot_field_count(s);
-    out->snapshot = s;
-    TRY(TASK_NEW(t, out->vectors, fields));
-    for (size_t i = 0; i < fields; i++) {
-        const vector_field *field = snapshot_field_at(s, i);
-        vector_reader *v = &out->vectors[i];
-        size_t bytes = row_bytes(&field->spec);
-        v->step = min_size(min_size(divide_up(STEP_BYTES / fields, bytes), MOST_STEP_ROWS),
-                           field->view->rows);
-        TRY(snapshot_live_rows(t, s, field, &v->live));
-        TRY(TASK_RESERVE(t, v->slots, v->step));
-        TRY(TASK_RESERVE(t, v->cells, v->step * bytes));
-    }
     return STATUS_OK;
 }
 
@@ -154,13 +144,12 @@ status backup_read(task *t, collection_host *host, const char *name, const char 
     }
     contents *foreign = NULL;
     snapshot *s = NULL;
-    row_reader rows;
+    copy_source from;
     TRY(contents_open(t, &host->options, name, db, &(segment_source){find_next_segment, &segments},
                       &foreign));
     TRY(task_defer(t, close_unchanged, foreign));
     TRY(contents_snapshot(t, foreign, &s));
     TRY(task_defer(t, release_snapshot, s));
-    TRY(start_reader(t, s, &rows));
-    return copy_to_draft(t, host, name,
-                         &(copy_source){s, read_rows, &rows, foreign->db, foreign->version}, out);
+    TRY(copy_source_of(t, s, foreign->db, foreign->version, &from));
+    return copy_to_draft(t, host, name, &from, out);
 }

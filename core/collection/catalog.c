@@ -1,12 +1,15 @@
 /* The collections by name. Files are made and deleted with the name claimed. */
 #include "core/collection/catalog.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/collection/backup.h"
 #include "core/collection/format1.h"
+#include "core/collection/replica.h"
 #include "core/store/folder.h"
 
 /* A larger collection is verified as it is read, so that starting does not wait for it. */
@@ -144,7 +147,7 @@ void catalog_listen(catalog *cat, drop_listener *on_drop, void *listener) {
     cat->listener = listener;
 }
 
-static status find_named(task *t, catalog *cat, const char *name, collection **out) {
+status catalog_find_named(task *t, catalog *cat, const char *name, collection **out) {
     /* One that is replaced while it is unloaded is looked for again. */
     for (;;) {
         void *found = NULL;
@@ -166,12 +169,16 @@ status catalog_find(task *t, catalog *cat, const char *name, collection **out) {
         if (tried && strcmp(tried, resolved) == 0) {
             return STATUS_NOT_FOUND;
         }
-        status result = find_named(t, cat, resolved, out);
+        status result = catalog_find_named(t, cat, resolved, out);
         if (result != STATUS_NOT_FOUND) {
             return result;
         }
         tried = resolved;
     }
+}
+
+status catalog_has(task *t, catalog *cat, const char *name, bool *out) {
+    return registry_has(t, cat->names, name, out);
 }
 
 alias_table *catalog_aliases(catalog *cat) {
@@ -241,21 +248,51 @@ static status install(task *t, catalog *cat, const registry_claim *claim, collec
     return take_place(t, cat, claim, draft);
 }
 
+status catalog_check_name(task *t, catalog *cat, const char *name, bool may_replace) {
+    bool exists = false;
+    TRY(catalog_has(t, cat, name, &exists));
+    if (exists && !may_replace) {
+        return fail(t, STATUS_EXISTS, "Wrong input: Collection `%s` already exists!", name);
+    }
+    return exists ? STATUS_OK : aliases_make_way(t, cat->aliases, name);
+}
+
+/* In a cluster it is the node's own follower of the log that needs the name. */
+static status claim_name(task *t, catalog *cat, const char *name, registry_claim *out) {
+    return t->runtime->replicator ? STATUS_OK : registry_claim_name(t, cat->names, name, out);
+}
+
 static status create(task *t, catalog *cat, const collection_plan *plan) {
-    registry_claim claim;
+    const replicator *cluster = t->runtime->replicator;
+    registry_claim claim = {0};
     collection *draft = NULL;
     span layout_bytes;
     TRY(check_stored_name(t, plan->name));
-    TRY(registry_claim_name(t, cat->names, plan->name, &claim));
-    if (claim.exists) {
-        return fail(t, STATUS_EXISTS, "Wrong input: Collection `%s` already exists!", plan->name);
-    }
-    TRY(aliases_make_way(t, cat->aliases, plan->name));
+    TRY(claim_name(t, cat, plan->name, &claim));
+    TRY(catalog_check_name(t, cat, plan->name, false));
     TRY(layout_encode(t, plan->vectors, plan->vector_count, &layout_bytes));
-    TRY(draft_create(t, &cat->host, plan->name, layout_bytes, &draft));
+    TRY(draft_create(t, &cat->host, plan->name, layout_bytes, 0, &draft));
     task_mark mark = task_take_mark(t);
     TRY(plan->fill ? plan->fill(t, draft, plan->context) : STATUS_OK);
     task_rewind(t, mark);
+    return cluster ? cluster->install(t, draft, false) : install(t, cat, &claim, draft);
+}
+
+status catalog_open_draft(task *t, catalog *cat, const char *name, span layout_bytes,
+                          uint64_t version, collection **out) {
+    TRY(check_stored_name(t, name));
+    TRY(layout_encode_shard(t, cat->host.options.shard, &layout_bytes));
+    status result = draft_create(t, &cat->host, name, layout_bytes, version, out);
+    return result == STATUS_DAMAGED ? STATUS_INVALID : result;
+}
+
+status catalog_install(task *t, catalog *cat, collection *draft) {
+    if (t->runtime->replicator) {
+        return t->runtime->replicator->install(t, draft, true);
+    }
+    registry_claim claim;
+    TRY(registry_claim_name(t, cat->names, draft->name, &claim));
+    TRY(catalog_check_name(t, cat, draft->name, true));
     return install(t, cat, &claim, draft);
 }
 
@@ -279,7 +316,6 @@ static void abandon(void *db) {
 static status restore(task *t, catalog *cat, const char *name, const char *path) {
     database *db = NULL;
     collection *draft = NULL;
-    registry_claim claim;
     TRY(check_stored_name(t, name));
     TRY(database_open(t, path, STORED_COLLECTION, COLLECTION_FORMAT, &db));
     if (database_format(db) < COLLECTION_FORMAT) {
@@ -288,9 +324,7 @@ static status restore(task *t, catalog *cat, const char *name, const char *path)
     } else {
         TRY(backup_read(t, &cat->host, name, path, db, &draft));
     }
-    TRY(registry_claim_name(t, cat->names, name, &claim));
-    TRY(claim.exists ? STATUS_OK : aliases_make_way(t, cat->aliases, name));
-    return install(t, cat, &claim, draft);
+    return catalog_install(t, cat, draft);
 }
 
 status catalog_restore(task *t, catalog *cat, const char *name, const char *path) {
@@ -320,7 +354,9 @@ static status change_vectors(task *t, catalog *cat, const char *name, const vect
 status catalog_change_vectors(task *t, catalog *cat, const char *name, const vector_change *change,
                               uint64_t *version) {
     task_mark mark = task_take_mark(t);
-    status result = change_vectors(t, cat, name, change, version);
+    const replicator *cluster = t->runtime->replicator;
+    status result = cluster ? cluster->change_vectors(t, name, change, version)
+                            : change_vectors(t, cat, name, change, version);
     task_rewind(t, mark);
     return result;
 }
@@ -358,7 +394,28 @@ static status drop(task *t, catalog *cat, const char *name, bool *existed) {
 
 status catalog_drop(task *t, catalog *cat, const char *name, bool *existed) {
     task_mark mark = task_take_mark(t);
-    status result = drop(t, cat, name, existed);
+    const replicator *cluster = t->runtime->replicator;
+    status result = cluster ? cluster->drop(t, name, existed) : drop(t, cat, name, existed);
     task_rewind(t, mark);
     return result;
+}
+
+status catalog_take_in(task *t, catalog *cat, const char *name, const char *path,
+                       const char *segments) {
+    registry_claim claim;
+    const char *place = NULL;
+    const char *directory = NULL;
+    void *loaded = NULL;
+    TRY(catalog_drop(t, cat, name, &(bool){0}));
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    TRY(folder_path_of(t, cat->folder, STORED_COLLECTION, name, &place));
+    TRY(folder_segments_of(t, cat->folder, name, &directory));
+    directory_remove(directory);
+    if (rename(segments, directory) != 0 || rename(path, place) != 0) {
+        return fail_with_errno(t, errno, "move a collection into place");
+    }
+    TRY(file_sync_parent(t, place));
+    TRY(load_stored(t, cat, name, place, &loaded));
+    registry_put(cat->names, name, loaded);
+    return STATUS_OK;
 }

@@ -12,12 +12,17 @@ rate_limit *collection_rate_limit(collection *c, bool of_writes) {
 }
 
 status collection_snapshot(task *t, collection *c, const snapshot **out) {
+    const replicator *cluster = t->runtime->replicator;
+    return cluster ? cluster->hold_snapshot(t, c, out) : collection_local_snapshot(t, c, out);
+}
+
+status collection_local_snapshot(task *t, collection *c, const snapshot **out) {
     return writer_snapshot(t, &c->writer, out);
 }
 
 status collection_edit(task *t, collection *c, const edit *edits, size_t count, uint64_t *version) {
     collection_pace(t, c);
-    TRY(submit_edits(t, &c->writer, c->layout, edits, count, version));
+    TRY(submit_edits(t, &c->writer, c->layout->whole, edits, count, version));
     collection_host_trim(c->host);
     return STATUS_OK;
 }
@@ -65,11 +70,23 @@ status collection_attach(task *t, collection *c, size_t field, attachment_slot s
     return collection_put_part(t, c, attachment_part(field, slot), bytes);
 }
 
+static void offer_index(collection *c, span bytes, shared *index) {
+    pthread_mutex_lock(&c->writer.mutex);
+    shared *before = c->offered_index;
+    c->offered_index = shared_retain(index);
+    c->offered_bytes = bytes;
+    pthread_mutex_unlock(&c->writer.mutex);
+    shared_release(before);
+}
+
 status collection_attach_index(task *t, collection *c, size_t field, span bytes,
                                vector_index *index) {
     part_change change = {.part = attachment_part(field, ATTACHMENT_INDEX), .bytes = bytes};
     TRY(index ? share(t, index, vector_index_attachment.destroy, &change.loaded) : STATUS_OK);
-    TRY(change_part(t, c, change));
+    offer_index(c, bytes, change.loaded);
+    status result = change_part(t, c, change);
+    offer_index(c, (span){0}, NULL);
+    TRY(result);
     /* The change is stored. If its files cannot be, the background sees to them. */
     task own;
     task_start(&own, t->runtime);

@@ -17,6 +17,8 @@ bool collection_is_gone(const collection *c);
 
 /* The snapshot lasts as long as the task, even after a drop. */
 status collection_snapshot(task *t, collection *c, const snapshot **out);
+/* The same, for work that asks no other shard. */
+status collection_local_snapshot(task *t, collection *c, const snapshot **out);
 
 /* All of the edits or none, each seeing those before it. */
 status collection_edit(task *t, collection *c, const edit *edits, size_t count, uint64_t *version);
@@ -48,6 +50,8 @@ typedef enum {
 status import_begin(task *t, collection *c, import_mode mode, import **out);
 /* Sets aside `count` ids above every integer id present or promised to another running import. */
 status import_reserve_ids(task *t, import *running, size_t count, uint64_t *first_id);
+/* Those ids, given the highest that is taken, or NULL if none is. */
+status import_ids_above(task *t, const uint64_t *highest, size_t count, uint64_t *first_id);
 /* A slice of some megabytes. The points need last only for the call. */
 status import_add(task *t, import *running, const point_input *points, size_t count);
 status import_commit(task *t, import *running);

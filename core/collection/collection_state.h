@@ -37,6 +37,10 @@ struct collection {
     collection_usage last_usage; /* from when it was unloaded */
     buffer last_indexes;         /* the same: each one's vector and type, terminated */
     char *damage;                /* found when it was to be loaded again */
+    /* An index on its way through a cluster's log, which need not be built again when it arrives.
+     */
+    shared *offered_index;
+    span offered_bytes;
 
     rate_limit reads, writes;
     atomic_size_t heap_bytes, written_bytes, importing_rows;

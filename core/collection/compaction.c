@@ -73,8 +73,8 @@ static status draw_on_reserve(task *t, const layout *l) {
 
 static status allocate_live_set(task *t, const snapshot *s, uint64_t **slots, uint64_t ***rows) {
     TRY(TASK_NEW(t, *slots, bitmap_words(snapshot_slot_count(s))));
-    TRY(TASK_NEW(t, *rows, snapshot_field_count(s)));
-    for (size_t field = 0; field < snapshot_field_count(s); field++) {
+    TRY(TASK_NEW(t, *rows, s->generation->layout->count));
+    for (size_t field = 0; field < s->generation->layout->count; field++) {
         TRY(TASK_NEW(t, (*rows)[field], bitmap_words(s->vectors[field].rows.total)));
     }
     return STATUS_OK;
@@ -91,7 +91,7 @@ static status write_tail(task *t, const snapshot *s, segment **out, size_t *poin
     uint64_t **rows = NULL;
     TRY(allocate_live_set(t, s, &unused, &rows));
     TRY(snapshot_live_slots(t, s, &tail.live.slots));
-    for (size_t field = 0; field < snapshot_field_count(s); field++) {
+    for (size_t field = 0; field < s->generation->layout->count; field++) {
         snapshot_mark_rows(s, field, rows[field]);
     }
     tail.live.rows = (const uint64_t **)rows;
@@ -258,7 +258,7 @@ static status write_merged(task *t, merge *work) {
     TRY(draw_on_reserve(t, s->generation->layout));
     TRY(allocate_live_set(t, s, &slots, &rows));
     sealed_mark_slots(segments, slots);
-    for (size_t field = 0; field < snapshot_field_count(s); field++) {
+    for (size_t field = 0; field < s->generation->layout->count; field++) {
         sealed_mark_rows(segments, field, rows[field]);
     }
     rewrite_source from = {s, work->plan.first, work->plan.end, {slots, (const uint64_t **)rows}};

@@ -27,15 +27,21 @@ void contents_close(contents *c) {
     }
 }
 
+static status share_text(task *t, const char *text, shared **out) {
+    char *copy = memory_copy_text(span_of(text));
+    return copy ? share(t, copy, memory_free, out) : fail_memory(t);
+}
+
 static status allocate(task *t, const catalog_options *options, const char *name, contents **out) {
     const char *path = NULL;
     TRY(folder_segments_of(t, options->folder, name, &path));
     *out = memory_allocate_zeroed(1, sizeof **out);
-    char *directory = *out ? memory_copy_text(span_of(path)) : NULL;
-    TRY(directory ? STATUS_OK : fail_memory(t));
+    TRY(*out ? STATUS_OK : fail_memory(t));
     (*out)->options = options;
     (*out)->parts.folder = options->folder;
-    return share(t, directory, memory_free, &(*out)->parts.directory);
+    (*out)->parts.shards = options->shards;
+    TRY(share_text(t, name, &(*out)->parts.name));
+    return share_text(t, path, &(*out)->parts.directory);
 }
 
 static status load_layout(task *t, contents *c, span bytes) {
@@ -48,6 +54,13 @@ static status put_manifest(task *t, database *db, const manifest *m) {
     span bytes;
     TRY(manifest_encode(t, m, &bytes));
     return collection_file_put_part(t, db, PART_MANIFEST, bytes);
+}
+
+status contents_store_head(task *t, const contents *c) {
+    const log_head *head = &c->parts.head;
+    return head->sequence == 0 ? STATUS_OK
+                               : collection_file_put_part(t, c->db, PART_HEAD,
+                                                          (span){(const char *)head, sizeof *head});
 }
 
 static status start_empty(task *t, contents *c, span layout_bytes) {
@@ -121,15 +134,31 @@ static status load_manifest(task *t, const loading *state, span bytes) {
     return generation_create(t, m, &c->generation);
 }
 
+/* A shard is of no use by itself, or in another's place. */
+static status load_stored_layout(task *t, const loading *state, span bytes) {
+    contents *c = state->contents;
+    TRY(load_layout(t, c, bytes));
+    shard stored = c->layout->shard;
+    shard own = state->foreign ? (shard){0} : c->options->shard;
+    return stored.count == 0 || (stored.count == own.count && stored.index == own.index)
+               ? STATUS_OK
+               : fail(t, STATUS_DAMAGED, "it holds only shard %u of a cluster's %u", stored.index,
+                      stored.count);
+}
+
 static status load_part(task *t, void *context, size_t part, span bytes) {
     const loading *state = context;
     contents *c = state->contents;
     if (!c->layout) {
-        return part == PART_LAYOUT ? load_layout(t, c, bytes)
+        return part == PART_LAYOUT ? load_stored_layout(t, state, bytes)
                                    : fail(t, STATUS_INVALID, "it has no list of vectors");
     }
     if (part == PART_MANIFEST && !c->generation) {
         return load_manifest(t, state, bytes);
+    }
+    if (part == PART_HEAD && bytes.size == sizeof c->parts.head) {
+        memcpy(&c->parts.head, bytes.data, bytes.size);
+        return STATUS_OK;
     }
     shared **place = NULL;
     TRY(parts_place_of(t, &c->parts, c->layout, part, &place));
@@ -189,6 +218,7 @@ status contents_open(task *t, const catalog_options *options, const char *name, 
 }
 
 typedef struct {
+    const contents *contents;
     const manifest *manifest;
     bool clears_log;
 } manifest_change;
@@ -196,12 +226,13 @@ typedef struct {
 static status write_manifest(task *t, database *db, void *context) {
     const manifest_change *change = context;
     TRY(put_manifest(t, db, change->manifest));
+    TRY(contents_store_head(t, change->contents));
     return change->clears_log ? collection_file_clear_log(t, db) : STATUS_OK;
 }
 
 static status commit_generation(task *t, contents *c, generation *g, snapshot **out) {
     const manifest *next = g->sealed.manifest;
-    manifest_change change = {next, next->sequence == c->sequence};
+    manifest_change change = {c, next, next->sequence == c->sequence};
     uint64_t sequence = 0;
     TRY(change.clears_log ? STATUS_OK : replay(t, &(loading){c, .generation = g}, &sequence));
     if (!change.clears_log && sequence != c->sequence) {

@@ -45,6 +45,9 @@ static inline status contents_snapshot(task *t, const contents *c, snapshot **ou
     return snapshot_create(t, c->generation, &c->parts, out);
 }
 
+/* In each transaction, so that a node of a cluster never applies an entry twice. */
+status contents_store_head(task *t, const contents *c);
+
 /* Makes `next` the manifest, in one transaction, and takes it even on failure. If it takes in the
  * whole log, the log is cleared; otherwise the log is replayed over it. A failure changes nothing.
  * The caller holds the one reference to the new snapshot. */
@@ -59,5 +62,11 @@ status contents_install(task *t, contents *c, const char *path, database *replac
 /* Fails with STATUS_DAMAGED unless each payload is a JSON object. A checksum does not say who wrote
  * them, and they are merged, filtered and sent as text that is known to be valid. */
 status record_check_payloads(task *t, const layout *l, const record *r);
+/* For drafts that only this node of a cluster has. */
+static inline const runtime *runtime_for_local(const runtime *own, runtime *room) {
+    *room = *own;
+    room->replicator = NULL;
+    return room;
+}
 /* A task's limits, less those that are for clients' input: what was stored must load. */
 const runtime *runtime_for_stored(const runtime *own, runtime *room);

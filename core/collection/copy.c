@@ -15,9 +15,13 @@ typedef struct {
 } copying;
 
 status draft_create(task *t, collection_host *host, const char *name, span layout_bytes,
-                    collection **out) {
+                    uint64_t version, collection **out) {
+    if (t->runtime->replicator) {
+        return t->runtime->replicator->open_draft(t, name, layout_bytes, version, out);
+    }
     contents *empty = NULL;
     TRY(contents_draft(t, &host->options, name, layout_bytes, &empty));
+    empty->version = version;
     TRY(collection_create(t, host, name, empty, out));
     return task_defer(t, collection_release, *out);
 }
@@ -108,7 +112,7 @@ static status copy_points(task *t, copying *c, collection *draft) {
 
 static status check_counts(task *t, const snapshot *from, collection *draft) {
     const snapshot *to = NULL;
-    TRY(collection_snapshot(t, draft, &to));
+    TRY(collection_local_snapshot(t, draft, &to));
     TRY(snapshot_check(t, from));
     bool is_same = snapshot_point_count(to) == snapshot_point_count(from);
     for (size_t i = 0; i < snapshot_field_count(to); i++) {
@@ -120,21 +124,13 @@ static status check_counts(task *t, const snapshot *from, collection *draft) {
 }
 
 static status copy_part(task *t, void *draft, size_t part, span bytes) {
-    collection *c = draft;
-    shared **unused = NULL;
-    if (part == PART_LAYOUT || part == PART_MANIFEST) {
-        return STATUS_OK;
-    }
-    TRY(parts_place_of(t, &c->writer.contents->parts, c->layout, part, &unused));
-    return collection_put_part(t, c, part, bytes);
+    return part_is_copied(part) ? collection_put_part(t, draft, part, bytes) : STATUS_OK;
 }
 
 static status fill(task *t, const copy_source *from, collection *draft) {
-    copying c = {from, draft->layout, .fields = draft->layout->count};
+    copying c = {from, draft->layout->whole, .fields = draft->layout->whole->count};
     TRY(TASK_NEW(t, c.next, c.fields));
     TRY(TASK_NEW(t, c.vectors, c.fields));
-    /* Nobody else has the draft yet. */
-    draft->writer.contents->version = from->version;
     TRY(copy_points(t, &c, draft));
     TRY(check_counts(t, from->points, draft));
     return collection_file_read_parts(t, from->db, copy_part, draft);
@@ -144,7 +140,8 @@ status copy_to_draft(task *t, collection_host *host, const char *name, const cop
                      collection **out) {
     span layout_bytes;
     TRY(layout_bytes_of(t, from->db, &layout_bytes));
-    TRY(draft_create(t, host, name, layout_bytes, out));
+    layout_bytes = layout_whole_bytes(from->points->generation->layout, layout_bytes);
+    TRY(draft_create(t, host, name, layout_bytes, from->version, out));
     const runtime *own = t->runtime;
     runtime lenient;
     t->runtime = runtime_for_stored(own, &lenient);

@@ -20,9 +20,12 @@ typedef struct {
     uint64_t version;
 } copy_source;
 
-/* An empty draft, which the task holds. */
+/* Reads the rows from the snapshot too, for as long as the task lasts. */
+status copy_source_of(task *t, const snapshot *s, database *db, uint64_t version, copy_source *out);
+
+/* An empty draft, which the task holds. In a cluster every node makes it. */
 status draft_create(task *t, collection_host *host, const char *name, span layout_bytes,
-                    collection **out);
+                    uint64_t version, collection **out);
 /* The bytes of a file's layout. */
 status layout_bytes_of(task *t, database *db, span *out);
 /* The task holds the draft. */

@@ -10,11 +10,16 @@
 #include "core/store/folder.h"
 
 #define SEGMENT_SUFFIX ".segment"
-#define SEGMENT_NAME "%016" PRIx64 SEGMENT_SUFFIX
+
+file_name segment_file_name(uint64_t name) {
+    file_name made;
+    snprintf(made.text, sizeof made.text, "%016" PRIx64 SEGMENT_SUFFIX, name);
+    return made;
+}
 
 /* The caller frees the path. */
 static status path_of(task *t, const char *directory, uint64_t name, char **out) {
-    const char *path = task_format(t, "%s/" SEGMENT_NAME, directory, name);
+    const char *path = task_format(t, "%s/%s", directory, segment_file_name(name).text);
     *out = path ? memory_copy_text(span_of(path)) : NULL;
     return *out ? STATUS_OK : fail_memory(t);
 }
@@ -70,9 +75,7 @@ void directory_drop_replaced(const manifest *before, const manifest *after) {
 
 static bool is_named(const manifest *m, const char *file) {
     for (size_t i = 0; i < m->count; i++) {
-        char name[32];
-        snprintf(name, sizeof name, SEGMENT_NAME, m->entries[i]->segment->name);
-        if (strcmp(name, file) == 0) {
+        if (strcmp(segment_file_name(m->entries[i]->segment->name).text, file) == 0) {
             return true;
         }
     }

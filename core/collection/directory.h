@@ -17,3 +17,9 @@ void directory_drop_replaced(const manifest *before, const manifest *after);
 /* Deletes what a crash or a replaced collection has left: segments that the manifest does not name,
  * and index files of another identity. The database holds the manifest. */
 status directory_sweep(task *t, const char *directory, const manifest *m, const database *db);
+
+typedef struct {
+    char text[32];
+} file_name;
+
+file_name segment_file_name(uint64_t name);

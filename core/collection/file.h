@@ -13,8 +13,14 @@ enum {
     PART_PAYLOAD_SCHEMA = 1,
     PART_MANIFEST = 2,
     PART_SETTINGS = 3,
+    PART_HEAD = 4,
     PARTS_PER_VECTOR = 16
 };
+
+/* Whether a copy of the collection has the part too, rather than one of its own. */
+static inline bool part_is_copied(size_t part) {
+    return part != PART_LAYOUT && part != PART_MANIFEST && part != PART_HEAD;
+}
 
 static inline size_t attachment_part(size_t field, size_t slot) {
     return (field + 1) * PARTS_PER_VECTOR + slot;

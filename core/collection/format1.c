@@ -262,14 +262,16 @@ static status start_scratch(task *t, collection_host *host, const char *name, ol
             (vector_spec){f->layout->specs[i].name, DISTANCE_MANHATTAN, .size = NUMBER_CELLS};
     }
     TRY(layout_encode(t, specs, fields, &bytes));
-    TRY(draft_create(t, host, name, bytes, &f->scratch));
+    TRY(draft_create(t, host, name, bytes, 0, &f->scratch));
     TRY(TASK_NEW(t, f->row_counts, fields));
     TRY(TASK_NEW(t, f->vectors, fields));
     TRY(TASK_RESERVE(t, f->rows, fields));
     return record_builder_start(t, f->scratch->layout, &f->builder);
 }
 
-static status read_points(task *t, old_file *f, const snapshot **out) {
+static status read_points(task *t, collection_host *host, const char *name, old_file *f,
+                          const snapshot **out) {
+    TRY(start_scratch(t, host, name, f));
     TRY(database_query(
         t, f->db,
         SQL("SELECT sequence, kind, version, import, checksum, changes, payloads, cells FROM log"
@@ -295,8 +297,11 @@ status format1_read(task *t, collection_host *host, const char *name, database *
     TRY(task_defer(t, free_file, f));
     TRY(layout_bytes_of(t, db, &bytes));
     TRY(layout_decode(t, bytes, &f->layout));
-    TRY(start_scratch(t, host, name, f));
-    status result = read_points(t, f, &points);
+    const runtime *own = t->runtime;
+    runtime local;
+    t->runtime = runtime_for_local(own, &local);
+    status result = read_points(t, host, name, f, &points);
+    t->runtime = own;
     TRY(result == STATUS_NOT_FOUND ? fail_within(t, STATUS_DAMAGED, "the file is damaged")
                                    : result);
     return copy_to_draft(t, host, name, &(copy_source){points, read_rows, f, db, f->version}, out);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/segment/attachment.h"
+#include "core/segment/layout.h"
 
 /* The type of each kind of attachment; NULL for one that this program cannot read. */
 typedef const attachment_type *attachment_types[ATTACHMENT_COUNT];
@@ -21,4 +22,6 @@ typedef struct {
     const char *folder;
     attachment_types attachments;
     index_policy indexing;
+    shard shard; /* that this node of a cluster holds */
+    const struct shard_functions *shards;
 } catalog_options;

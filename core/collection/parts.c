@@ -17,7 +17,7 @@ status parts_place_of(task *t, collection_parts *parts, const layout *l, size_t 
         *out = part == PART_SETTINGS ? &parts->settings : &parts->payload_schema;
         return STATUS_OK;
     }
-    if (field >= l->count || slot >= ATTACHMENT_COUNT) {
+    if (field >= l->whole->count || slot >= ATTACHMENT_COUNT) {
         return fail(t, STATUS_DAMAGED, "the file is damaged: part %zu is not expected", part);
     }
     *out = &parts->attachments[field][slot];
@@ -43,7 +43,7 @@ status part_load(task *t, const attachment_types types, const layout *l, size_t 
         return fail(t, STATUS_INVALID, "this program cannot read attachments of kind %zu",
                     part % PARTS_PER_VECTOR);
     }
-    const vector_spec *spec = &l->specs[part / PARTS_PER_VECTOR - 1];
+    const vector_spec *spec = &l->whole->specs[part / PARTS_PER_VECTOR - 1];
     void *object = NULL;
     TRY(vector_expect_plain(t, spec, "an index or a model"));
     TRY(type->load(t, spec, bytes, &object));
@@ -59,6 +59,7 @@ void parts_free(collection_parts *parts, const layout *l) {
     memory_free(parts->attachments);
     shared_release(parts->payload_schema);
     shared_release(parts->settings);
+    shared_release(parts->name);
     shared_release(parts->directory);
 }
 

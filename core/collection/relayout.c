@@ -55,8 +55,8 @@ typedef struct {
 
 static status move_part(task *t, void *context, size_t part, span bytes) {
     const part_move *move = context;
-    const layout *after = move->draft->layout;
-    if (part == PART_LAYOUT || part == PART_MANIFEST) {
+    const layout *after = move->draft->layout->whole;
+    if (!part_is_copied(part)) {
         return STATUS_OK;
     }
     if (part < PARTS_PER_VECTOR) {
@@ -74,25 +74,38 @@ static status move_parts(task *t, const contents *from, collection *draft) {
     const runtime *own = t->runtime;
     runtime lenient;
     t->runtime = runtime_for_stored(own, &lenient);
-    status result =
-        collection_file_read_parts(t, from->db, move_part, &(part_move){from->layout, draft});
+    status result = collection_file_read_parts(t, from->db, move_part,
+                                               &(part_move){from->layout->whole, draft});
     t->runtime = own;
     return result;
 }
 
-status relayout_draft(task *t, collection *c, const vector_change *change, collection **out) {
-    writer *w = &c->writer;
-    const layout *l = c->layout;
+status relayout_plan(task *t, const snapshot *s, const vector_change *change, span *layout_bytes) {
+    const layout *l = s->generation->layout->whole;
     size_t field = place_of_name(l, change->spec.name);
-    span layout_bytes;
-    *out = NULL;
+    *layout_bytes = (span){NULL, 0};
     if (change->is_removal == (field == l->count)) {
         return change->is_removal ? STATUS_OK : check_same(t, &l->specs[field], &change->spec);
     }
+    TRY(encode_changed(t, l, change, layout_bytes));
+    layout_bytes->data = layout_bytes->data ? layout_bytes->data : "";
+    return STATUS_OK;
+}
+
+status relayout_draft(task *t, collection *c, const vector_change *change, collection **out) {
+    writer *w = &c->writer;
+    size_t field = place_of_name(c->layout->whole, change->spec.name);
+    span layout_bytes;
+    *out = NULL;
+    TRY(relayout_plan(t, w->current, change, &layout_bytes));
+    if (!layout_bytes.data) {
+        return STATUS_OK;
+    }
     TRY(snapshot_check(t, w->current));
-    TRY(encode_changed(t, l, change, &layout_bytes));
+    TRY(layout_encode_shard(t, c->layout->shard, &layout_bytes));
     TRY(writer_seal(t, w));
-    TRY(draft_create(t, c->host, c->name, layout_bytes, out));
+    TRY(draft_create(t, c->host, c->name, layout_bytes, 0, out));
+    (*out)->writer.contents->parts.head = change->head;
     TRY(writer_run(t, &(*out)->writer, take_over_segments, (void *)contents_manifest(w->contents)));
     TRY(move_parts(t, w->contents, *out));
     TRY(collection_revise_settings(t, *out, change->revise_settings, change->context));

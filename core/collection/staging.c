@@ -68,7 +68,8 @@ static status list_passing(task *t, editing *e, const filter *f, buffer *slots) 
     size_t count = 0;
     TRY(staged_snapshot(t, e, &s));
     TRY(filter_slots(t, s, f, &bits, &count));
-    if (e->count == 1 && e->edits->kind == EDIT_DELETE && is_bulk_delete(e->generation, count)) {
+    if (e->count == 1 && e->edits->kind == EDIT_DELETE && !e->job->is_proposed &&
+        is_bulk_delete(e->generation, count)) {
         e->is_bulk_delete = true;
         return STATUS_OK;
     }
@@ -162,7 +163,7 @@ static status write_points(task *t, editing *e, const edit *d) {
 }
 
 static status choose_rows(task *t, editing *e, const edit *d) {
-    for (size_t i = 0; i < e->generation->layout->count; i++) {
+    for (size_t i = 0; i < e->builder.layout->count; i++) {
         e->rows[i] = d->kind == EDIT_DELETE ? ROW_ABSENT : ROW_KEPT;
     }
     for (size_t i = 0; d->kind == EDIT_DELETE_VECTORS && i < d->name_count; i++) {
@@ -205,6 +206,7 @@ static status stage_edits(task *t, write_job *job) {
     editing *e = job->context;
     e->job = job;
     e->generation = job->writer->contents->generation;
+    record_builder_clear(&e->builder);
     for (const edit *d = e->edits; d < e->edits + e->count; d++) {
         bool has_points = d->kind == EDIT_UPSERT || d->kind == EDIT_UPDATE_VECTORS;
         TRY(has_points ? write_points(t, e, d) : write_targets(t, e, d));

@@ -44,7 +44,7 @@ struct index_trainer {
 static status check_still_wanted(task *t, const training *job) {
     const snapshot *now = NULL;
     TRY(task_check(t));
-    TRY(collection_snapshot(t, job->place.collection, &now));
+    TRY(collection_local_snapshot(t, job->place.collection, &now));
     return job->is_automatic &&
                    snapshot_field_at(now, job->place.field)->attachments[ATTACHMENT_INDEX] !=
                        job->field->attachments[ATTACHMENT_INDEX]
@@ -147,7 +147,7 @@ static status create_training(task *t, index_trainer *trainer, index_place place
 
 /* From the job's own snapshot. */
 static status plan(task *t, training *job, const snapshot *s, const index_settings *settings) {
-    job->field = snapshot_field_at(s, job->place.field);
+    job->field = snapshot_field_at(s, job->place.field)->held;
     job->vector = job->field->spec.name;
     TRY(index_plan(t, job->field, settings, &job->plan));
     job->settings = *settings;
@@ -163,7 +163,7 @@ static status prepare(index_trainer *trainer, training *job, const index_setting
         return fail(t, STATUS_NOT_FOUND, "the collection was dropped");
     }
     const snapshot *now = NULL;
-    status taken = collection_snapshot(&job->input, asked, &now);
+    status taken = collection_local_snapshot(&job->input, asked, &now);
     TRY(taken == STATUS_OK ? taken : fail(t, taken, "%s", job->input.message));
     return plan(t, job, now, settings);
 }
@@ -247,7 +247,7 @@ static status prepare_automatic(task *t, training *job, const vector_field *fiel
     job->is_retraining = index != NULL;
     collection_retain(job->place.collection);
     TRY(task_defer(&job->task, collection_release, job->place.collection));
-    TRY(collection_snapshot(&job->input, job->place.collection, &now));
+    TRY(collection_local_snapshot(&job->input, job->place.collection, &now));
     TRY(plan(t, job, now,
              index ? index_settings_of(index)
                    : &(index_settings){AUTO_TYPE, .recall = INDEX_USUAL_RECALL}));
@@ -258,11 +258,15 @@ static status prepare_automatic(task *t, training *job, const vector_field *fiel
 
 static status tend(task *t, index_trainer *trainer, collection *c) {
     const snapshot *now = NULL;
-    TRY(collection_snapshot(t, c, &now));
+    if (t->runtime->replicator && !t->runtime->replicator->is_trainer(t)) {
+        return STATUS_OK;
+    }
+    TRY(collection_local_snapshot(t, c, &now));
     for (size_t i = 0; i < snapshot_field_count(now); i++) {
         const vector_field *field = snapshot_field_at(now, i);
         bool is_due = index_is_wanted(field, trainer->auto_points);
-        TRY(field->attachments[ATTACHMENT_INDEX] ? index_is_stale(t, field, &is_due) : STATUS_OK);
+        TRY(field->attachments[ATTACHMENT_INDEX] ? index_is_stale(t, field->held, &is_due)
+                                                 : STATUS_OK);
         if (!is_due) {
             continue;
         }
@@ -284,7 +288,7 @@ static status tend(task *t, index_trainer *trainer, collection *c) {
 
 static status detach(task *t, index_place place, bool *existed) {
     const snapshot *now = NULL;
-    TRY(collection_snapshot(t, place.collection, &now));
+    TRY(collection_local_snapshot(t, place.collection, &now));
     if (!snapshot_field_at(now, place.field)->attachments[ATTACHMENT_INDEX]) {
         return STATUS_OK;
     }
@@ -292,14 +296,27 @@ static status detach(task *t, index_place place, bool *existed) {
     return collection_attach_index(t, place.collection, place.field, (span){0}, NULL);
 }
 
-status trainer_remove(task *t, index_trainer *trainer, index_place place, bool *existed) {
-    pthread_mutex_lock(&trainer->installing);
+/* With `installing` held. */
+static bool cancel(index_trainer *trainer, index_place place) {
     pthread_mutex_lock(&trainer->lock);
     training *job = training_at(trainer, place);
-    *existed = job != NULL;
+    bool existed = job != NULL;
     retire(job);
     reap(trainer);
     pthread_mutex_unlock(&trainer->lock);
+    return existed;
+}
+
+bool trainer_cancel(index_trainer *trainer, index_place place) {
+    pthread_mutex_lock(&trainer->installing);
+    bool existed = cancel(trainer, place);
+    pthread_mutex_unlock(&trainer->installing);
+    return existed;
+}
+
+status trainer_remove(task *t, index_trainer *trainer, index_place place, bool *existed) {
+    pthread_mutex_lock(&trainer->installing);
+    *existed = cancel(trainer, place);
     status outcome = detach(t, place, existed);
     pthread_mutex_unlock(&trainer->installing);
     return outcome;

@@ -36,6 +36,8 @@ typedef struct {
 status trainer_start(task *t, index_trainer *trainer, index_place place,
                      const index_settings *settings, bool wait, training_report *out);
 
+/* False if the place had no training. */
+bool trainer_cancel(index_trainer *trainer, index_place place);
 /* Cancels the place's training, and removes its index. */
 status trainer_remove(task *t, index_trainer *trainer, index_place place, bool *existed);
 

@@ -97,7 +97,7 @@ static void run_compaction(task *t, queued_work *work) {
 static status save_indexes(task *t, writer *w, void *unused) {
     (void)unused;
     for (size_t i = 0; i < snapshot_field_count(w->current); i++) {
-        TRY(index_save(t, snapshot_field_at(w->current, i)));
+        TRY(index_save(t, snapshot_field_at(w->current, i)->held));
     }
     return STATUS_OK;
 }
@@ -113,7 +113,7 @@ static status update_indexes(task *t, writer *w) {
     const snapshot *s = NULL;
     TRY(writer_snapshot(t, w, &s));
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        TRY(index_follow(t, snapshot_field_at(s, i)));
+        TRY(index_follow(t, snapshot_field_at(s, i)->held));
     }
     TRY(writer_run(t, w, save_indexes, NULL));
     TRY(writer_run(t, w, read_policy, &policy));

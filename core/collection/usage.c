@@ -11,7 +11,7 @@ static void add_heap_bytes(const snapshot *s, const attachment_types types, coll
     out->point_bytes = s->point_bytes;
     out->payload_bytes = s->counts.payload_bytes;
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        const vector_field *field = snapshot_field_at(s, i);
+        const vector_field *field = snapshot_field_at(s, i)->held;
         out->vector_bytes += field->view->kind->host_bytes(field->view);
         for (size_t slot = 0; slot < ATTACHMENT_COUNT; slot++) {
             const void *object = field->attachments[slot];
@@ -33,11 +33,11 @@ bool usage_when_unloaded(const snapshot *s, collection_usage *out, buffer *index
                               .segments = g->sealed.manifest->count,
                               .disk_bytes = g->sealed.bytes};
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        const vector_field *field = snapshot_field_at(s, i);
+        const vector_field *field = snapshot_field_at(s, i)->held;
         const vector_index *index = field->attachments[ATTACHMENT_INDEX];
-        tally rows = s->vectors[i].rows;
-        out->dead_rows +=
-            g->sealed.vectors[i].stored_rows + rows.total - g->fields[i].first_row - rows.live;
+        tally rows = s->vectors[field->index].rows;
+        out->dead_rows += g->sealed.vectors[field->index].stored_rows + rows.total -
+                          g->fields[field->index].first_row - rows.live;
         for (size_t slot = 0; slot < ATTACHMENT_COUNT; slot++) {
             out->has_attachment[slot] |= field->attachments[slot] != NULL;
         }

@@ -286,3 +286,21 @@ const compute_counters *compute_read_counters(const compute *c) {
 void compute_reset_counters(compute *c) {
     c->counters = (compute_counters){0};
 }
+
+typedef struct {
+    compute *compute;
+    uint64_t id;
+} task_block;
+
+static void forget_task_block(void *object) {
+    const task_block *b = object;
+    compute_forget_block(b->compute, b->id);
+}
+
+status compute_new_task_id(task *t, uint64_t *out) {
+    task_block *b = NULL;
+    TRY(TASK_RESERVE(t, b, 1));
+    *b = (task_block){t->runtime->compute, compute_new_id()};
+    *out = b->id;
+    return task_defer(t, forget_task_block, b);
+}

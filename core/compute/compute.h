@@ -27,6 +27,8 @@ status compute_nothing(task *t);
 
 /* Any thread. Never zero, and never the same twice. */
 uint64_t compute_new_id(void);
+/* For a block in the task's memory. The GPU forgets it with the task. */
+status compute_new_task_id(task *t, uint64_t *out);
 /* Uploads ahead of the first query, as far as the budget allows without evicting. */
 void compute_warm(task *t, const block *blocks, size_t count);
 /* Any thread. Frees the copies of blocks that no call will name again. */

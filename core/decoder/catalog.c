@@ -29,6 +29,7 @@ typedef struct {
     history history;
     database *file;
     size_t logged_bytes;
+    log_head head;
 } stored_decoder;
 
 static void retain_stored(void *object) {
@@ -93,6 +94,9 @@ static status read_file(task *t, const decoder_catalog *cat, const char *path, s
     TRY(database_open(t, path, STORED_DECODER, DECODER_FORMAT, &file));
     status result = decoder_file_read(t, file, &s->history, &s->logged_bytes);
     if (result == STATUS_OK) {
+        result = decoder_file_read_head(t, file, &s->head);
+    }
+    if (result == STATUS_OK) {
         result = fit_history(t, cat, s);
     }
     if (result != STATUS_OK) {
@@ -111,7 +115,7 @@ static status write_file(task *t, const decoder_catalog *cat, const char *name, 
     database *draft = NULL;
     TRY(folder_path_of(t, cat->folder, STORED_DECODER, name, &path));
     TRY(decoder_file_draft(t, cat->folder, &draft));
-    status result = decoder_file_add(t, draft, whole);
+    status result = decoder_file_add(t, draft, whole, s->head);
     if (result == STATUS_OK) {
         result = database_install(t, draft, path, *replaced);
     }
@@ -218,6 +222,30 @@ static status install(task *t, decoder_catalog *cat, const registry_claim *claim
     return STATUS_OK;
 }
 
+status decoder_catalog_has(task *t, decoder_catalog *cat, const char *name, bool *out) {
+    return registry_has(t, cat->names, name, out);
+}
+
+status decoder_catalog_check_name(task *t, decoder_catalog *cat, const char *name) {
+    bool exists = false;
+    TRY(decoder_catalog_has(t, cat, name, &exists));
+    return exists ? fail(t, STATUS_EXISTS, "Decoder `%s` already exists!", name) : STATUS_OK;
+}
+
+/* In a cluster, the fit has only shown that the other nodes can make one too. */
+static status put(task *t, decoder_catalog *cat, const char *name, stored_decoder *s,
+                  bool may_replace) {
+    registry_claim claim;
+    span bytes;
+    if (t->runtime->replicator) {
+        TRY(recording_encode(t, history_kept(&s->history), &bytes));
+        return t->runtime->replicator->put_decoder(t, name, bytes, may_replace);
+    }
+    TRY(registry_claim_name(t, cat->names, name, &claim));
+    TRY(may_replace ? STATUS_OK : decoder_catalog_check_name(t, cat, name));
+    return install(t, cat, &claim, s);
+}
+
 /* Fails unless the claimed name has a decoder that loaded. */
 static status claim_loaded(task *t, decoder_catalog *cat, const char *name, stored_decoder **out) {
     registry_claim claim;
@@ -235,20 +263,37 @@ static status end_change(task *t, task_mark mark, status result) {
 }
 
 static status create(task *t, decoder_catalog *cat, const char *name, const recording *input) {
-    registry_claim claim;
     stored_decoder *s = NULL;
     recording sorted;
     recording whole;
     TRY(check_stored_name(t, name));
-    TRY(registry_claim_name(t, cat->names, name, &claim));
-    if (claim.exists) {
-        return fail(t, STATUS_EXISTS, "Decoder `%s` already exists!", name);
-    }
+    TRY(decoder_catalog_check_name(t, cat, name));
     TRY(create_stored(t, &s));
     TRY(admit(t, &s->history, input, &sorted, &whole));
     history_commit(&s->history, &whole);
     TRY(fit_history(t, cat, s));
-    return install(t, cat, &claim, s);
+    return put(t, cat, name, s, false);
+}
+
+/* What was logged has been admitted by the node that received it. */
+static status admit_logged(task *t, history *h, span bytes, recording *more, recording *whole) {
+    TRY(recording_decode(t, bytes, more));
+    TRY(recording_check(t, more, history_kept(h)));
+    return history_extend(t, h, more, whole);
+}
+
+status decoder_catalog_put_logged(task *t, decoder_catalog *cat, const char *name, span bytes,
+                                  log_head head) {
+    stored_decoder *s = NULL;
+    recording input;
+    recording whole;
+    TRY(check_stored_name(t, name));
+    TRY(create_stored(t, &s));
+    TRY(admit_logged(t, &s->history, bytes, &input, &whole));
+    history_commit(&s->history, &whole);
+    TRY(fit_history(t, cat, s));
+    s->head = head;
+    return put(t, cat, name, s, true);
 }
 
 status decoder_catalog_create(task *t, decoder_catalog *cat, const char *name,
@@ -270,31 +315,77 @@ static void compact(task *t, const char *name, stored_decoder *s) {
     s->logged_bytes = needed;
 }
 
-static status append(task *t, decoder_catalog *cat, const char *name, const recording *input) {
-    stored_decoder *s = NULL;
-    recording more;
-    recording whole;
-    const decoder *d = NULL;
-    TRY(claim_loaded(t, cat, name, &s));
-    TRY(admit(t, &s->history, input, &more, &whole));
-    TRY(decoder_fit(t, &(decoder_change){s->current, &more, &whole, cat->cache_bytes}, &d));
+typedef struct {
+    decoder_catalog *catalog;
+    const char *name;
+    const recording *input; /* from a client, or else: */
+    span logged;
+    stored_decoder *stored;
+    recording more, whole;
+    const decoder *fitted;
+} appending;
+
+/* Claims the name, and changes nothing. */
+static status fit_more(task *t, appending *a) {
+    TRY(claim_loaded(t, a->catalog, a->name, &a->stored));
+    history *h = &a->stored->history;
+    TRY(a->input ? admit(t, h, a->input, &a->more, &a->whole)
+                 : admit_logged(t, h, a->logged, &a->more, &a->whole));
+    return decoder_fit(
+        t, &(decoder_change){a->stored->current, &a->more, &a->whole, a->catalog->cache_bytes},
+        &a->fitted);
+}
+
+static status append(task *t, appending *a, log_head head) {
+    TRY(fit_more(t, a));
+    stored_decoder *s = a->stored;
     /* An older format is migrated only now, so that starting up needs no room on the disk. */
     if (database_format(s->file) < DECODER_FORMAT) {
-        TRY(write_file(t, cat, name, s, &s->file));
+        TRY(write_file(t, a->catalog, a->name, s, &s->file));
     }
-    TRY(decoder_file_add(t, s->file, &more));
-    history_commit(&s->history, &whole);
-    publish(s, d);
-    s->logged_bytes += decoder_file_bytes(&more) + ROW_BYTES;
-    compact(t, name, s);
+    TRY(decoder_file_add(t, s->file, &a->more, head));
+    history_commit(&s->history, &a->whole);
+    publish(s, a->fitted);
+    s->head = head;
+    s->logged_bytes += decoder_file_bytes(&a->more) + ROW_BYTES;
+    compact(t, a->name, s);
     s->disk_bytes = database_disk_bytes(s->file);
     return STATUS_OK;
 }
 
+static status rehearse_append(task *t, void *context, log_head *base, span *body) {
+    appending *a = context;
+    recording sorted;
+    task_mark mark = task_take_mark(t);
+    status result = fit_more(t, a);
+    *base = result == STATUS_OK ? a->stored->head : *base;
+    TRY(end_change(t, mark, result));
+    TRY(recording_sort(t, a->input, &sorted));
+    return recording_encode(t, &sorted, body);
+}
+
 status decoder_catalog_append(task *t, decoder_catalog *cat, const char *name,
                               const recording *more) {
+    const replicator *cluster = t->runtime->replicator;
+    appending a = {cat, name, .input = more};
     task_mark mark = task_take_mark(t);
-    return end_change(t, mark, append(t, cat, name, more));
+    return end_change(t, mark,
+                      cluster ? cluster->append_to_decoder(t, name, rehearse_append, &a)
+                              : append(t, &a, (log_head){0}));
+}
+
+status decoder_catalog_append_logged(task *t, decoder_catalog *cat, const char *name, span bytes,
+                                     log_head head) {
+    task_mark mark = task_take_mark(t);
+    return end_change(t, mark, append(t, &(appending){cat, name, .logged = bytes}, head));
+}
+
+status decoder_catalog_head(task *t, decoder_catalog *cat, const char *name, log_head *out) {
+    task_mark mark = task_take_mark(t);
+    stored_decoder *s = NULL;
+    status result = claim_loaded(t, cat, name, &s);
+    *out = result == STATUS_OK ? s->head : (log_head){0};
+    return end_change(t, mark, result);
 }
 
 static status drop(task *t, decoder_catalog *cat, const char *name, bool *existed) {
@@ -316,7 +407,9 @@ static status drop(task *t, decoder_catalog *cat, const char *name, bool *existe
 
 status decoder_catalog_drop(task *t, decoder_catalog *cat, const char *name, bool *existed) {
     task_mark mark = task_take_mark(t);
-    return end_change(t, mark, drop(t, cat, name, existed));
+    const replicator *cluster = t->runtime->replicator;
+    return end_change(
+        t, mark, cluster ? cluster->drop_decoder(t, name, existed) : drop(t, cat, name, existed));
 }
 
 status decoder_catalog_open_reader(task *t, decoder_catalog *cat, const char *name,
@@ -329,15 +422,13 @@ status decoder_catalog_open_reader(task *t, decoder_catalog *cat, const char *na
 }
 
 static status restore(task *t, decoder_catalog *cat, const char *name, const char *path) {
-    registry_claim claim;
     stored_decoder *s = NULL;
     TRY(check_stored_name(t, name));
     TRY(create_stored(t, &s));
     TRY(read_file(t, cat, path, s));
     database_abandon(s->file);
     s->file = NULL;
-    TRY(registry_claim_name(t, cat->names, name, &claim));
-    return install(t, cat, &claim, s);
+    return put(t, cat, name, s, true);
 }
 
 status decoder_catalog_restore(task *t, decoder_catalog *cat, const char *name, const char *path) {

@@ -4,6 +4,7 @@
 
 #include "core/decoder/decoder.h"
 #include "core/store/database.h"
+#include "core/store/replicator.h"
 
 typedef struct decoder_catalog decoder_catalog;
 
@@ -42,3 +43,14 @@ status decoder_catalog_open_reader(task *t, decoder_catalog *cat, const char *na
 /* Stores the recording in a stranger's file under the name, in place of any decoder there. The file
  * itself is only read. */
 status decoder_catalog_restore(task *t, decoder_catalog *cat, const char *name, const char *path);
+
+/* Whether a decoder has the name, even a damaged one. The second refuses the name if so. */
+status decoder_catalog_has(task *t, decoder_catalog *cat, const char *name, bool *out);
+status decoder_catalog_check_name(task *t, decoder_catalog *cat, const char *name);
+
+/* For a node that follows a cluster's log. The bytes are those that its replicator was given. */
+status decoder_catalog_head(task *t, decoder_catalog *cat, const char *name, log_head *out);
+status decoder_catalog_put_logged(task *t, decoder_catalog *cat, const char *name, span bytes,
+                                  log_head head);
+status decoder_catalog_append_logged(task *t, decoder_catalog *cat, const char *name, span bytes,
+                                     log_head head);

@@ -2,7 +2,7 @@
  * is its number of electrodes, its own arrays, then each electrode's. A set of arrays is a word
  * with a bit for each one that is present, then each of those: its rows, its columns and its
  * doubles. Format 1 has no such word, and always the first five. The table `extent` says where the
- * stream ends, so that a lost tail is noticed. */
+ * stream ends, so that a lost tail is noticed. In a cluster the table `head` has one row. */
 #include "core/decoder/file.h"
 
 #include "core/base/buffer.h"
@@ -34,7 +34,7 @@ static status read_extent(task *t, database *db, extent *out) {
 }
 
 typedef struct {
-    database *db;
+    database *db; /* without one, the piece takes all */
     buffer *piece;
     extent end;
 } writer;
@@ -52,8 +52,8 @@ static status flush_piece(task *t, writer *w) {
 
 static status put_words(task *t, writer *w, const void *words, size_t count) {
     for (size_t at = 0, size = count * WORD_BYTES; at < size;) {
-        TRY(w->piece->size == PIECE_BYTES ? flush_piece(t, w) : STATUS_OK);
-        size_t here = min_size(size - at, PIECE_BYTES - w->piece->size);
+        TRY(w->db && w->piece->size == PIECE_BYTES ? flush_piece(t, w) : STATUS_OK);
+        size_t here = min_size(size - at, w->db ? PIECE_BYTES - w->piece->size : SIZE_MAX);
         buffer_append(w->piece, (const char *)words + at, here);
         at += here;
     }
@@ -95,34 +95,82 @@ size_t decoder_file_bytes(const recording *r) {
     return words * WORD_BYTES;
 }
 
-static status write_input(task *t, database *db, void *context) {
-    const recording *input = context;
-    writer w = {.db = db};
-    TRY(buffer_create(t, &w.piece));
-    TRY(read_extent(t, db, &w.end));
-    TRY(put_words(t, &w, &(uint64_t){input->electrode_count}, 1));
-    TRY(put_arrays(t, &w, input->arrays, RECORDING_ARRAYS));
+static status put_input(task *t, writer *w, const recording *input) {
+    TRY(buffer_create(t, &w->piece));
+    TRY(put_words(t, w, &(uint64_t){input->electrode_count}, 1));
+    TRY(put_arrays(t, w, input->arrays, RECORDING_ARRAYS));
     for (size_t e = 0; e < input->electrode_count; e++) {
-        TRY(put_arrays(t, &w, input->electrodes[e].arrays, ELECTRODE_ARRAYS));
+        TRY(put_arrays(t, w, input->electrodes[e].arrays, ELECTRODE_ARRAYS));
     }
+    return STATUS_OK;
+}
+
+status recording_encode(task *t, const recording *input, span *out) {
+    writer w = {0};
+    TRY(put_input(t, &w, input));
+    *out = buffer_span(w.piece);
+    return buffer_status(t, w.piece);
+}
+
+static status write_head(task *t, database *db, log_head head) {
+    TRY(database_execute(t, db,
+                         PLAIN_SQL("CREATE TABLE IF NOT EXISTS head(id INTEGER PRIMARY KEY, bytes "
+                                   "BLOB, checksum INTEGER)")));
+    span bytes = {(const char *)&head, sizeof head};
+    return database_execute(t, db,
+                            SQL("INSERT OR REPLACE INTO head VALUES(0, ?, ?)",
+                                sql_bytes(bytes.data, bytes.size),
+                                sql_integer(stored_checksum(bytes, 0))));
+}
+
+typedef struct {
+    const recording *input;
+    log_head head;
+} addition;
+
+static status write_input(task *t, database *db, void *context) {
+    const addition *added = context;
+    writer w = {.db = db};
+    TRY(read_extent(t, db, &w.end));
+    TRY(put_input(t, &w, added->input));
     TRY(flush_piece(t, &w));
+    TRY(added->head.sequence > 0 ? write_head(t, db, added->head) : STATUS_OK);
     return database_execute(t, db,
                             SQL("UPDATE extent SET pieces = ?, parts = ?",
                                 sql_integer(w.end.pieces), sql_integer(w.end.parts + 1)));
 }
 
-status decoder_file_add(task *t, database *db, const recording *more) {
-    return database_transact(t, db, write_input, (void *)more);
+status decoder_file_add(task *t, database *db, const recording *more, log_head head) {
+    return database_transact(t, db, write_input, &(addition){more, head});
 }
 
 static status write_only_input(task *t, database *db, void *whole) {
     TRY(database_execute(t, db, PLAIN_SQL("DELETE FROM pieces")));
     TRY(database_execute(t, db, PLAIN_SQL("UPDATE extent SET pieces = 0, parts = 0")));
-    return write_input(t, db, whole);
+    return write_input(t, db, &(addition){.input = whole});
 }
 
 status decoder_file_replace(task *t, database *db, const recording *whole) {
     return database_transact(t, db, write_only_input, (void *)whole);
+}
+
+static status take_head(task *t, void *head, const sql_value *columns) {
+    span bytes = columns[0].bytes;
+    if (bytes.size != sizeof(log_head) ||
+        (uint64_t)columns[1].integer != stored_checksum(bytes, 0)) {
+        return fail(t, STATUS_DAMAGED, "its place in the cluster's log fails its checksum");
+    }
+    memcpy(head, bytes.data, bytes.size);
+    return STATUS_OK;
+}
+
+status decoder_file_read_head(task *t, database *db, log_head *out) {
+    uint64_t tables = 0;
+    TRY(database_query(t, db, PLAIN_SQL("SELECT count(*) FROM sqlite_master WHERE name = 'head'"),
+                       sql_read_integer, &tables));
+    return tables == 0 ? STATUS_OK
+                       : database_query(t, db, PLAIN_SQL("SELECT bytes, checksum FROM head"),
+                                        take_head, out);
 }
 
 typedef struct {
@@ -203,6 +251,12 @@ static status take_input(task *t, reader *r, recording *out) {
         TRY(check_finite(t, one->arrays, ELECTRODE_ARRAYS, &one->positions));
     }
     return STATUS_OK;
+}
+
+status recording_decode(task *t, span bytes, recording *out) {
+    reader r = {DECODER_FORMAT, .stream = &(buffer){(char *)bytes.data, .size = bytes.size}};
+    status result = take_input(t, &r, out);
+    return result == STATUS_DAMAGED ? STATUS_INVALID : result;
 }
 
 static status replay_input(task *t, reader *r, history *h, size_t *bytes) {

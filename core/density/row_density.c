@@ -4,6 +4,7 @@
 #include "core/base/clock.h"
 #include "core/compute/compute.h"
 #include "core/payload/payload.h"
+#include "core/segment/shards.h"
 #include "core/vectors/dense/rows.h"
 
 enum { LEAST_CALL_QUERIES = 256, MOST_CALL_QUERIES = 8192 };
@@ -39,8 +40,11 @@ static double log2_of_sum(const double *exponents, size_t count) {
     return top + log2(sum);
 }
 
-status row_samples_choose(task *t, const snapshot *s, const vector_field *field, row_mask mask,
-                          const char *weight_key, row_samples *samples) {
+status row_samples_choose(task *t, row_samples *samples) {
+    const vector_field *field = samples->field;
+    const snapshot *s = field->snapshot;
+    row_mask mask = samples->mask;
+    const char *weight_key = samples->weight_key;
     samples->count = mask.count;
     samples->log2_weight = log2((double)mask.count);
     if (!mask.bits && !weight_key) {
@@ -78,19 +82,22 @@ status row_samples_choose(task *t, const snapshot *s, const vector_field *field,
 
 status row_samples_frame(task *t, const matrix *bandwidth, row_samples *samples) {
     frame *f = &samples->frame;
-    TRY(bandwidth_check(t, bandwidth, "bandwidth", samples->view->size));
-    TRY(frame_create(t, bandwidth, samples->view->size, REACH_OF_DOUBLES, f));
+    size_t axes = samples->field->spec.size;
+    TRY(bandwidth_check(t, bandwidth, "bandwidth", axes));
+    TRY(frame_create(t, bandwidth, axes, REACH_OF_DOUBLES, f));
     size_t count = min_size(samples->count, FRAME_CENTRE_ROWS);
+    uint32_t rows[FRAME_CENTRE_ROWS];
+    float *read = NULL;
     double *cells = NULL;
-    float *row = NULL;
-    TRY(TASK_RESERVE(t, cells, count * f->axes));
-    TRY(TASK_RESERVE(t, row, f->axes));
+    TRY(TASK_RESERVE(t, read, count * axes));
+    TRY(TASK_RESERVE(t, cells, count * axes));
     for (size_t i = 0; i < count; i++) {
         size_t index = i * samples->count / count;
-        dense_copy_row(samples->view, samples->rows ? samples->rows[index] : index, row);
-        for (size_t axis = 0; axis < f->axes; axis++) {
-            cells[i * f->axes + axis] = row[axis];
-        }
+        rows[i] = samples->rows ? samples->rows[index] : (uint32_t)index;
+    }
+    TRY(field_read_rows(t, samples->field, rows, count, read));
+    for (size_t i = 0; i < count * axes; i++) {
+        cells[i] = read[i];
     }
     frame_centre(f, &(matrix){NUMBERS_DOUBLE, count, f->axes, cells});
     return STATUS_OK;
@@ -102,12 +109,12 @@ static status run_kernels(task *t, const row_samples *samples, const double *que
         return compute_nothing(t);
     }
     double start = clock_seconds();
-    const dense_layout *layout = &dense_view_of(samples->view)->layout;
+    const dense_layout *layout = &dense_view_of(samples->field->view)->layout;
     size_t axes = samples->frame.axes;
     task_mark mark = task_take_mark(t);
     block *blocks = NULL;
     TRY(TASK_RESERVE(t, blocks, layout->chunk_count));
-    dense_cell_blocks(samples->view, blocks);
+    dense_cell_blocks(samples->field->view, blocks);
     size_t query_bytes = summed ? sizeof(double) : samples->count * sizeof(float);
     size_t most = min_size(max_size(CALL_CELLS / (samples->count * axes), LEAST_CALL_QUERIES),
                            MOST_CALL_QUERIES);
@@ -147,6 +154,9 @@ static status run_kernels(task *t, const row_samples *samples, const double *que
 
 status row_log_densities(task *t, const row_samples *samples, const double *queries, size_t count,
                          double *out) {
+    if (samples->field->shards) {
+        return samples->field->shards->log_densities(t, samples, queries, count, out);
+    }
     TRY(run_kernels(t, samples, queries, count, true, out));
     for (size_t i = 0; i < count; i++) {
         out[i] = samples->count == 0
@@ -158,5 +168,7 @@ status row_log_densities(task *t, const row_samples *samples, const double *quer
 
 status row_log_kernels(task *t, const row_samples *samples, const double *queries, size_t count,
                        float *out) {
-    return run_kernels(t, samples, queries, count, false, out);
+    const shard_functions *shards = samples->field->shards;
+    return shards ? shards->log_kernels(t, samples, queries, count, out)
+                  : run_kernels(t, samples, queries, count, false, out);
 }

@@ -4,9 +4,11 @@
 #include "core/density/frame.h"
 #include "core/segment/snapshot.h"
 
-typedef struct {
-    const vector_view *view;
-    const uint32_t *rows; /* NULL for the first `count` */
+typedef struct row_samples {
+    const vector_field *field;
+    row_mask mask;
+    const char *weight_key; /* a point weighs what its payload holds there; NULL: 1 */
+    const uint32_t *rows;   /* NULL for the first `count` */
     size_t count;
     const double *bias; /* log2 of each one's weight; NULL for equal weights */
     double log2_weight; /* of them all */
@@ -14,10 +16,8 @@ typedef struct {
     kernel_method method;
 } row_samples;
 
-/* Sets `rows`, `count` and the weights, given `view`. A point weighs what its payload holds at
- * `weight_key`, or 1 if that is NULL. */
-status row_samples_choose(task *t, const snapshot *s, const vector_field *field, row_mask mask,
-                          const char *weight_key, row_samples *samples);
+/* Sets `rows`, `count` and the weights, given the first three members. */
+status row_samples_choose(task *t, row_samples *samples);
 /* Sets `frame`, once the rows are chosen. */
 status row_samples_frame(task *t, const matrix *bandwidth, row_samples *samples);
 

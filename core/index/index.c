@@ -175,7 +175,7 @@ static status count_points(task *t, vector_index *index, const vector_field *fie
 status index_count_points(task *t, const snapshot *s, size_t *out) {
     *out = 0;
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        const vector_field *field = snapshot_field_at(s, i);
+        const vector_field *field = snapshot_field_at(s, i)->held;
         vector_index *index = field->attachments[ATTACHMENT_INDEX];
         index_tuning tuning;
         /* Sparse vectors are always in their inverted index. */

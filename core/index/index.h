@@ -8,7 +8,7 @@
 #include "core/segment/snapshot.h"
 
 /* A zeroed one asks for the defaults. Without an index, every search is exact. */
-typedef struct {
+typedef struct search_params {
     bool exact;
     size_t probes, rescore;
     size_t breadth;                    /* Qdrant's hnsw_ef */
@@ -83,7 +83,7 @@ size_t index_file_bytes(const vector_index *index);
 /* As it stands for the field's points. */
 status index_describe(task *t, vector_index *index, const vector_field *field,
                       index_description *out);
-/* The vectors that are searched through an index, rather than scanned. */
+/* The vectors that are searched through an index, rather than scanned. Of a shard, its own. */
 status index_count_points(task *t, const snapshot *s, size_t *out);
 /* What it has learnt, for as long as it lasts. Returns how many. */
 size_t index_arrays(const vector_index *index, index_array out[INDEX_MOST_ARRAYS]);

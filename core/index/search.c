@@ -36,29 +36,17 @@ status index_cover_rows(task *t, vector_index *index, const vector_field *field,
     return STATUS_OK;
 }
 
-typedef struct {
-    compute *compute;
-    row_mask mask;
-} own_mask;
-
-static void forget_mask(void *object) {
-    compute_forget_block(((own_mask *)object)->compute, ((own_mask *)object)->mask.id);
-}
-
 static status mask_of_newer(task *t, const index_cover *cover, const row_mask *whole,
                             row_mask *out) {
     size_t rows = cover->field->view->rows;
-    own_mask *own = NULL;
     uint64_t *bits = NULL;
-    TRY(TASK_NEW(t, own, 1));
     TRY(TASK_NEW(t, bits, bitmap_words(rows)));
     bitmap_set_run(bits, cover->rows, rows - cover->rows);
     for (size_t word = cover->rows / 64; whole->bits && word < bitmap_words(rows); word++) {
         bits[word] &= whole->bits[word];
     }
-    *out = (row_mask){bits, mask_count_from(whole, cover->rows, rows), compute_new_id()};
-    *own = (own_mask){t->runtime->compute, *out};
-    return task_defer(t, forget_mask, own);
+    *out = (row_mask){bits, .count = mask_count_from(whole, cover->rows, rows)};
+    return compute_new_task_id(t, &out->id);
 }
 
 /* From the back, so that it needs no room of its own. Earlier rows win a tie. */

@@ -31,17 +31,6 @@ status query_choices(task *t, const query_context *run, const filter *wanted,
     return STATUS_OK;
 }
 
-/* A mask of which the GPU may take a copy. */
-typedef struct {
-    compute *compute;
-    uint64_t id;
-} own_mask;
-
-static void forget_mask(void *object) {
-    const own_mask *mask = object;
-    compute_forget_block(mask->compute, mask->id);
-}
-
 status query_choice_rows(task *t, const query_context *run, const vector_field *field,
                          const filter *wanted, const id_list *excluded, row_mask *out) {
     if (is_only_filtered(run, excluded)) {
@@ -50,14 +39,11 @@ status query_choice_rows(task *t, const query_context *run, const vector_field *
     const uint64_t *slots = NULL;
     size_t count = 0;
     uint64_t *rows = NULL;
-    own_mask *mask = NULL;
     TRY(query_choices(t, run, wanted, excluded, &slots, &count));
     TRY(TASK_NEW(t, rows, bitmap_words(field->view->rows)));
-    TRY(TASK_RESERVE(t, mask, 1));
     if (count > 0) {
         snapshot_rows_of_slots(run->snapshot, field, slots, rows);
     }
-    *mask = (own_mask){t->runtime->compute, compute_new_id()};
-    *out = (row_mask){rows, bitmap_count(rows, field->view->rows), mask->id};
-    return task_defer(t, forget_mask, mask);
+    *out = (row_mask){rows, .count = bitmap_count(rows, field->view->rows)};
+    return compute_new_task_id(t, &out->id);
 }

@@ -8,6 +8,7 @@
 #include "core/base/limit.h"
 #include "core/compute/compute.h"
 #include "core/query/proximity.h"
+#include "core/segment/shards.h"
 
 enum {
     ROWS_A_BAND = 1 << 20,
@@ -41,6 +42,10 @@ static void add_total(class_statistics *s, size_t cell, size_t count, class_tota
 }
 
 typedef enum { MOST_HITS, HIGHEST_SUM, LOWEST_MEAN } vote_rule;
+
+static vote_rule rule_of_all(distance d) {
+    return distance_prefers_low(d) ? LOWEST_MEAN : HIGHEST_SUM;
+}
 
 static void cast_votes(class_statistics *s, size_t queries, size_t classes, vote_rule rule) {
     for (size_t query = 0; query < queries; query++) {
@@ -209,20 +214,34 @@ status classes_of_all(task *t, const vector_view *view, const class_map *map, co
         TRY(add_band(t, view, map, queries, b, out));
         task_rewind(t, mark);
     }
-    cast_votes(out, queries->rows, map->count,
-               distance_prefers_low(view->distance) ? LOWEST_MEAN : HIGHEST_SUM);
+    cast_votes(out, queries->rows, map->count, rule_of_all(view->distance));
     t->engine_seconds += clock_seconds() - start;
     return queries->rows > 0 && map->count > 0 ? STATUS_OK : compute_nothing(t);
 }
 
+status classes_of_scope(task *t, const class_scope *scope, const matrix *queries,
+                        class_statistics *out) {
+    const vector_field *field = scope->field;
+    const vector_view *view = NULL;
+    TRY(proximity_view(t, field, scope->proximity, &view));
+    if (!field->shards) {
+        return classes_of_all(t, view, &scope->map, queries, out);
+    }
+    double start = clock_seconds();
+    TRY(start_statistics(t, queries->rows, scope->map.count, out));
+    TRY(field->shards->total_classes(t, scope, queries, out));
+    cast_votes(out, queries->rows, scope->map.count, rule_of_all(field->spec.distance));
+    t->engine_seconds += clock_seconds() - start;
+    return STATUS_OK;
+}
+
 status classes_run(task *t, const snapshot *s, const matrix_query *q, const char *key,
                    class_map *map, class_statistics *out) {
-    const vector_field *field = snapshot_field_at(s, q->field);
-    const vector_view *view = NULL;
-    row_mask mask;
-    TRY(proximity_view(t, field, q->params.proximity, &view));
-    TRY(filter_rows(t, s, field, q->filter, &mask));
-    TRY(class_map_read(t, field, mask, key, map));
+    class_scope scope = {snapshot_field_at(s, q->field), q->params.proximity, .key = key};
+    TRY(proximity_check(t, &scope.field->spec, scope.proximity));
+    TRY(filter_rows(t, s, scope.field, q->filter, &scope.mask));
+    TRY(class_map_read(t, scope.field, scope.mask, key, &scope.map));
+    *map = scope.map;
     return q->limit > 0 ? classes_of_top(t, s, *q, map, out)
-                        : classes_of_all(t, view, map, &q->queries, out);
+                        : classes_of_scope(t, &scope, &q->queries, out);
 }

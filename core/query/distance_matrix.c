@@ -6,8 +6,8 @@
 #include "core/compute/compute.h"
 #include "core/filter/condition.h"
 #include "core/query/gather.h"
+#include "core/query/idf.h"
 #include "core/query/sample.h"
-#include "core/vectors/sparse/sparse.h"
 
 static status find_neighbors(task *t, const snapshot *s, const distance_matrix_query *q,
                              distance_matrix *m) {
@@ -34,7 +34,7 @@ static status find_neighbors(task *t, const snapshot *s, const distance_matrix_q
     for (size_t i = 0; i < m->count; i++) {
         const void *cells = matrix_row(&vectors, i);
         TRY(task_check(t));
-        TRY(q->uses_idf ? sparse_weigh_by_idf(t, field->view, live, &cells) : STATUS_OK);
+        TRY(q->uses_idf ? idf_weigh(t, field, live, &cells) : STATUS_OK);
         selves[i] = (id_list){&m->ids[i], 1};
         searches[i] = (query_node){QUERY_NEAREST, q->limit, .excluded = &selves[i],
                                    .nearest = {q->field, cells, .params.exact = true}};

@@ -217,6 +217,7 @@ static status check_bag(task *t, const vector_field *field, const vector_field *
 status draws_find(task *t, const vector_field *field, const char *in_bag, const block **out) {
     update u = {.field = field};
     TRY(snapshot_field(t, field->snapshot, in_bag, &u.bag));
+    u.bag = u.bag->held;
     TRY(check_bag(t, field, u.bag));
     TRY(snapshot_live_rows(t, field->snapshot, field, &u.live));
     TRY(find_table(t, field, u.bag, &u.table));

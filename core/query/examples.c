@@ -6,7 +6,9 @@
 #include "core/query/gather.h"
 #include "core/query/operators.h"
 #include "core/query/proximity.h"
+#include "core/query/search.h"
 #include "core/query/shortlist.h"
+#include "core/segment/shards.h"
 
 enum { SCORES_A_TILE = 1 << 20, NUMBERS_TO_GATHER = 1 << 20, RAGGED_ROWS_TO_GATHER = 64 };
 /* Below this share of the rows, copying those that pass is cheaper than scoring the rest. */
@@ -157,24 +159,40 @@ static status score_rows(task *t, scoring *s) {
     return gathers ? score_gathered(t, s) : score_in_place(t, s);
 }
 
+status search_by_examples(task *t, const vector_field *field, const examples_source *source,
+                          search_query *query) {
+    scoring s = {source, field, .mask = query->mask,
+                 .best = {sizeof(hit), query->limit, .compare = compare_hits}};
+    TRY(proximity_view(t, field, source->params.proximity, &s.view));
+    if (field->shards) {
+        query->hit_count = min_size(query->limit, query->mask.count);
+        TRY(TASK_RESERVE(t, query->hits, query->hit_count));
+        return field->shards->top_by_examples(t, field, source, query);
+    }
+    void *hits = NULL;
+    TRY(shortlist_start(t, &s.best));
+    TRY(score_rows(t, &s));
+    TRY(shortlist_finish(t, &s.best, &hits, &query->hit_count));
+    query->hits = hits;
+    return STATUS_OK;
+}
+
 status run_examples(task *t, query_context *run, const query_node *node, const ranking *inputs,
                     ranking *out) {
     (void)inputs;
     const vector_field *field = snapshot_field_at(run->snapshot, node->examples.field);
-    scoring s = {&node->examples, field,
-                 .best = {sizeof(hit), node->limit, .compare = compare_hits}};
-    TRY(proximity_view(t, field, node->examples.params.proximity, &s.view));
-    TRY(query_choice_rows(t, run, field, node->filter, node->excluded, &s.mask));
-    TRY(query_hold(t, run, min_size(node->limit, s.mask.count)));
-    TRY(shortlist_start(t, &s.best));
+    search_query query = {.limit = node->limit};
+    TRY(query_choice_rows(t, run, field, node->filter, node->excluded, &query.mask));
+    TRY(query_hold(t, run, min_size(node->limit, query.mask.count)));
     double start = clock_seconds();
-    TRY(score_rows(t, &s));
+    TRY(search_by_examples(t, field, &node->examples, &query));
     t->engine_seconds += clock_seconds() - start;
-
-    TRY(shortlist_rank(t, &s.best, out));
-    for (size_t i = 0; i < out->list.count; i++) {
-        uint32_t *slot = &out->list.points[i].slot;
-        *slot = snapshot_slot_of_row(run->snapshot, field, *slot);
+    *out = (ranking){.list.count = query.hit_count, .is_scored = true};
+    TRY(TASK_RESERVE(t, out->list.points, query.hit_count));
+    for (size_t i = 0; i < query.hit_count; i++) {
+        hit found = query.hits[i];
+        out->list.points[i] =
+            (scored_point){snapshot_slot_of_row(run->snapshot, field, found.row), found.score};
     }
     return STATUS_OK;
 }

@@ -5,7 +5,6 @@
 
 #include "core/compute/compute.h"
 #include "core/json/text.h"
-#include "core/query/classes.h"
 #include "core/query/gather.h"
 #include "core/query/points.h"
 
@@ -13,22 +12,22 @@
 static const double DEVIATION_SCALE = 1.4826;
 
 static uint32_t row_of(const outlier_table *table, size_t index) {
-    return snapshot_row_of_slot(table->field->snapshot, table->field,
+    return snapshot_row_of_slot(table->scope.field->snapshot, table->scope.field,
                                 table->points.points[index].slot);
 }
 
 static uint32_t class_of(const outlier_table *table, size_t index) {
-    return table->map.classes[table->map.starts[row_of(table, index)]];
+    return table->scope.map.classes[table->scope.map.starts[row_of(table, index)]];
 }
 
 static status keep_classified(task *t, const char *key, outlier_table *table) {
     point_list *list = &table->points;
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
-        const uint32_t *start = &table->map.starts[row_of(table, i)];
+        const uint32_t *start = &table->scope.map.starts[row_of(table, i)];
         if (start[1] - start[0] > 1) {
             char id[POINT_ID_TEXT_BYTES];
-            point p = snapshot_point(table->field->snapshot, list->points[i].slot);
+            point p = snapshot_point(table->scope.field->snapshot, list->points[i].slot);
             return fail(t, STATUS_INVALID, "key \"%s\": point %s: expected one class, got %u",
                         excerpt_of(span_of(key)).text, point_id_format(p.id, id),
                         start[1] - start[0]);
@@ -42,15 +41,14 @@ static status keep_classified(task *t, const char *key, outlier_table *table) {
 
 status outliers_open(task *t, const vector_field *field, const filter *wanted, const char *key,
                      outlier_table *out) {
-    if (field->view->kind != &leaf_vectors) {
+    if (field->spec.distance != DISTANCE_LEAF) {
         return fail(t, STATUS_INVALID,
                     "outliers are only for the distance Leaf, and this vector's is %s",
                     distance_name(field->spec.distance));
     }
-    row_mask mask;
-    *out = (outlier_table){.field = field};
-    TRY(filter_rows(t, field->snapshot, field, wanted, &mask));
-    TRY(class_map_read(t, field, mask, key, &out->map));
+    *out = (outlier_table){.scope = {field, .key = key}};
+    TRY(filter_rows(t, field->snapshot, field, wanted, &out->scope.mask));
+    TRY(class_map_read(t, field, out->scope.mask, key, &out->scope.map));
     TRY(points_with_vector(t, field->snapshot, field, wanted, &out->points));
     TRY(keep_classified(t, key, out));
     TRY(TASK_RESERVE(t, out->raw, out->points.count));
@@ -58,15 +56,15 @@ status outliers_open(task *t, const vector_field *field, const filter *wanted, c
 }
 
 static status measure_round(task *t, outlier_table *table, size_t first, size_t count) {
-    const vector_field *field = table->field;
+    const vector_field *field = table->scope.field;
     double trees = (double)field->spec.size;
     matrix queries;
     class_statistics found;
     TRY(gather_vectors(t, field->snapshot, field, (point_list){table->points.points + first, count},
                        &queries));
-    TRY(classes_of_all(t, field->view, &table->map, &queries, &found));
+    TRY(classes_of_scope(t, &table->scope, &queries, &found));
     for (size_t i = 0; i < count; i++) {
-        double squares = found.sum_squares[i * table->map.count + class_of(table, first + i)];
+        double squares = found.sum_squares[i * table->scope.map.count + class_of(table, first + i)];
         table->raw[first + i] = (double)table->points.count / (squares / (trees * trees));
     }
     return STATUS_OK;
@@ -121,7 +119,7 @@ static status scale(task *t, outlier_table *table) {
 }
 
 status outliers_measure(task *t, outlier_table *table, _Atomic size_t *done) {
-    size_t step = matrix_round_size(t, table->field, table->map.count);
+    size_t step = matrix_round_size(t, table->scope.field, table->scope.map.count);
     for (size_t first = 0; first < table->points.count; first += step) {
         size_t count = min_size(step, table->points.count - first);
         task_mark mark = task_take_mark(t);

@@ -3,12 +3,11 @@
 
 #include <stdatomic.h>
 
-#include "core/query/class_map.h"
+#include "core/query/classes.h"
 #include "core/query/query.h"
 
 typedef struct {
-    const vector_field *field;
-    class_map map;
+    class_scope scope;
     point_list points; /* those that pass the filter and have a class, by rising id */
     double *raw;       /* their number, over the sum within the class of (count / trees) squared */
     double *scaled;    /* by the class's median and median deviation; NaN if that is zero */

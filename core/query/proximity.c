@@ -1,19 +1,11 @@
 #include "core/query/proximity.h"
 
 #include "core/query/draws.h"
+#include "core/segment/shards.h"
 #include "core/vectors/leaf/weighting.h"
-
-enum { PROXIMITY_COUNT, PROXIMITY_LEAF_SIZE, PROXIMITY_GAP };
 
 /* No sum over the most trees can overflow a float. */
 static const float MOST_WEIGHT = 1e30F;
-
-struct proximity {
-    int kind;
-    const char *in_bag; /* NULL unless it is PROXIMITY_GAP */
-    const float *tree_weights;
-    size_t weight_count;
-};
 
 static status read_weights(task *t, const json *node, proximity *p) {
     matrix row;
@@ -70,22 +62,34 @@ bool proximity_equals(const proximity *a, const proximity *b) {
                        (span){(const char *)b->tree_weights, b->weight_count * sizeof(float)});
 }
 
-status proximity_view(task *t, const vector_field *field, const proximity *p,
-                      const vector_view **out) {
-    *out = field->view;
+status proximity_check(task *t, const vector_spec *spec, const proximity *p) {
     if (!p) {
         return STATUS_OK;
     }
-    if (field->view->kind != &leaf_vectors) {
+    if (spec->distance != DISTANCE_LEAF) {
         return fail(t, STATUS_INVALID, "%s is only for the distance Leaf, and this vector's is %s",
                     p->kind == PROXIMITY_COUNT ? "tree_weights" : "proximity",
-                    distance_name(field->spec.distance));
+                    distance_name(spec->distance));
     }
-    if (p->tree_weights && p->weight_count != field->spec.size) {
+    if (p->tree_weights && p->weight_count != spec->size) {
         return fail(t, STATUS_INVALID, "tree_weights: expected %zu, one for each tree, got %zu",
-                    field->spec.size, p->weight_count);
+                    spec->size, p->weight_count);
     }
-    leaf_weighting weighting = {p->tree_weights, .is_share = p->kind != PROXIMITY_COUNT};
+    return STATUS_OK;
+}
+
+status proximity_view(task *t, const vector_field *field, const proximity *p,
+                      const vector_view **out) {
+    *out = field->view;
+    TRY(proximity_check(t, &field->spec, p));
+    if (field->shards) {
+        return field->shards->open_view(t, field, p, out);
+    }
+    if (!p) {
+        return STATUS_OK;
+    }
+    leaf_weighting weighting = {p->tree_weights, .is_share = p->kind != PROXIMITY_COUNT,
+                                .totals = p->totals};
     TRY(snapshot_live_rows(t, field->snapshot, field, &weighting.live));
     status found = p->in_bag ? draws_find(t, field, p->in_bag, &weighting.draws) : STATUS_OK;
     if (found != STATUS_OK) {

@@ -40,7 +40,7 @@ typedef enum {
 } example_rule;
 
 /* Always exact: an index knows only about nearness to one vector. */
-typedef struct {
+typedef struct examples_source {
     size_t field;
     example_rule rule;
     matrix vectors; /* prepared */

@@ -5,6 +5,7 @@
 #include "core/compute/batcher.h"
 #include "core/compute/compute.h"
 #include "core/query/proximity.h"
+#include "core/segment/shards.h"
 
 /* A request with more is a batch by itself, and would hold up the short ones that joined it. */
 enum { MOST_QUERIES_TO_JOIN = 8, MOST_HITS_TO_JOIN = 4096 };
@@ -57,19 +58,26 @@ static status scan_exactly(task *t, scan *planned) {
     return planned->view->kind->top(t, planned->view, planned->queries, planned->count);
 }
 
+static status search_here(task *t, const vector_field *field, const search_params *params,
+                          scan *planned, search_query *queries, size_t count) {
+    TRY(search_indexed(t, field, params, planned->queries, &planned->count));
+    TRY(planned->count > 0 ? scan_exactly(t, planned) : compute_nothing(t));
+    for (search_query *q = queries; q < queries + count; q++) {
+        while (q->hit_count > 0 && q->hits[q->hit_count - 1].row == NO_HIT) {
+            q->hit_count--;
+        }
+    }
+    return STATUS_OK;
+}
+
 status search_top(task *t, const vector_field *field, const search_params *params,
                   search_query *queries, size_t count) {
     double start = clock_seconds();
     scan planned = {0};
     TRY(proximity_view(t, field, params->proximity, &planned.view));
     TRY(plan_scan(t, queries, count, &planned));
-    TRY(search_indexed(t, field, params, planned.queries, &planned.count));
-    TRY(planned.count > 0 ? scan_exactly(t, &planned) : compute_nothing(t));
-    for (search_query *q = queries; q < queries + count; q++) {
-        while (q->hit_count > 0 && q->hits[q->hit_count - 1].row == NO_HIT) {
-            q->hit_count--;
-        }
-    }
+    TRY(field->shards ? field->shards->top(t, field, params, queries, count)
+                      : search_here(t, field, params, &planned, queries, count));
     t->engine_seconds += clock_seconds() - start;
     return STATUS_OK;
 }

@@ -1,5 +1,6 @@
 /* A layout is stored as one stored_spec for each vector, each followed by its key, if it has
- * one, and its terminated name. Without a key, a vector's place is its key. */
+ * one, and its terminated name. Without a key, a vector's place is its key. A shard's layout ends
+ * in a nameless placeholder, whose size is the number of shards and whose key is the shard. */
 #include "core/segment/layout.h"
 
 #include "core/base/buffer.h"
@@ -15,7 +16,7 @@ typedef struct {
 } stored_spec;
 
 static bool is_possible(const vector_spec *spec) {
-    if (spec->distance >= DISTANCE_COUNT || spec->form >= FORM_COUNT ||
+    if (spec->distance >= DISTANCE_COUNT || spec->form >= FORM_PLACEHOLDER ||
         spec->datatype >= DATATYPE_COUNT) {
         return false;
     }
@@ -100,12 +101,69 @@ static bool read_specs(span bytes, vector_spec *specs, size_t *count) {
     return true;
 }
 
+status layout_encode_shard(task *t, shard share, span *bytes) {
+    if (share.count < 2) {
+        return STATUS_OK;
+    }
+    buffer *longer = NULL;
+    stored_spec stored = {.form = FORM_PLACEHOLDER, .has_key = true, .size = share.count};
+    TRY(buffer_create(t, &longer));
+    buffer_append(longer, bytes->data, bytes->size);
+    buffer_append(longer, &stored, sizeof stored);
+    buffer_append(longer, &(uint64_t){share.index}, sizeof(uint64_t));
+    buffer_append(longer, "", 1);
+    *bytes = buffer_span(longer);
+    return buffer_status(t, longer);
+}
+
+span layout_whole_bytes(const layout *l, span bytes) {
+    bytes.size -= layout_is_sharded(l) ? sizeof(stored_spec) + sizeof(uint64_t) + 1 : 0;
+    return bytes;
+}
+
+static layout *allocate(size_t count, size_t text_bytes) {
+    layout *l = memory_allocate_zeroed(1, sizeof *l + count * sizeof *l->specs + text_bytes);
+    if (l) {
+        l->whole = layout_retain(l);
+        l->owner = compute_new_id();
+    }
+    return l;
+}
+
+/* Takes the whole one, even on failure. */
+static status derive_shard(task *t, layout *whole, shard share, layout **out) {
+    layout *l = allocate(2 * whole->count, 0);
+    if (!l) {
+        layout_release(whole);
+        return fail_memory(t);
+    }
+    l->whole = whole;
+    l->shard = share;
+    l->count = 2 * whole->count;
+    for (size_t i = 0; i < whole->count; i++) {
+        vector_spec spec = l->specs[whole->count + i] = whole->specs[i];
+        l->specs[i] =
+            (vector_spec){spec.name, .size = 1, .form = FORM_PLACEHOLDER, .key = ~spec.key};
+    }
+    *out = l;
+    return STATUS_OK;
+}
+
+static shard take_shard(layout *l) {
+    const vector_spec *last = l->count > 0 ? &l->specs[l->count - 1] : NULL;
+    if (!last || last->form != FORM_PLACEHOLDER || last->key >= last->size) {
+        return (shard){0};
+    }
+    l->count--;
+    return (shard){(uint32_t)last->key, (uint32_t)last->size};
+}
+
 status layout_decode(task *t, span bytes, layout **out) {
     size_t count = 0;
     if (!read_specs(bytes, NULL, &count)) {
         return fail(t, STATUS_DAMAGED, "the file is damaged: its list of vectors is malformed");
     }
-    layout *l = memory_allocate_zeroed(1, sizeof *l + count * sizeof *l->specs + bytes.size);
+    layout *l = allocate(count, bytes.size);
     if (!l) {
         return fail_memory(t);
     }
@@ -114,12 +172,15 @@ status layout_decode(task *t, span bytes, layout **out) {
         memcpy(copy, bytes.data, bytes.size);
     }
     read_specs((span){copy, bytes.size}, l->specs, &l->count);
+    shard share = take_shard(l);
     if (check_specs(t, l->specs, l->count) != STATUS_OK) {
         memory_free(l);
         return fail_within(t, STATUS_DAMAGED, "the file is damaged");
     }
-    l->owner = compute_new_id();
-    *out = layout_retain(l);
+    if (share.count > 0) {
+        return derive_shard(t, l, share, out);
+    }
+    *out = l;
     return STATUS_OK;
 }
 
@@ -138,6 +199,7 @@ layout *layout_retain(layout *l) {
 
 void layout_release(layout *l) {
     if (l && atomic_fetch_sub(&l->references, 1) == 1) {
+        layout_release(layout_is_sharded(l) ? l->whole : NULL);
         memory_free(l);
     }
 }

@@ -56,3 +56,16 @@ uint64_t ordinals_numbering(const vector_field *field, uint64_t end) {
     }
     return end > m->next_ordinals[field->index] ? mix_bits(numbering + g->id) : numbering;
 }
+
+uint64_t ordinal_of_row(const vector_field *field, uint32_t row) {
+    return generation_ordinal(field->snapshot->generation, field->index, row);
+}
+
+uint32_t live_row_of_ordinal(const vector_field *field, row_mask live, uint64_t ordinal) {
+    uint32_t row = NO_ROW;
+    uint64_t found = 0;
+    if (ordinal < ordinals_end(field)) {
+        ordinals_list(field, &(uint64_t){ordinal}, ordinal + 1, 1, &row, &found);
+    }
+    return row != NO_ROW && (!live.bits || bitmap_get(live.bits, row)) ? row : NO_ROW;
+}

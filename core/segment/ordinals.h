@@ -17,3 +17,7 @@ size_t ordinals_count(const vector_field *field);
 
 /* The same in two snapshots only if the rows below this ordinal have the same numbers in both. */
 uint64_t ordinals_numbering(const vector_field *field, uint64_t end);
+
+uint64_t ordinal_of_row(const vector_field *field, uint32_t row);
+/* NO_ROW unless it is among the live rows. */
+uint32_t live_row_of_ordinal(const vector_field *field, row_mask live, uint64_t ordinal);

@@ -70,6 +70,13 @@ size_t record_builder_bytes(const record_builder *b) {
     return bytes;
 }
 
+void record_builder_clear(record_builder *b) {
+    b->changes->size = b->payloads->size = 0;
+    for (size_t field = 0; field < b->layout->count; field++) {
+        b->cells[field]->size = b->numbers[field]->size = 0;
+    }
+}
+
 static status take_buffer(task *t, buffer *b, span *out) {
     *out = buffer_span(b);
     b->size = 0;
@@ -215,23 +222,32 @@ static char *pack_ragged(span cells, char *to) {
     return to;
 }
 
-status record_pack_cells(task *t, const layout *l, const span *cells, span *out) {
+static status pack_runs(task *t, const vector_spec *specs, size_t count, const span *cells,
+                        span *out) {
     size_t most = 0;
-    for (size_t field = 0; field < l->count; field++) {
-        const vector_spec *spec = &l->specs[field];
+    for (size_t field = 0; field < count; field++) {
+        const vector_spec *spec = &specs[field];
         most += sizeof(run_header) +
                 vector_bytes(spec, cells[field].data, cells[field].size / row_bytes(spec));
     }
     char *packed = NULL;
     TRY(TASK_RESERVE(t, packed, most));
     char *end = packed;
-    for (size_t field = 0; field < l->count; field++) {
-        const vector_spec *spec = &l->specs[field];
+    for (size_t field = 0; field < count; field++) {
+        const vector_spec *spec = &specs[field];
         end = spec_is_ragged(spec) ? pack_ragged(cells[field], end)
                                    : pack_plain(spec, cells[field], end);
     }
     *out = (span){packed, (size_t)(end - packed)};
     return STATUS_OK;
+}
+
+status record_pack_cells(task *t, const layout *l, const span *cells, span *out) {
+    return pack_runs(t, l->specs, l->count, cells, out);
+}
+
+status rows_pack(task *t, const vector_spec *spec, const void *cells, size_t rows, span *out) {
+    return pack_runs(t, spec, 1, &(span){cells, rows * row_bytes(spec)}, out);
 }
 
 static status fail_malformed(task *t) {
@@ -285,4 +301,13 @@ status record_unpack_cells(task *t, const layout *l, span packed, span **out) {
         TRY(unpack_run(t, &l->specs[field], &packed, &(*out)[field]));
     }
     return packed.size == 0 ? STATUS_OK : fail_malformed(t);
+}
+
+status rows_unpack(task *t, const vector_spec *spec, span packed, const void **cells,
+                   size_t *rows) {
+    span run;
+    TRY(unpack_run(t, spec, &packed, &run));
+    *cells = run.data;
+    *rows = run.size / row_bytes(spec);
+    return STATUS_OK;
 }

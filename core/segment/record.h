@@ -52,6 +52,7 @@ void record_add_row(record_builder *b, size_t field, const void *cells);
 /* Room for `rows` more rows of a vector that is not ragged, or NULL. */
 void *record_add_rows(record_builder *b, size_t field, size_t rows);
 size_t record_builder_bytes(const record_builder *b);
+void record_builder_clear(record_builder *b);
 /* Empties the builder. The record lasts until the builder is next used. */
 status record_builder_take(task *t, record_builder *b, record *out);
 
@@ -62,3 +63,6 @@ bool record_next_change(span *changes, span *payloads, size_t field_count, chang
  * as their sizes and then their numbers. */
 status record_pack_cells(task *t, const layout *l, const span *cells, span *out);
 status record_unpack_cells(task *t, const layout *l, span packed, span **out);
+/* The same for some rows of one vector. Unpacking gives their count. */
+status rows_pack(task *t, const vector_spec *spec, const void *cells, size_t rows, span *out);
+status rows_unpack(task *t, const vector_spec *spec, span packed, const void **cells, size_t *rows);

@@ -2,13 +2,18 @@
 #include "core/compute/compute.h"
 #include "core/segment/snapshot_state.h"
 
-static status view_vector(task *t, snapshot *s, size_t index, shared *const *attachments) {
+static status view_vector(task *t, snapshot *s, size_t index, const collection_parts *parts) {
     const generation *g = s->generation;
+    const layout *whole = g->layout->whole;
+    size_t named = index % whole->count;
+    shared *const *attachments = parts->attachments[named];
     snapshot_vector *out = &s->vectors[index];
     vector_table *table = g->fields[index].table;
     vector_view *view = NULL;
     TRY(table->kind->view(t, table, &view));
-    out->field = (vector_field){s, index, .spec = g->layout->specs[index], .view = view};
+    out->field = (vector_field){s, index, .spec = whole->specs[named], .view = view};
+    out->field.held = &s->vectors[g->layout->count - whole->count + named].field;
+    out->field.shards = out->field.held == &out->field ? NULL : parts->shards;
     out->rows = g->fields[index].rows;
     out->field.live_rows = out->mask.count = out->rows.live;
     for (size_t slot = 0; slot < ATTACHMENT_COUNT; slot++) {
@@ -39,13 +44,15 @@ status snapshot_create(task *t, generation *g, const collection_parts *parts, sn
     s->counts = g->counts;
     s->point_bytes = point_bytes(g);
     s->folder = parts->folder;
+    s->head = parts->head;
+    s->name = shared_retain(parts->name);
     s->directory = shared_retain(parts->directory);
     s->payload_schema = shared_retain(parts->payload_schema);
     s->settings = shared_retain(parts->settings);
     pthread_mutex_init(&s->lock, NULL);
     atomic_fetch_add(&g->layout->snapshots, 1);
     for (size_t i = 0; i < g->layout->count; i++) {
-        status result = view_vector(t, s, i, parts->attachments[i]);
+        status result = view_vector(t, s, i, parts);
         if (result != STATUS_OK) {
             snapshot_release(s);
             return result;
@@ -85,6 +92,7 @@ void snapshot_release(const snapshot *s) {
     for (size_t i = 0; i < g->layout->count; i++) {
         release_vector(g, &s->vectors[i]);
     }
+    shared_release(s->name);
     shared_release(s->directory);
     shared_release(s->payload_schema);
     shared_release(s->settings);
@@ -117,13 +125,13 @@ void snapshot_warm(task *t, const snapshot *s) {
     compute_health health;
     compute_read_health(s->generation->compute, &health);
     for (size_t i = 0; health.on_gpu && i < snapshot_field_count(s); i++) {
-        const vector_view *view = s->vectors[i].field.view;
+        const vector_view *view = s->vectors[i].field.held->view;
         view->kind->warm(t, view);
     }
 }
 
 size_t snapshot_field_count(const snapshot *s) {
-    return s->generation->layout->count;
+    return s->generation->layout->whole->count;
 }
 
 const vector_field *snapshot_field_at(const snapshot *s, size_t index) {
@@ -224,6 +232,14 @@ collection_home snapshot_home(const snapshot *s) {
 
 uint64_t snapshot_id(const snapshot *s) {
     return s->id;
+}
+
+log_head snapshot_head(const snapshot *s) {
+    return s->head;
+}
+
+const char *snapshot_collection_name(const snapshot *s) {
+    return shared_object(s->name);
 }
 
 span snapshot_payload_schema(const snapshot *s) {

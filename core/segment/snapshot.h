@@ -9,18 +9,28 @@
 
 #include "core/segment/attachment.h"
 #include "core/segment/point.h"
+#include "core/store/replicator.h"
 
 typedef struct snapshot snapshot;
 
 /* One named vector, as the snapshot sees it. */
-typedef struct {
+typedef struct vector_field {
     const snapshot *snapshot;
     size_t index; /* among the collection's vectors */
     vector_spec spec;
     const vector_view *view;
     size_t live_rows;
     void *attachments[ATTACHMENT_COUNT]; /* NULL where there is none */
+    /* Of a sharded collection, the view has only placeholders. Their numbers are reached through
+     * `shards`, and `held` has this node's share of them. Otherwise `held` is this field. */
+    const struct shard_functions *shards;
+    const struct vector_field *held;
 } vector_field;
+
+/* Some rows, in any order, as prepared cells. The numbers of ragged ones last as long as the task.
+ */
+status field_read_rows(task *t, const vector_field *field, const uint32_t *rows, size_t count,
+                       void *cells);
 
 /* For work that outlives the task that took the snapshot. Any thread. */
 void snapshot_retain(const snapshot *s);
@@ -92,6 +102,9 @@ collection_home snapshot_home(const snapshot *s);
 status snapshot_check(task *t, const snapshot *s);
 /* Never the same for two snapshots, so it can key a cache. */
 uint64_t snapshot_id(const snapshot *s);
+/* The same on every node of a cluster that has these contents. Zeroed outside a cluster. */
+log_head snapshot_head(const snapshot *s);
+const char *snapshot_collection_name(const snapshot *s);
 /* Payload keys declared ahead of time, as a JSON object from key to schema. */
 span snapshot_payload_schema(const snapshot *s);
 /* A JSON object that the collection keeps for its users, and does not read. */

@@ -19,18 +19,21 @@ struct snapshot {
     generation_counts counts;
     size_t point_bytes;
     const char *folder;
-    shared *directory, *payload_schema, *settings;
+    shared *name, *directory, *payload_schema, *settings;
+    log_head head;
     pthread_mutex_t lock;
-    uint64_t *live_slots; /* under the lock; made on demand */
-    snapshot_vector vectors[];
+    uint64_t *live_slots;      /* under the lock; made on demand */
+    snapshot_vector vectors[]; /* one for each of the layout's */
 };
 
 /* What a collection keeps beside its points. The schema, settings and attachments may be NULL. */
 typedef struct {
     const char *folder;
-    shared *directory;                        /* terminated text */
+    shared *name, *directory;                 /* terminated text */
     shared *payload_schema, *settings;        /* terminated text */
     shared *(*attachments)[ATTACHMENT_COUNT]; /* for each vector */
+    log_head head;
+    const struct shard_functions *shards;
 } collection_parts;
 
 /* The generation as it is now; only its writer may ask. The caller holds the one reference. */

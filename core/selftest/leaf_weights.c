@@ -78,10 +78,9 @@ static status load_forest(task *t, bool is_share, bool has_draws, forest **out) 
     }
     f->compute = t->runtime->compute;
     TRY(task_defer(t, forget_draws, f));
-    f->weighting = (leaf_weighting){f->tree_weights,
-                                    has_draws ? f->draw_blocks : NULL,
-                                    is_share,
-                                    {f->live, bitmap_count(f->live, ROWS), compute_new_id()}};
+    f->weighting =
+        (leaf_weighting){f->tree_weights, has_draws ? f->draw_blocks : NULL, is_share,
+                         .live = {f->live, bitmap_count(f->live, ROWS), compute_new_id()}};
     add_weights(f);
     return leaf_weighted_view(t, plain, f->weighting, &f->view);
 }

@@ -67,7 +67,8 @@ static status cluster(task *t, trial_size size) {
     vector_view *view = NULL;
     clustering found;
     TRY(random_view(t, DISTANCE_EUCLID, size, &unused, &view));
-    return cluster_rows(t, view, &(row_mask){.count = size.rows},
+    vector_field field = {.spec = {"", view->distance, .size = view->size}, .view = view};
+    return cluster_rows(t, &field, &(row_mask){.count = size.rows},
                         &(kmeans_options){.k = size.queries, .iterations = 1}, &found);
 }
 

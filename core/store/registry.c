@@ -229,6 +229,12 @@ status registry_find(task *t, registry *r, const char *name, void **out) {
     return result == STATUS_OK ? task_defer(t, r->type->release, *out) : result;
 }
 
+status registry_has(task *t, registry *r, const char *name, bool *out) {
+    status found = registry_find(t, r, name, &(void *){NULL});
+    *out = found != STATUS_NOT_FOUND;
+    return found == STATUS_NOT_FOUND || found == STATUS_DAMAGED ? STATUS_OK : found;
+}
+
 typedef struct {
     const registry_type *type;
     registry_entry *entries;

@@ -32,6 +32,9 @@ void registry_visit(registry *r, void (*visit)(void *object));
 /* The object lasts as long as the task. STATUS_DAMAGED if it did not load. */
 status registry_find(task *t, registry *r, const char *name, void **out);
 
+/* One that did not load exists too. */
+status registry_has(task *t, registry *r, const char *name, bool *out);
+
 typedef struct {
     const char *name;
     void *object;       /* NULL if it did not load */

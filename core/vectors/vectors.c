@@ -4,9 +4,10 @@
 enum { FLOAT_EXPONENT = 0x7f800000 };
 
 const vector_kind *vector_kind_of(const vector_spec *spec) {
-    static const vector_kind *const ragged_kinds[FORM_COUNT] = {
-        [FORM_SPARSE] = &sparse_vectors, [FORM_MULTI] = &multi_vectors};
-    return spec_is_ragged(spec) ? ragged_kinds[spec->form] : metric_of(spec->distance)->kind;
+    static const vector_kind *const kinds[FORM_COUNT] = {[FORM_SPARSE] = &sparse_vectors,
+                                                         [FORM_MULTI] = &multi_vectors,
+                                                         [FORM_PLACEHOLDER] = &placeholder_vectors};
+    return spec->form == FORM_PLAIN ? metric_of(spec->distance)->kind : kinds[spec->form];
 }
 
 status vector_expect_plain(task *t, const vector_spec *spec, const char *what) {

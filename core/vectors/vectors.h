@@ -14,7 +14,7 @@
 #include "core/vectors/metric.h"
 
 /* These numbers are stored. */
-typedef enum { FORM_PLAIN, FORM_SPARSE, FORM_MULTI, FORM_COUNT } vector_form;
+typedef enum { FORM_PLAIN, FORM_SPARSE, FORM_MULTI, FORM_PLACEHOLDER, FORM_COUNT } vector_form;
 
 typedef struct {
     const char *name; /* "" for the unnamed vector */
@@ -28,7 +28,7 @@ typedef struct {
 } vector_spec;
 
 static inline bool spec_is_ragged(const vector_spec *spec) {
-    return spec->form != FORM_PLAIN;
+    return spec->form == FORM_SPARSE || spec->form == FORM_MULTI;
 }
 
 static inline size_t row_bytes(const vector_spec *spec) {
@@ -190,6 +190,8 @@ extern const vector_kind dense_vectors;
 extern const vector_kind leaf_vectors;
 extern const vector_kind sparse_vectors;
 extern const vector_kind multi_vectors;
+/* Rows without numbers, which stand for those of all shards. */
+extern const vector_kind placeholder_vectors;
 
 const vector_kind *vector_kind_of(const vector_spec *spec);
 

@@ -108,7 +108,7 @@ int omission_cost(const chord *c, pitch_set pitches, bool bass_matters) {
     return cost;
 }
 
-int layout_cost(const chord *c, layout notes, bool bass_matters) {
+int layout_cost(const chord *c, note_layout notes, bool bass_matters) {
     const pitch_set triad = pitch_bit(0) | pitch_bit(3) | pitch_bit(4) | pitch_bit(7);
     int cost = 170 * pitch_count(pitches_above(notes.doubled, c->root) & ~triad);
     if (bass_matters && c->bass == NO_PITCH && notes.bass != c->root) {

@@ -32,12 +32,12 @@ int shape_difficulty(const fretboard *board, const shape *s, const grip *g);
 typedef struct {
     pitch_set doubled;
     uint8_t bass, top;
-} layout;
+} note_layout;
 
 /* The cost of a voicing is the sum of these three. The first is the same for every chord. */
 int shape_cost(const fretboard *board, const shape *s, const grip *g, const sound *heard);
 int omission_cost(const chord *c, pitch_set pitches, bool bass_matters);
-int layout_cost(const chord *c, layout notes, bool bass_matters);
+int layout_cost(const chord *c, note_layout notes, bool bass_matters);
 /* The part of omission_cost() that holds in every style. */
 int clash_cost(const chord *c, pitch_set pitches);
 

@@ -38,7 +38,7 @@ pitch_set jazz_tensions(const chord *c) {
     return pitches_above(degree_intervals(tensions), (OCTAVE - c->root) % OCTAVE);
 }
 
-int jazz_layout_cost(const chord *c, pitch_set tensions, layout notes, bool bass_matters) {
+int jazz_layout_cost(const chord *c, pitch_set tensions, note_layout notes, bool bass_matters) {
     int cost = 110 * pitch_count(notes.doubled);
     cost += tensions && !(tensions & pitch_bit(notes.top)) ? 70 : 0;
     if (bass_matters && c->bass == NO_PITCH && notes.bass != c->root) {

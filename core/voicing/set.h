@@ -11,7 +11,7 @@
 typedef struct {
     uint32_t id;
     uint16_t open_cost, jazz_cost; /* of the shape alone */
-    layout notes;
+    note_layout notes;
 } set_entry;
 
 /* Its id is zero. */

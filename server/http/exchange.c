@@ -143,6 +143,9 @@ static void run_handler(request *r) {
     if (outcome == STATUS_OK && (r->route->flags & ROUTE_WRITES)) {
         outcome = reply_reserve(&r->task, r, 0);
     }
+    if (outcome == STATUS_OK && r->server->options.prepare) {
+        outcome = r->server->options.prepare(&r->task, r);
+    }
     if (outcome == STATUS_OK) {
         outcome = r->route->handle(&r->task, r);
     }

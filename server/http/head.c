@@ -7,7 +7,8 @@
 #include "server/http/internal.h"
 #include "server/http/router.h"
 
-static const char common_parameters[] = "backend categories wait ordering timeout consistency";
+static const char common_parameters[] =
+    "backend categories wait ordering timeout consistency stale";
 static const route preflight = {"OPTIONS", "/", access_answer_preflight,
                                 ROUTE_PUBLIC | ROUTE_INSTANT, NULL};
 
@@ -157,6 +158,15 @@ static status read_categories(task *t, const request *r) {
                : fail(t, STATUS_INVALID, "categories: expected values or codes, got \"%s\"", given);
 }
 
+static status read_staleness(task *t, const request *r) {
+    const char *given = request_parameter(r, "stale");
+    bool is_logged = (r->route->flags & (ROUTE_WRITES | ROUTE_UNLOGGED)) == ROUTE_WRITES;
+    t->may_be_stale = given && is_among("true True", given) && !is_logged;
+    return !given || is_among("true True false False", given)
+               ? STATUS_OK
+               : fail(t, STATUS_INVALID, "stale: expected true or false, got \"%s\"", given);
+}
+
 /* `timeout` can shorten the limit, and never lengthens it. */
 static status read_deadline(task *t, const request *r) {
     double seconds = (double)t->runtime->limits[LIMIT_SECONDS];
@@ -213,5 +223,6 @@ status head_read(request *r, const char *method, const char *path) {
     TRY(read_parameters(t, r));
     TRY(read_backend(t, r));
     TRY(read_categories(t, r));
+    TRY(read_staleness(t, r));
     return read_deadline(t, r);
 }

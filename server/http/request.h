@@ -10,12 +10,14 @@
 typedef struct request request;
 
 typedef enum {
-    ROUTE_WRITES = 1,   /* refused to the read-only key */
-    ROUTE_PUBLIC = 2,   /* needs no key */
-    ROUTE_INSTANT = 4,  /* never blocks, so it runs on the loop and answers under any load */
-    ROUTE_SPOOLED = 8,  /* the body goes to a file, and is exempt from the size limit */
-    ROUTE_UNTIMED = 16, /* exempt from the time limit */
-    ROUTE_URGENT = 32   /* has places of its own, so it answers when the queue is full */
+    ROUTE_WRITES = 1,    /* refused to the read-only key */
+    ROUTE_PUBLIC = 2,    /* needs no key */
+    ROUTE_INSTANT = 4,   /* never blocks, so it runs on the loop and answers under any load */
+    ROUTE_SPOOLED = 8,   /* the body goes to a file, and is exempt from the size limit */
+    ROUTE_UNTIMED = 16,  /* exempt from the time limit */
+    ROUTE_URGENT = 32,   /* has places of its own, so it answers when the queue is full */
+    ROUTE_LOCAL = 64,    /* is about this node, so it needs nothing of a cluster */
+    ROUTE_UNLOGGED = 128 /* writes, but only files of this node's own */
 } route_flag;
 
 /* Each resource has a table of these, ended by a zeroed entry. */
@@ -25,7 +27,7 @@ typedef struct {
     status (*handle)(task *t, request *r);
     unsigned flags;
     /* Query parameters, parted by spaces. Any other is a 400, except `backend`, `wait`,
-     * `ordering`, `timeout` and `consistency`, which every route takes. */
+     * `ordering`, `timeout`, `consistency` and `stale`, which every route takes. */
     const char *parameters;
 } route;
 

@@ -10,6 +10,8 @@ typedef struct {
     const route *const *tables; /* ended by NULL */
     /* Optional. It may fail a request that matches no route, in place of the 404 or 405. */
     status (*refuse_unrouted)(task *t, const char *method, const char *path);
+    /* Optional. Runs on the worker before each handler, and may fail the request. */
+    status (*prepare)(task *t, request *r);
     const services *services;
     size_t loops;
     credentials credentials;

@@ -225,7 +225,8 @@ void put_config_warnings(json_writer *w, const snapshot *s) {
     bool has_begun = false;
     for (size_t i = 0; i < COUNT_OF(warnings); i++) {
         span value = scan_find(config_setting(s, warnings[i].group), span_of(warnings[i].name));
-        if (value.size == 0 || span_equals(value, span_of(warnings[i].harmless))) {
+        bool is_replicated = i == 0 && snapshot_head(s).sequence > 0;
+        if (value.size == 0 || span_equals(value, span_of(warnings[i].harmless)) || is_replicated) {
             continue;
         }
         if (!has_begun) {

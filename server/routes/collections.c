@@ -1,5 +1,6 @@
 /* Creating, describing, listing and dropping collections. */
 #include "core/base/log.h"
+#include "core/cluster/indexes.h"
 #include "server/routes/collection_config.h"
 #include "server/routes/fields.h"
 #include "server/routes/listing.h"
@@ -40,7 +41,8 @@ static status collection_exists(task *t, request *r) {
 /* Clients send the factor to servers of any size, so it is accepted, but not in silence. */
 static void warn_of_replication(task *t, const char *name, const json *options) {
     size_t copies = 1;
-    if (json_option_size(t, options, "replication_factor", &copies) == STATUS_OK && copies > 1) {
+    if (!t->runtime->replicator &&
+        json_option_size(t, options, "replication_factor", &copies) == STATUS_OK && copies > 1) {
         log_write(LOG_WARNING,
                   "collection %s: replication_factor is %zu, but this machine keeps the only copy",
                   name, copies);
@@ -96,7 +98,9 @@ static status describe_collection(task *t, request *r) {
     target aim;
     size_t indexed = 0;
     TRY(target_open(t, r, &aim));
-    TRY(index_count_points(t, aim.snapshot, &indexed));
+    cluster *cl = request_services(r)->cluster;
+    TRY(cl ? cluster_count_indexed(t, cl, aim.snapshot, &indexed)
+           : index_count_points(t, aim.snapshot, &indexed));
     json_writer *w = reply_result(r);
     json_begin_object(w);
     json_put_string(json_name(w, "status"), "green");

@@ -29,7 +29,7 @@ static status open_request(task *t, request *r, const char *known, density_reque
                     "a density needs the distance Euclid or Dot, and this vector's is %s",
                     distance_name(d));
     }
-    out->samples.view = out->aim.field->view;
+    out->samples = (row_samples){out->aim.field, .mask = out->aim.mask};
     return read_kernel_method(t, out->options, &out->samples.method);
 }
 
@@ -49,12 +49,10 @@ static status read_queries(task *t, request *r, density_request *wanted) {
 
 static status answer_density(task *t, request *r) {
     density_request wanted;
-    const char *weight_key = NULL;
     double *densities = NULL;
     TRY(open_request(t, r, DENSITY_OPTIONS, &wanted));
-    TRY(json_option_string(t, wanted.options, "weight_key", &weight_key));
-    TRY(row_samples_choose(t, wanted.aim.snapshot, wanted.aim.field, wanted.aim.mask, weight_key,
-                           &wanted.samples));
+    TRY(json_option_string(t, wanted.options, "weight_key", &wanted.samples.weight_key));
+    TRY(row_samples_choose(t, &wanted.samples));
     TRY(read_queries(t, r, &wanted));
     TRY(TASK_RESERVE(t, densities, wanted.query_count));
     TRY(row_log_densities(t, &wanted.samples, wanted.queries, wanted.query_count, densities));

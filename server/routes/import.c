@@ -183,6 +183,7 @@ enum { UPLOAD = ROUTE_WRITES | ROUTE_SPOOLED | ROUTE_UNTIMED };
 const route import_routes[] = {
     {"POST", "/collections/{name}/points/import", import_points, UPLOAD,
      COMMON_OPTIONS FILE_OPTIONS},
-    {"POST", "/import/preview", preview_file, UPLOAD, "first_id partial " FILE_OPTIONS},
+    {"POST", "/import/preview", preview_file, UPLOAD | ROUTE_LOCAL,
+     "first_id partial " FILE_OPTIONS},
     {0},
 };

@@ -14,7 +14,7 @@ static status reply_outliers(task *t, request *r, const outlier_table *table) {
     point_id *ids = NULL;
     TRY(TASK_RESERVE(t, ids, count));
     for (size_t i = 0; i < count; i++) {
-        ids[i] = snapshot_point_id(table->field->snapshot, table->points.points[i].slot);
+        ids[i] = snapshot_point_id(table->scope.field->snapshot, table->points.points[i].slot);
     }
     reply_array arrays[] = {
         {"ids", ARRAY_POINT_ID, 1, count, .data = ids},

@@ -63,39 +63,74 @@ static status put_payload(task *t, json_writer *w, span payload, const point_for
     return STATUS_OK;
 }
 
-static uint32_t shown_row(const snapshot *s, uint32_t slot, const point_form *form, size_t index) {
-    bool is_chosen = !form->chosen_vectors || form->chosen_vectors[index];
-    return is_chosen ? snapshot_row_of_slot(s, snapshot_field_at(s, index), slot) : NO_ROW;
+/* One row of cells for each point that has the vector. */
+static status gather_shown(task *t, const vector_field *field, point_list points, void **shown,
+                           size_t stride) {
+    uint32_t *rows = NULL;
+    char *cells = NULL;
+    size_t count = 0;
+    TRY(TASK_RESERVE(t, rows, points.count));
+    TRY(TASK_RESERVE(t, cells, points.count * row_bytes(&field->spec)));
+    for (size_t i = 0; i < points.count; i++) {
+        rows[count] = snapshot_row_of_slot(field->snapshot, field, points.points[i].slot);
+        shown[i * stride] =
+            rows[count] == NO_ROW ? NULL : cells + count++ * row_bytes(&field->spec);
+    }
+    return field_read_rows(t, field, rows, count, cells);
+}
+
+size_t points_a_block(const snapshot *s, point_list points, const point_form *form) {
+    enum { BLOCK_BYTES = 256 << 10, RAGGED_BYTES = 4 << 10 };
+    size_t bytes = 0;
+    for (size_t i = 0; form->with_vectors && i < snapshot_field_count(s); i++) {
+        const vector_spec *spec = &snapshot_field_at(s, i)->spec;
+        bytes += spec_is_ragged(spec) ? RAGGED_BYTES : row_bytes(spec);
+    }
+    size_t count = 1;
+    for (size_t held = 0; form->with_vectors && count < points.count && held < BLOCK_BYTES;
+         count++) {
+        held += bytes + snapshot_point(s, points.points[count - 1].slot).payload.size + 1;
+    }
+    return count;
+}
+
+status point_block_read(task *t, const snapshot *s, point_list points, const point_form *form,
+                        point_block *out) {
+    size_t fields = form->with_vectors ? snapshot_field_count(s) : 0;
+    *out = (point_block){s, points, form, NULL};
+    TRY(TASK_NEW(t, out->vectors, points.count * fields));
+    for (size_t i = 0; i < fields; i++) {
+        bool is_chosen = !form->chosen_vectors || form->chosen_vectors[i];
+        TRY(is_chosen ? gather_shown(t, snapshot_field_at(s, i), points, out->vectors + i, fields)
+                      : STATUS_OK);
+    }
+    return STATUS_OK;
 }
 
 /* The unnamed vector by itself is a bare array; anything else is an object. */
-static status put_vectors(task *t, json_writer *w, const snapshot *s, uint32_t slot,
-                          const point_form *form) {
+static status put_vectors(task *t, json_writer *w, const snapshot *s, void *const *vectors) {
     size_t shown = 0;
-    const vector_field *last = NULL;
+    size_t last = 0;
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        if (shown_row(s, slot, form, i) != NO_ROW) {
-            shown++;
-            last = snapshot_field_at(s, i);
-        }
+        shown += vectors[i] != NULL;
+        last = vectors[i] ? i : last;
     }
-    if (shown == 1 && last->spec.name[0] == '\0') {
-        return put_vector(t, w, last, shown_row(s, slot, form, last->index));
+    if (shown == 1 && snapshot_field_at(s, last)->spec.name[0] == '\0') {
+        return put_vector(t, w, &snapshot_field_at(s, last)->spec, vectors[last]);
     }
     json_begin_object(w);
     for (size_t i = 0; i < snapshot_field_count(s); i++) {
-        const vector_field *field = snapshot_field_at(s, i);
-        uint32_t row = shown_row(s, slot, form, i);
-        if (row != NO_ROW) {
-            TRY(put_vector(t, json_name(w, field->spec.name), field, row));
-        }
+        const vector_spec *spec = &snapshot_field_at(s, i)->spec;
+        TRY(vectors[i] ? put_vector(t, json_name(w, spec->name), spec, vectors[i]) : STATUS_OK);
     }
     json_end_object(w);
     return STATUS_OK;
 }
 
-status put_point_members(task *t, json_writer *w, const snapshot *s, scored_point shown,
-                         const point_form *form) {
+status put_point_members(task *t, json_writer *w, const point_block *block, size_t index) {
+    const snapshot *s = block->snapshot;
+    const point_form *form = block->form;
+    scored_point shown = block->points.points[index];
     task_mark mark = task_take_mark(t);
     point p = snapshot_point(s, shown.slot);
     json_put_point_id(json_name(w, "id"), p.id);
@@ -107,7 +142,8 @@ status put_point_members(task *t, json_writer *w, const snapshot *s, scored_poin
         TRY(put_payload(t, json_name(w, "payload"), p.payload, form));
     }
     if (form->with_vectors) {
-        TRY(put_vectors(t, json_name(w, "vector"), s, shown.slot, form));
+        TRY(put_vectors(t, json_name(w, "vector"), s,
+                        block->vectors + index * snapshot_field_count(s)));
     }
     task_rewind(t, mark);
     return STATUS_OK;
@@ -115,9 +151,13 @@ status put_point_members(task *t, json_writer *w, const snapshot *s, scored_poin
 
 status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
                  const point_form *form) {
+    point_block one;
+    task_mark mark = task_take_mark(t);
+    TRY(point_block_read(t, s, (point_list){&shown, 1}, form, &one));
     json_begin_object(w);
-    TRY(put_point_members(t, w, s, shown, form));
+    TRY(put_point_members(t, w, &one, 0));
     json_end_object(w);
+    task_rewind(t, mark);
     return STATUS_OK;
 }
 

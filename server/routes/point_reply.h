@@ -22,9 +22,21 @@ status read_payload_form(task *t, const json *body, point_form *form);
 
 status put_point(task *t, json_writer *w, const snapshot *s, scored_point shown,
                  const point_form *form);
-/* The same without the braces, for a caller that has more to say. */
-status put_point_members(task *t, json_writer *w, const snapshot *s, scored_point shown,
-                         const point_form *form);
+
+/* Points whose vectors have been read together, since they may come from other nodes. */
+typedef struct {
+    const snapshot *snapshot;
+    point_list points;
+    const point_form *form;
+    void **vectors; /* points x vectors; NULL where none is shown */
+} point_block;
+
+/* How many of the first make one, in little memory. */
+size_t points_a_block(const snapshot *s, point_list points, const point_form *form);
+status point_block_read(task *t, const snapshot *s, point_list points, const point_form *form,
+                        point_block *out);
+/* As put_point() without the braces, for a caller that has more to say. Once for each point. */
+status put_point_members(task *t, json_writer *w, const point_block *block, size_t index);
 
 /* The answer to a write. */
 void put_update_result(json_writer *w, uint64_t version);

@@ -53,7 +53,7 @@ static status read_lookup(task *t, const json *node, examples *e) {
     if (found != STATUS_OK) {
         return fail_within(t, found, "lookup_from.vector");
     }
-    if (e->lookup->view->kind != e->field->view->kind) {
+    if (vector_kind_of(&e->lookup->spec) != vector_kind_of(own)) {
         return fail(t, STATUS_INVALID, "lookup_from: its vectors are of another kind");
     }
     if (e->lookup->spec.size != own->size) {
@@ -76,7 +76,7 @@ static status open_examples(task *t, planner *p, const json *body, size_t count,
     if (json_get(body, "lookup_from")) {
         TRY(read_lookup(t, json_get(body, "lookup_from"), out));
     }
-    number_kind cells = out->field->view->kind->cells;
+    number_kind cells = vector_kind_of(&out->field->spec)->cells;
     size_t bytes = row_bytes(&out->field->spec);
     out->rows = (matrix){cells, 0, bytes / number_bytes(cells), task_allocate(t, count, bytes)};
     return out->rows.data ? STATUS_OK : STATUS_NO_MEMORY;

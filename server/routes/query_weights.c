@@ -1,6 +1,7 @@
 #include "server/routes/query_weights.h"
 
 #include "core/base/clock.h"
+#include "core/query/idf.h"
 #include "core/vectors/sparse/sparse.h"
 #include "server/routes/fields.h"
 #include "server/routes/vector_specs.h"
@@ -24,7 +25,7 @@ static status weigh_by_idf(task *t, const vector_field *field, const json *param
     TRY(read_idf_corpus(t, params, &corpus));
     double start = clock_seconds();
     TRY(filter_rows(t, field->snapshot, field, corpus, &rows));
-    TRY(sparse_weigh_by_idf(t, field->view, rows, cells));
+    TRY(idf_weigh(t, field, rows, cells));
     t->engine_seconds += clock_seconds() - start;
     return STATUS_OK;
 }

@@ -46,20 +46,35 @@ static void put_prefetch_scores(json_writer *w, const ranking *parent, scored_po
     json_end_array(w);
 }
 
+static status put_block(task *t, json_writer *w, const ranking *found, const ranking_form *form,
+                        const point_block *block) {
+    size_t first = (size_t)(block->points.points - found->list.points);
+    for (size_t i = 0; i < block->points.count; i++) {
+        json_begin_object(w);
+        TRY(put_point_members(t, w, block, i));
+        if (found->order_values) {
+            json_put_exact_number(json_name(w, "order_value"), found->order_values[first + i]);
+        }
+        if (form->with_prefetch_scores) {
+            put_prefetch_scores(w, found, block->points.points[i]);
+        }
+        json_end_object(w);
+    }
+    return STATUS_OK;
+}
+
 status put_ranking(task *t, request *r, json_writer *w, const snapshot *s, const ranking *found,
                    const ranking_form *form) {
     TRY(form->with_prefetch_scores ? sort_inputs_by_slot(t, found) : STATUS_OK);
     json_begin_array(w);
-    for (size_t i = 0; i < found->list.count; i++) {
-        json_begin_object(w);
-        TRY(put_point_members(t, w, s, found->list.points[i], &form->point));
-        if (found->order_values) {
-            json_put_exact_number(json_name(w, "order_value"), found->order_values[i]);
-        }
-        if (form->with_prefetch_scores) {
-            put_prefetch_scores(w, found, found->list.points[i]);
-        }
-        json_end_object(w);
+    for (point_list rest = found->list; rest.count > 0;) {
+        point_list some = {rest.points, points_a_block(s, rest, &form->point)};
+        rest = (point_list){rest.points + some.count, rest.count - some.count};
+        point_block block;
+        task_mark mark = task_take_mark(t);
+        TRY(point_block_read(t, s, some, &form->point, &block));
+        TRY(put_block(t, w, found, form, &block));
+        task_rewind(t, mark);
         TRY(reply_flush(t, r));
     }
     json_end_array(w);

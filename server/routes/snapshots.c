@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 #include <unistd.h>
 
+#include "core/cluster/archives.h"
 #include "core/collection/catalog.h"
 #include "server/http/request.h"
 #include "server/routes/backup.h"
@@ -75,7 +76,9 @@ static status check_exists(task *t, const archive_owner *owner) {
 static status list_snapshots(task *t, request *r, const archive_owner *owner) {
     archive_entry *entries = NULL;
     size_t count = 0;
-    TRY(archive_list(t, owner, &entries, &count));
+    cluster *cl = request_services(r)->cluster;
+    TRY(cl ? cluster_list_archives(t, cl, owner, &entries, &count)
+           : archive_list(t, owner, &entries, &count));
     TRY(count == 0 && owner->name ? check_exists(t, owner) : STATUS_OK);
     json_writer *w = reply_result(r);
     json_begin_array(w);
@@ -86,15 +89,23 @@ static status list_snapshots(task *t, request *r, const archive_owner *owner) {
     return STATUS_OK;
 }
 
+static status open_snapshot(task *t, request *r, const archive_owner *owner, const char *name,
+                            int *file) {
+    cluster *cl = request_services(r)->cluster;
+    return cl ? cluster_open_archive(t, cl, owner, name, file) : archive_open(t, owner, name, file);
+}
+
 static status download_snapshot(task *t, request *r, const archive_owner *owner) {
     int file = -1;
-    TRY(archive_open(t, owner, request_path_part(r, "file"), &file));
+    TRY(open_snapshot(t, r, owner, request_path_part(r, "file"), &file));
     reply_header(r, "Content-Disposition", "attachment");
     return reply_file(t, r, file, "application/octet-stream");
 }
 
 static status delete_snapshot(task *t, request *r, const archive_owner *owner) {
-    TRY(archive_delete(t, owner, request_path_part(r, "file")));
+    cluster *cl = request_services(r)->cluster;
+    const char *name = request_path_part(r, "file");
+    TRY(cl ? cluster_delete_archive(t, cl, owner, name) : archive_delete(t, owner, name));
     json_put_bool(reply_result(r), true);
     return STATUS_OK;
 }
@@ -160,7 +171,7 @@ static status recover_snapshot(task *t, request *r, const archive_owner *owner) 
     archive_owner source = *owner;
     int file = -1;
     TRY(strchr(location, '/') ? read_url(t, r, &source, &location) : STATUS_OK);
-    TRY(archive_open(t, &source, location, &file));
+    TRY(open_snapshot(t, r, &source, location, &file));
     off_t size = lseek(file, 0, SEEK_END);
     status result = size < 0 ? fail_with_errno(t, errno, "read the snapshot")
                              : restore(t, r, owner, (file_range){file, 0, (size_t)size}, checksum);
@@ -190,10 +201,10 @@ enum { LONG_WRITE = ROUTE_WRITES | ROUTE_UNTIMED };
 
 /* clang-format off */
 #define ROUTES(path, kind) \
-    {"POST", path, create_snapshot_of_##kind, LONG_WRITE, ""}, \
+    {"POST", path, create_snapshot_of_##kind, LONG_WRITE | ROUTE_UNLOGGED, ""}, \
     {"GET", path, list_snapshots_of_##kind, 0, ""}, \
     {"GET", path "/{file}", download_snapshot_of_##kind, ROUTE_UNTIMED, ""}, \
-    {"DELETE", path "/{file}", delete_snapshot_of_##kind, ROUTE_WRITES, ""}, \
+    {"DELETE", path "/{file}", delete_snapshot_of_##kind, ROUTE_WRITES | ROUTE_UNLOGGED, ""}, \
     {"POST", path "/upload", upload_snapshot_of_##kind, LONG_WRITE | ROUTE_SPOOLED, \
      "checksum priority"}, \
     {"PUT", path "/recover", recover_snapshot_of_##kind, LONG_WRITE, ""}

@@ -31,7 +31,7 @@ status target_select(task *t, target *aim, const json *options) {
 static status read_queries(task *t, request *r, const vector_field *field, const json *options,
                            matrix *out) {
     enum { INPUT_VECTORS, INPUT_FEATURES };
-    const vector_kind *kind = field->view->kind;
+    const vector_kind *kind = vector_kind_of(&field->spec);
     int input = INPUT_VECTORS;
     TRY(json_option_choice(t, options, "input", "vectors features", &input));
     if (input == INPUT_FEATURES) {

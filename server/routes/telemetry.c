@@ -180,7 +180,9 @@ static status report_telemetry(task *t, request *r) {
     /* Only the details hold names. */
     TRY(put_collections(t, json_name(w, "collections"), request_services(r)->collections,
                         is_anonymous ? 0 : level));
-    json_put_raw(json_name(w, "cluster"), span_of("{\"enabled\":false}"));
+    json_begin_object(json_name(w, "cluster"));
+    json_put_bool(json_name(w, "enabled"), request_services(r)->cluster != NULL);
+    json_end_object(w);
     TRY(put_requests(t, json_name(w, "requests"), request_traffic(r)));
     json_end_object(w);
     return STATUS_OK;
@@ -225,9 +227,9 @@ static status list_optimizations(task *t, request *r) {
 
 const route telemetry_routes[] = {
     {"GET", "/", describe_service, ROUTE_INSTANT, ""},
-    {"GET", "/telemetry", report_telemetry, 0, "anonymize details_level per_collection"},
+    {"GET", "/telemetry", report_telemetry, ROUTE_LOCAL, "anonymize details_level per_collection"},
     {"GET", "/issues", list_issues, ROUTE_INSTANT, ""},
-    {"DELETE", "/issues", clear_issues, ROUTE_WRITES, ""},
+    {"DELETE", "/issues", clear_issues, ROUTE_WRITES | ROUTE_LOCAL, ""},
     {"GET", "/collections/{name}/optimizations", list_optimizations, 0, "with completed_limit"},
     {0},
 };

@@ -1,4 +1,5 @@
 /* k-means, and training, describing and removing a collection's vector index. */
+#include "core/cluster/indexes.h"
 #include "core/collection/trainer.h"
 #include "core/index/kmeans/clustering.h"
 #include "server/formats/array_reply.h"
@@ -28,7 +29,7 @@ static status post_kmeans(task *t, request *r) {
     TRY(index_check_vector(t, &aim.field->spec));
 
     clustering found;
-    TRY(cluster_rows(t, aim.field->view, &aim.mask, &options, &found));
+    TRY(cluster_rows(t, aim.field, &aim.mask, &options, &found));
     uint64_t iterations = found.iterations;
     reply_array arrays[] = {
         {"centroids", ARRAY_FLOAT, 2, found.count, aim.field->spec.size, found.centroids,
@@ -50,15 +51,19 @@ static status open_place(task *t, request *r, const json *body, target *aim, ind
     return STATUS_OK;
 }
 
+static status fail_without_index(task *t, index_place place) {
+    return fail(t, STATUS_NOT_FOUND, "collection %s has no vector index",
+                collection_name(place.collection));
+}
+
+/* In the newest snapshot, since a training may just have ended. *out is NULL if there is none. */
 static status find_index(task *t, index_place place, const vector_field **field,
                          vector_index **out) {
     const snapshot *now = NULL;
-    TRY(collection_snapshot(t, place.collection, &now));
-    *field = snapshot_field_at(now, place.field);
+    TRY(collection_local_snapshot(t, place.collection, &now));
+    *field = snapshot_field_at(now, place.field)->held;
     *out = (*field)->attachments[ATTACHMENT_INDEX];
-    return *out ? STATUS_OK
-                : fail(t, STATUS_NOT_FOUND, "collection %s has no vector index",
-                       collection_name(place.collection));
+    return STATUS_OK;
 }
 
 static status reply_state(request *r, const training_report *training) {
@@ -109,33 +114,41 @@ static status put_index(task *t, request *r) {
     TRY(json_option_bool(t, body, "retrain", &retrains));
     settings.keeps_training = !retrains;
     const char *wait = request_parameter(r, "wait");
+    bool waits = wait && strcasecmp(wait, "true") == 0;
+    cluster *cl = request_services(r)->cluster;
     training_report training;
-    TRY(trainer_start(t, request_services(r)->trainer, place, &settings,
-                      wait && strcasecmp(wait, "true") == 0, &training));
+    TRY(cl ? cluster_cancel_training(t, cl, aim.field, &(bool){0}) : STATUS_OK);
+    TRY(trainer_start(t, request_services(r)->trainer, place, &settings, waits, &training));
+    TRY(cl && waits ? cluster_report_index(t, cl, aim.field, true, &training) : STATUS_OK);
     return reply_state(r, &training);
 }
 
 static status get_index(task *t, request *r) {
+    cluster *cl = request_services(r)->cluster;
     target aim;
     index_place place;
+    vector_index *index = NULL;
     TRY(open_place(t, r, NULL, &aim, &place));
     training_report training;
     trainer_report(request_services(r)->trainer, place, &training);
-    if (training.state == TRAINING_NONE) {
-        vector_index *index = NULL;
-        TRY(find_index(t, place, &aim.field, &index));
-        TRY(index_describe(t, index, aim.field, &training.description));
-    }
-    return reply_state(r, &training);
+    TRY(training.state == TRAINING_NONE ? find_index(t, place, &aim.field, &index) : STATUS_OK);
+    TRY(index ? index_describe(t, index, aim.field, &training.description) : STATUS_OK);
+    TRY(cl ? cluster_report_index(t, cl, aim.field, false, &training) : STATUS_OK);
+    return training.description.count > 0 ? reply_state(r, &training)
+                                          : fail_without_index(t, place);
 }
 
 static status delete_index(task *t, request *r) {
+    cluster *cl = request_services(r)->cluster;
     target aim;
     index_place place;
+    bool was_training = false;
     bool existed = false;
     TRY(open_place(t, r, NULL, &aim, &place));
+    TRY(cl ? cluster_cancel_training(t, cl, aim.field, &was_training) : STATUS_OK);
+    TRY(was_training ? cluster_admit(t, cl, WORK_DELETE) : STATUS_OK);
     TRY(trainer_remove(t, request_services(r)->trainer, place, &existed));
-    json_put_bool(reply_result(r), existed);
+    json_put_bool(reply_result(r), existed || was_training);
     return STATUS_OK;
 }
 
@@ -145,6 +158,7 @@ static status get_codebooks(task *t, request *r) {
     vector_index *index = NULL;
     TRY(open_place(t, r, NULL, &aim, &place));
     TRY(find_index(t, place, &aim.field, &index));
+    TRY(index ? STATUS_OK : fail_without_index(t, place));
     index_array learnt[INDEX_MOST_ARRAYS];
     reply_array arrays[INDEX_MOST_ARRAYS];
     size_t count = index_arrays(index, learnt);

@@ -46,7 +46,7 @@ static status read_cells(task *t, const json *node, const vector_field *field, t
         return read_multivector(t, node, what, spec->size, cells);
     }
     matrix row;
-    TRY(json_as_row(t, node, what, field->view->kind->cells, &row));
+    TRY(json_as_row(t, node, what, vector_kind_of(spec)->cells, &row));
     return take_row(t, spec, &row, cells);
 }
 

@@ -27,20 +27,13 @@ static status put_multivector(task *t, json_writer *w, const vector_spec *spec, 
     return STATUS_OK;
 }
 
-status put_vector(task *t, json_writer *w, const vector_field *field, uint32_t row) {
-    const vector_spec *spec = &field->spec;
-    const vector_kind *kind = field->view->kind;
-    void *cells = task_allocate(t, 1, row_bytes(spec));
-    if (!cells) {
-        return STATUS_NO_MEMORY;
-    }
-    kind->read(field->view, row, 1, cells);
+status put_vector(task *t, json_writer *w, const vector_spec *spec, void *cells) {
     if (spec->form == FORM_MULTI) {
         return put_multivector(t, w, spec, *(const span *)cells);
     }
     if (spec->form == FORM_SPARSE) {
         put_sparse(w, sparse_row_of(*(const span *)cells));
-    } else if (kind->cells == NUMBERS_LEAF) {
+    } else if (vector_kind_of(spec)->cells == NUMBERS_LEAF) {
         json_put_u32s(w, cells, spec->size);
     } else {
         put_dense(w, spec, cells);

@@ -3,4 +3,5 @@
 
 #include "core/segment/snapshot.h"
 
-status put_vector(task *t, json_writer *w, const vector_field *field, uint32_t row);
+/* It may change the cells. */
+status put_vector(task *t, json_writer *w, const vector_spec *spec, void *cells);

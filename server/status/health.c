@@ -8,6 +8,7 @@
 #include "core/decoder/catalog.h"
 #include "core/json/document.h"
 #include "server/http/traffic.h"
+#include "server/status/nodes.h"
 #include "server/status/reports.h"
 
 /* A refusal counts for this long, unless a write succeeds first. */
@@ -45,6 +46,10 @@ static status find_damage(task *t, const services *served, problems *found) {
             add_problem(found, text);
         }
     }
+    const char *alias_damage = aliases_damage(catalog_aliases(served->collections));
+    if (alias_damage) {
+        add_problem(found, alias_damage);
+    }
     TRY(decoder_catalog_list(t, served->decoders, &decoders, &count));
     for (const decoder_entry *one = decoders; one < decoders + count; one++) {
         add_damage(found, "decoder", one->name, one->damage);
@@ -67,6 +72,16 @@ static void find_shortages(const char *folder, const traffic *load, problems *fo
     }
 }
 
+static status find_cluster_problems(task *t, cluster *cl, problems *found) {
+    cluster_report report;
+    TRY(cluster_describe(t, cl, &report));
+    for (size_t i = 0; i < report.problem_count; i++) {
+        add_problem(found, report.problems[i]);
+    }
+    put_cluster(found->text, document_object(found->text, found->text->root, "cluster"), &report);
+    return STATUS_OK;
+}
+
 status report_health(task *t, request *r) {
     compute_health health;
     compute_read_health(t->runtime->compute, &health);
@@ -78,11 +93,14 @@ status report_health(task *t, request *r) {
     }
     find_shortages(request_services(r)->folder, request_traffic(r), &found);
     TRY(find_damage(t, request_services(r), &found));
+    cluster *cl = request_services(r)->cluster;
+    TRY(cl ? find_cluster_problems(t, cl, &found) : STATUS_OK);
     document_string(d, d->root, "status", cJSON_GetArraySize(found.list) ? "degraded" : "ok");
     document_string(d, d->root, "backend", health.on_gpu ? "gpu" : "cpu");
     document_string(d, d->root, "device", health.device[0] ? health.device : NULL);
     document_string(d, d->root, "reason", health.reason[0] ? health.reason : NULL);
     /* The status comes first, as people read it. */
     cJSON_AddItemToArray(d->root, cJSON_DetachItemViaPointer(d->root, found.list));
+    cJSON_AddItemToArray(d->root, cJSON_DetachItemFromObject(d->root, "cluster"));
     return document_print(t, d, reply_json(r));
 }

@@ -8,6 +8,7 @@
 #include "server/http/traffic.h"
 #include "server/status/exposition.h"
 #include "server/status/inventory.h"
+#include "server/status/nodes.h"
 #include "server/status/reports.h"
 
 /* From 31 microseconds to a minute, and from one query to 4,096. */
@@ -148,10 +149,16 @@ status report_metrics(task *t, request *r) {
     if (is_anonymous) {
         held.collection_count = held.decoder_count = 0;
     }
+    cluster *cl = request_services(r)->cluster;
+    cluster_report report;
+    TRY(cl ? cluster_describe(t, cl, &report) : STATUS_OK);
     exposition e = {.out = reply_bytes(r, "text/plain; version=0.0.4; charset=utf-8")};
     expose_process(&e, t->runtime, request_services(r));
     expose_operations(&e, compute_read_counters(t->runtime->compute));
     expose_traffic(&e, request_traffic(r), t->runtime);
     expose_inventory(&e, &held);
+    if (cl) {
+        expose_cluster(&e, &report);
+    }
     return STATUS_OK;
 }

@@ -137,7 +137,12 @@ static void use_part(const vector_spec *spec, vector_part *part) {
         ck_assert(read.size == 0 || vector_rows_are_sound(spec, &read, 1));
     }
     row_mask all = {.count = view->rows};
-    assert_ok(spec->form == FORM_SPARSE ? sparse_weigh_by_idf(t, view, all, &query) : STATUS_OK);
+    if (spec->form == FORM_SPARSE) {
+        size_t *counts = NULL;
+        assert_ok(TASK_NEW(t, counts, sparse_row_of(*(const span *)query).count + 1));
+        assert_ok(sparse_count_documents(t, view, all, query, counts));
+        assert_ok(sparse_weigh_by_idf(t, all.count, counts, &query));
+    }
     assert_ok(kind->top(t, view, &(top_query){query, all, COUNT_OF(found), found}, 1));
     ck_assert(found[0].row < view->rows || found[0].row == NO_HIT);
     kind->release(view);

@@ -35,15 +35,25 @@ static void keep_populated(const centroid_set *set, clustering *out) {
 
 /* A GPU that can hold a table of floats reads it in place. A CPU is faster on copies of the rows.
  */
-static bool reads_in_place(const task *t, const vector_view *view) {
+static bool reads_in_place(const task *t, const vector_field *field) {
+    const vector_view *view = field->view;
     compute_health health;
     compute_read_health(t->runtime->compute, &health);
-    return health.on_gpu && t->backend != BACKEND_CPU &&
+    return !field->shards && health.on_gpu && t->backend != BACKEND_CPU &&
            dense_view_of(view)->layout.datatype == DATATYPE_FLOAT32 &&
            view->rows * view->size * sizeof(float) <= health.gpu_budget / 2;
 }
 
-status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
+static status take_batch(task *t, const vector_field *field, bool in_place, const uint32_t *rows,
+                         size_t count, row_batch *out) {
+    if (in_place) {
+        return row_batch_of_view(t, field->view, rows, count, out);
+    }
+    TRY(row_batch_create(t, count, field->spec.size, out));
+    return field_read_rows(t, field, rows, count, out->cells);
+}
+
+status cluster_rows(task *t, const vector_field *field, const row_mask *mask,
                     const kmeans_options *options, clustering *out) {
     if (mask->count == 0) {
         return fail(t, STATUS_INVALID, "k-means needs at least 1 point, and there are 0");
@@ -51,7 +61,7 @@ status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
     double start = clock_seconds();
     kmeans_options settings = *options;
     settings.parts = 1;
-    settings.spherical = metric_of(view->distance)->is_normalised;
+    settings.spherical = metric_of(field->spec.distance)->is_normalised;
     size_t sampled =
         min_size(mask->count, max_size(LEAST_ROWS, multiply_sizes(options->k, ROWS_A_CENTROID)));
     uint32_t *rows = NULL;
@@ -59,17 +69,17 @@ status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
     centroid_set set;
     *out = (clustering){0};
     TRY(shuffle_rows(t, mask, sampled, options->seed, &rows));
-    bool in_place = reads_in_place(t, view);
-    TRY((in_place ? row_batch_of_view : gather_rows)(t, view, rows, sampled, &batch));
+    bool in_place = reads_in_place(t, field);
+    TRY(take_batch(t, field, in_place, rows, sampled, &batch));
     TRY(kmeans(t, &batch, &settings, &set, &out->iterations));
 
     TRY(TASK_NEW(t, out->sizes, set.room));
     TRY(measure(t, &set, &batch, out));
     task_mark mark = task_take_mark(t);
-    size_t slice = in_place ? SLICE_NUMBERS : divide_up(SLICE_CELLS, view->size);
+    size_t slice = in_place ? SLICE_NUMBERS : divide_up(SLICE_CELLS, field->spec.size);
     for (size_t done = sampled; done < mask->count; done += slice) {
         size_t count = min_size(slice, mask->count - done);
-        TRY((in_place ? row_batch_of_view : gather_rows)(t, view, rows + done, count, &batch));
+        TRY(take_batch(t, field, in_place, rows + done, count, &batch));
         TRY(measure(t, &set, &batch, out));
         task_rewind(t, mark);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/index/kmeans/kmeans.h"
+#include "core/segment/snapshot.h"
 #include "core/vectors/vectors.h"
 
 typedef struct {
@@ -13,5 +14,5 @@ typedef struct {
 } clustering;
 
 /* Takes k, iterations, batch_size and seed from the options. Cosine rows cluster on the sphere. */
-status cluster_rows(task *t, const vector_view *view, const row_mask *mask,
+status cluster_rows(task *t, const vector_field *field, const row_mask *mask,
                     const kmeans_options *options, clustering *out);

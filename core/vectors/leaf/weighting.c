@@ -30,6 +30,33 @@ static status find_sizes(task *t, const leaf_view *view, const leaf_scan *of, ui
     return compute_run(t, &call);
 }
 
+status leaf_count_sizes(task *t, const vector_view *weighted, const uint32_t *leaves,
+                        size_t query_count, uint64_t **sizes) {
+    if (weighted->rows == 0 || query_count == 0) {
+        return TASK_NEW(t, *sizes, query_count * weighted->size);
+    }
+    return find_sizes(t, (const leaf_view *)weighted,
+                      &(leaf_scan){.query_count = query_count, .leaves = leaves}, sizes);
+}
+
+/* A scan has some of the totals' queries, usually in their order. */
+static status look_up_sizes(task *t, const leaf_view *view, const leaf_scan *of, uint64_t **sizes) {
+    const leaf_totals *totals = view->weighting->totals;
+    size_t trees = view->base.size;
+    TRY(TASK_RESERVE(t, *sizes, of->query_count * trees));
+    for (size_t query = 0, at = 0; query < of->query_count; query++) {
+        for (size_t misses = 0; memcmp(totals->leaves + at * trees, of->leaves + query * trees,
+                                       trees * sizeof *of->leaves) != 0;
+             at = (at + 1) % totals->query_count) {
+            TRY(++misses < totals->query_count
+                    ? STATUS_OK
+                    : fail(t, STATUS_INVALID, "a query's leaves were not counted"));
+        }
+        memcpy(*sizes + query * trees, totals->sizes + at * trees, trees * sizeof **sizes);
+    }
+    return STATUS_OK;
+}
+
 status leaf_weigh(task *t, const leaf_view *view, leaf_scan *scan) {
     const leaf_weighting *weighting = view->weighting;
     if (!weighting) {
@@ -40,7 +67,9 @@ status leaf_weigh(task *t, const leaf_view *view, leaf_scan *scan) {
     uint64_t *sizes = NULL;
     TRY(TASK_RESERVE(t, weights, scan->query_count * trees));
     task_mark mark = task_take_mark(t);
-    TRY(weighting->is_share ? find_sizes(t, view, scan, &sizes) : STATUS_OK);
+    TRY(weighting->is_share
+            ? (weighting->totals ? look_up_sizes : find_sizes)(t, view, scan, &sizes)
+            : STATUS_OK);
     for (size_t query = 0, i = 0; query < scan->query_count; query++) {
         for (size_t tree = 0; tree < trees; tree++, i++) {
             double weight = weighting->tree_weights ? weighting->tree_weights[tree] : 1;

@@ -16,9 +16,10 @@ static size_t count_rows(posting_list list, size_t first_row, size_t end_row,
     return count;
 }
 
-/* One count for each of the query's indices, and then that of the empty rows. */
-static status count_documents(task *t, const sparse_view *view, row_mask corpus, sparse_row query,
+status sparse_count_documents(task *t, const vector_view *rows, row_mask corpus, const void *cells,
                               size_t *counts) {
+    const sparse_view *view = (const sparse_view *)rows;
+    sparse_row query = sparse_row_of(*(const span *)cells);
     size_t end_row = view->rows.base.rows;
     const uint64_t *mask = corpus.count == view->rows.stored_rows ? NULL : corpus.bits;
     posting_list *lists = NULL;
@@ -36,17 +37,14 @@ static status count_documents(task *t, const sparse_view *view, row_mask corpus,
     return STATUS_OK;
 }
 
-status sparse_weigh_by_idf(task *t, const vector_view *view, row_mask corpus, const void **cells) {
+status sparse_weigh_by_idf(task *t, size_t rows, const size_t *counts, const void **cells) {
     sparse_row query = sparse_row_of(*(const span *)*cells);
-    size_t *counts = NULL;
     span *weighted = NULL;
-    TRY(TASK_NEW(t, counts, query.count + 1));
-    TRY(count_documents(t, (const sparse_view *)view, corpus, query, counts));
     TRY(sparse_create_row(t, query.count, &weighted));
     sparse_row out = sparse_row_of(*weighted);
     for (size_t i = 0; i < query.count; i++) {
         double with = (double)counts[i];
-        double without = (double)corpus.count - (double)counts[query.count] - with;
+        double without = (double)rows - (double)counts[query.count] - with;
         out.indices[i] = query.indices[i];
         out.values[i] = (float)(query.values[i] * log((without + 0.5) / (with + 0.5) + 1));
     }

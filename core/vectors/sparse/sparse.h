@@ -25,8 +25,11 @@ typedef struct {
 /* The cells of a row in which each index has the sum of its entries. It reorders them. */
 status sparse_sum_entries(task *t, sparse_entry *entries, size_t count, span **cells);
 
+/* Adds to one count for each of a query's indices, and then to that of the empty rows. */
+status sparse_count_documents(task *t, const vector_view *rows, row_mask corpus, const void *cells,
+                              size_t *counts);
 /* These replace a prepared query. This one multiplies each value by the inverse document frequency
- * of its index among the rows of `corpus`. */
-status sparse_weigh_by_idf(task *t, const vector_view *view, row_mask corpus, const void **cells);
+ * of its index, given those counts among so many rows. */
+status sparse_weigh_by_idf(task *t, size_t rows, const size_t *counts, const void **cells);
 /* Keeps the `most` values that are farthest from zero. */
 status sparse_keep_largest(task *t, size_t most, const void **cells);

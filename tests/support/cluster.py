@@ -1,0 +1,87 @@
+"""Runs a cluster of real daemons. As a Daemon, it sends each request to the next node."""
+
+import itertools
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import requests
+
+from tests.support.daemon import Daemon
+from tests.support.nats import Nats
+
+
+def wait_until(condition: Callable[[], Any], seconds: float = 120) -> Any:
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return found
+
+
+class Cluster(Daemon):
+    def __init__(
+        self, folder: Path, nats: Nats, shards: int = 1, copies: int = 2, flags: Sequence[Any] = ()
+    ) -> None:
+        super().__init__(folder, flags)
+        self.folder = folder
+        self.nats = nats
+        self.shards = shards
+        self.name = f"akin-{uuid.uuid4().hex[:8]}"
+        self.nodes = [self.make_node(f"n{i}", i % shards) for i in range(shards * copies)]
+        self._turns = itertools.count()
+
+    def make_node(self, name: str, shard: int, *flags: Any) -> Daemon:
+        """Not started, and not yet among the nodes."""
+        own = ["--cluster", self.nats.urls, "--cluster-name", self.name, "--node", name]
+        own += ["--shards", str(self.shards), "--shard", str(shard)]
+        return Daemon(self.folder / name, [*own, *self.flags, *flags])
+
+    def running(self) -> list[Daemon]:
+        return [node for node in self.nodes if node.url]
+
+    def start(self) -> "Cluster":
+        with ThreadPoolExecutor(len(self.nodes)) as pool:
+            list(pool.map(Daemon.start, [node for node in self.nodes if not node.url]))
+        self.url = self.nodes[0].url
+        self.wait_until_ready()
+        return self
+
+    def wait_until_ready(self) -> None:
+        """Until each running node sees that all of them are."""
+
+        def ready_count(node: Daemon) -> int:
+            seen = node.get("/cluster")
+            return sum(peer["state"] == "ready" for peer in seen["nodes"]) * int(seen["quorum"])
+
+        nodes = self.running()
+        wait_until(lambda: all(ready_count(node) == len(nodes) for node in nodes))
+
+    def stop(self) -> None:
+        try:
+            for node in self.running():
+                node.stop()
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        for node in self.running():
+            node.kill()
+        self.url = ""
+
+    def __enter__(self) -> "Cluster":
+        try:
+            return self.start()
+        except BaseException:
+            self.kill()
+            raise
+
+    def log(self) -> str:
+        return "".join(node.log() for node in self.nodes)
+
+    def send(self, method: str, path: str, body: Any = None, **options: Any) -> requests.Response:
+        nodes = self.running()
+        return nodes[next(self._turns) % len(nodes)].send(method, path, body, **options)
