@@ -11,7 +11,7 @@
 /* To filter a block again costs less than fresh memory, unless its likelihoods must be made again.
  */
 enum { GIVEN_BLOCK_BYTES = 512 << 10, SPIKES_BLOCK_BYTES = 128 << 20 };
-enum { VALUES_BETWEEN_CHECKS = 1 << 20, ROWS_BETWEEN_LOOKS = 32 };
+enum { VALUES_BETWEEN_CHECKS = 1 << 14 };
 
 typedef struct {
     filter_row first;
@@ -24,6 +24,9 @@ typedef struct {
 } filtered_block;
 
 typedef struct posterior_state {
+    /* So far, not counting those made again. The second thread reads it for every row, so it must
+     * not share a cache line with what the smoother writes. */
+    size_t filtered_rows;
     posterior_request request;
     markov_model model;
     size_t block_rows, block_count;
@@ -33,11 +36,9 @@ typedef struct posterior_state {
     markov_model ahead_model;
     checkpoint *checkpoints;
     backward_message message;
-    size_t filtered_rows; /* so far, not counting those made again */
-    size_t source_row;    /* the next that the likelihood would give */
-    size_t made_block;    /* the one in `made` */
-    size_t next_row;      /* of the reply */
-    size_t unchecked_values;
+    size_t source_row; /* the next that the likelihood would give */
+    size_t made_block; /* the one in `made` */
+    size_t next_row;   /* of the reply */
 } posterior_state;
 
 static status reserve_block(task *t, const posterior_state *s, filtered_block *out) {
@@ -93,11 +94,9 @@ status posterior_begin(task *t, const posterior_request *request, posterior *out
     return STATUS_OK;
 }
 
-static status check_now_and_then(task *t, const posterior *p) {
-    posterior_state *s = p->state;
-    s->unchecked_values =
-        (s->unchecked_values + p->bins) * (s->unchecked_values < VALUES_BETWEEN_CHECKS);
-    return s->unchecked_values == 0 ? task_check(t) : STATUS_OK;
+/* Any thread. Only some rows ask, since a short one takes little longer than reading the clock. */
+static bool must_stop(const task *t, const posterior *p, size_t row) {
+    return row * p->bins % VALUES_BETWEEN_CHECKS < p->bins && task_is_over(t);
 }
 
 static void set_next_prior(posterior *p, const filter_row *next) {
@@ -113,24 +112,24 @@ static const double *given_logs(const posterior *p, size_t row) {
     return logs;
 }
 
-static status filter(task *t, posterior *p, size_t row, filter_row *here, filter_row *next,
+/* Filters a row in `rows[0]`, and leaves the next prior in `rows[1]`. */
+static status filter(task *t, posterior *p, markov_model *model, size_t row, filter_row *rows,
                      bool *restarts) {
     posterior_state *s = p->state;
     const double *logs = NULL;
-    TRY(check_now_and_then(t, p));
     if (s->request.spikes) {
         TRY(likelihood_next_row(t, s->request.spikes, &logs));
+        s->source_row = row + 1;
     } else {
         logs = given_logs(p, row);
     }
-    filter_outcome outcome = markov_filter(&s->model, logs, here, next);
+    filter_outcome outcome = markov_filter(model, logs, &rows[0], &rows[1]);
     *restarts = outcome.is_restart;
-    s->source_row = row + 1;
     if (row == s->filtered_rows) {
         p->marginal_log_likelihood += outcome.log_evidence;
         p->contradicted_rows += outcome.is_contradicted;
         if (++s->filtered_rows == p->rows) {
-            set_next_prior(p, next);
+            set_next_prior(p, &rows[1]);
         }
     }
     return STATUS_OK;
@@ -139,7 +138,8 @@ static status filter(task *t, posterior *p, size_t row, filter_row *here, filter
 /* Filters in the first two rows. The first then has the next prior, and the second this row. */
 static status filter_in_place(task *t, posterior *p, size_t row) {
     filter_row *rows = p->state->made.rows;
-    TRY(filter(t, p, row, &rows[0], &rows[1], p->state->made.restarts));
+    TRY(must_stop(t, p, row) ? task_check(t) : STATUS_OK);
+    TRY(filter(t, p, &p->state->model, row, rows, p->state->made.restarts));
     filter_row filtered = rows[0];
     rows[0] = rows[1];
     rows[1] = filtered;
@@ -163,19 +163,29 @@ static void copy_message(const posterior_state *s, const backward_message *from,
     memcpy(to->sums, from->sums, sizeof from->sums);
 }
 
-static status filter_block(task *t, posterior *p, size_t block) {
-    posterior_state *s = p->state;
+/* Stops short if the task is over. To filter given likelihoods again cannot fail, and changes only
+ * `model` and `out`, so any thread may do that. */
+static status filter_block(task *t, posterior *p, markov_model *model, size_t block,
+                           const filtered_block *out) {
+    const posterior_state *s = p->state;
     size_t first = block * s->block_rows;
     size_t count = min_size(s->block_rows, p->rows - first);
-    if (s->request.spikes && s->source_row != first) {
-        likelihood_seek(s->request.spikes, first, first + count);
-    }
-    s->made_block = block;
-    copy_prior(s, &s->checkpoints[block].first, &s->made.rows[0]);
-    for (size_t i = 0; i < count; i++) {
-        TRY(filter(t, p, first + i, &s->made.rows[i], &s->made.rows[i + 1], &s->made.restarts[i]));
+    copy_prior(s, &s->checkpoints[block].first, &out->rows[0]);
+    for (size_t i = 0; i < count && !must_stop(t, p, first + i); i++) {
+        TRY(filter(t, p, model, first + i, &out->rows[i], &out->restarts[i]));
     }
     return STATUS_OK;
+}
+
+static status make_block(task *t, posterior *p, size_t block) {
+    posterior_state *s = p->state;
+    size_t first = block * s->block_rows;
+    if (s->request.spikes && s->source_row != first) {
+        likelihood_seek(s->request.spikes, first, min_size(first + s->block_rows, p->rows));
+    }
+    s->made_block = block;
+    TRY(filter_block(t, p, &s->model, block, &s->made));
+    return task_check(t);
 }
 
 /* The made block, from the state's message, which it carries to the block before. */
@@ -183,27 +193,13 @@ static void smooth_block(const task *t, posterior *p) {
     posterior_state *s = p->state;
     size_t first = s->made_block * s->block_rows;
     for (size_t i = min_size(s->block_rows, p->rows - first); i-- > 0;) {
-        if (i % ROWS_BETWEEN_LOOKS == 0 && task_is_over(t)) {
+        if (must_stop(t, p, first + i)) {
             return;
         }
         conclude(p, first + i, &s->made.rows[i], &s->message);
         if (s->made.restarts[i]) {
             s->message.sums[0] = s->message.sums[1] = 0;
         }
-    }
-}
-
-/* The block before the made one, which is whole and has been filtered once. */
-static void filter_ahead(const task *t, const posterior *p) {
-    posterior_state *s = p->state;
-    size_t block = s->made_block - 1;
-    filter_row *rows = s->ahead.rows;
-    copy_prior(s, &s->checkpoints[block].first, &rows[0]);
-    for (size_t i = 0; i < s->block_rows && (i % ROWS_BETWEEN_LOOKS != 0 || !task_is_over(t));
-         i++) {
-        const double *logs = given_logs(p, block * s->block_rows + i);
-        s->ahead.restarts[i] =
-            markov_filter(&s->ahead_model, logs, &rows[i], &rows[i + 1]).is_restart;
     }
 }
 
@@ -228,7 +224,7 @@ static void copy_block_out(const posterior *p, size_t first, size_t end, float *
 }
 
 typedef struct {
-    const task *task;
+    task *task;
     posterior *posterior;
     size_t count; /* of the rows that `out` is to hold */
     float *out;
@@ -237,12 +233,14 @@ typedef struct {
 static void backward_step(void *context, size_t index, size_t worker) {
     (void)worker;
     const backward_pass *pass = context;
+    posterior_state *s = pass->posterior->state;
     unsigned mode = flush_subnormals();
     if (index == 0) {
         smooth_block(pass->task, pass->posterior);
         copy_block_out(pass->posterior, 0, pass->count, pass->out);
     } else {
-        filter_ahead(pass->task, pass->posterior);
+        (void)filter_block(pass->task, pass->posterior, &s->ahead_model, s->made_block - 1,
+                           &s->ahead);
     }
     restore_subnormals(mode);
 }
@@ -264,7 +262,7 @@ static status smooth_all(task *t, posterior *p, size_t count, float *out) {
             s->ahead = smoothed;
             s->made_block = block;
         } else {
-            TRY(filter_block(t, p, block));
+            TRY(make_block(t, p, block));
         }
         size_t steps = s->ahead.rows && block > 0 ? 2 : 1;
         parallel_for(t, steps, backward_step, &(backward_pass){t, p, count, out});
@@ -278,7 +276,7 @@ static status smooth_again(task *t, posterior *p, size_t first, size_t end, floa
     for (size_t block = first / s->block_rows; block * s->block_rows < end; block++) {
         if (block != s->made_block) {
             copy_message(s, &s->checkpoints[block].entering, &s->message);
-            TRY(filter_block(t, p, block));
+            TRY(make_block(t, p, block));
             smooth_block(t, p);
             TRY(task_check(t));
         }
