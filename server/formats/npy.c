@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "core/compute/operations/dense_cells.h"
 #include "core/json/number.h"
 
 enum {
@@ -58,15 +59,14 @@ static void swap_bytes(unsigned char *items, size_t count, size_t bytes) {
     }
 }
 
+/* Unlike a stored number, an item may be infinite or NaN. */
 static double half_to_double(uint16_t bits) {
-    int exponent = (bits >> 10) & 31;
-    int fraction = bits & 1023;
-    double size =
-        exponent == 0 ? fraction : (double)((uint64_t)(1024 + fraction) << (exponent - 1));
-    if (exponent == 31) {
-        size = fraction ? NAN : INFINITY;
+    enum { INFINITE = 0x7c00 };
+    if (bits % FLOAT16_SIGN < INFINITE) {
+        return float_of_float16(bits);
     }
-    return size * (bits >> 15 ? -0x1p-24 : 0x1p-24);
+    double size = bits % FLOAT16_SIGN == INFINITE ? INFINITY : NAN;
+    return bits & FLOAT16_SIGN ? -size : size;
 }
 
 #define WIDEN(letter, item, convert)                                                               \
