@@ -121,12 +121,16 @@ static void pack_float16(const float *row, size_t size, uint16_t *out) {
 }
 
 void dense_pack(datatype type, size_t size, const float *rows, size_t count, void *out) {
+    if (type == DATATYPE_FLOAT32) {
+        memcpy(out, rows, count * size * sizeof *rows);
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         void *row = (char *)out + i * dense_row_bytes(type, size);
-        switch (type) {
-        case DATATYPE_FLOAT16: pack_float16(rows + i * size, size, row); break;
-        case DATATYPE_UINT8: pack_uint8(rows + i * size, size, row); break;
-        default: memcpy(row, rows + i * size, size * sizeof *rows);
+        if (type == DATATYPE_FLOAT16) {
+            pack_float16(rows + i * size, size, row);
+        } else {
+            pack_uint8(rows + i * size, size, row);
         }
     }
 }

@@ -340,6 +340,8 @@ void dense_read(const vector_view *view, size_t first_row, size_t rows, void *ce
         size_t bytes = dense_stored_bytes(&dense->layout, 1);
         if (file && !mapped_file_verify(file, from, run * bytes)) {
             memset(to, 0, run * view->size * sizeof *to);
+        } else if (dense->layout.datatype == DATATYPE_FLOAT32) {
+            memcpy(to, from, run * bytes);
         } else {
             for (size_t i = 0; i < run; i++) {
                 dense_widen(dense->layout.datatype, from + i * bytes, view->size,
