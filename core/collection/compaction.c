@@ -214,14 +214,14 @@ static size_t usual_segments(const sealed *segments) {
  * byte is rewritten a logarithmic number of times, unless there are twice too many. */
 static bool plan_joining(const sealed *segments, merge_plan *out) {
     const manifest *m = segments->manifest;
+    bool is_crowded = m->count > 2 * usual_segments(segments);
     size_t least = SIZE_MAX;
     for (size_t first = 0; first < m->count; first++) {
         for (size_t end = first + 2; end <= min_size(first + MOST_MERGED, m->count); end++) {
             merge_size size = size_of(m, (merge_plan){first, end});
             size_t cost = size.bytes / (end - first - 1);
-            bool is_balanced =
-                3 * size.largest <= 2 * size.bytes || m->count > 2 * usual_segments(segments);
-            if (is_balanced && fits(segments, size) && cost < least) {
+            bool is_balanced = 3 * size.largest <= 2 * size.bytes;
+            if ((is_balanced || is_crowded) && fits(segments, size) && cost < least) {
                 least = cost;
                 *out = (merge_plan){first, end};
             }
