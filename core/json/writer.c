@@ -39,9 +39,10 @@ static void open_container(json_writer *w, const char *bracket) {
     w->needs_comma = false;
 }
 
-static void close_container(json_writer *w, const char *bracket) {
+/* No comma goes before it. */
+static void put_suffix(json_writer *w, const char *mark) {
     w->needs_comma = false;
-    put_text(w, (span){bracket, 1});
+    put_text(w, (span){mark, 1});
 }
 
 void json_begin_object(json_writer *w) {
@@ -49,7 +50,7 @@ void json_begin_object(json_writer *w) {
 }
 
 void json_end_object(json_writer *w) {
-    close_container(w, "}");
+    put_suffix(w, "}");
 }
 
 void json_begin_array(json_writer *w) {
@@ -57,13 +58,13 @@ void json_begin_array(json_writer *w) {
 }
 
 void json_end_array(json_writer *w) {
-    close_container(w, "]");
+    put_suffix(w, "]");
 }
 
 json_writer *json_name_span(json_writer *w, span key) {
     json_put_span(w, key);
+    put_suffix(w, ":");
     w->needs_comma = false;
-    open_container(w, ":");
     return w;
 }
 
