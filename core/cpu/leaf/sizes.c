@@ -1,5 +1,6 @@
 /* The sizes of queries' leaves. Each thread keeps its own totals for a tile of queries, and in
  * planes a leaf that several of them share is counted once. */
+#include "core/base/bitmap.h"
 #include "core/compute/operations/leaf_lists.h"
 #include "core/cpu/cpu.h"
 #include "core/cpu/leaf/runs.h"
@@ -52,6 +53,10 @@ static void size_step(void *context, size_t index, size_t worker) {
     leaf_plane live[LEAF_LISTS_MOST_CHUNKS];
     leaf_passing_rows(&a->scan, a->mask_block ? p.blocks[a->mask_block].data : NULL, run.chunk,
                       run.count, live);
+    size_t rows = run.count * LEAF_CHUNK_ROWS;
+    if (bitmap_next((const uint64_t *)live, rows, 0) == rows) {
+        return;
+    }
     if (has_planes) {
         w->loops->size_chunk(&p, &(leaf_visitors){w->count, w->visitor_counts, w->visitors}, live,
                              sizes);

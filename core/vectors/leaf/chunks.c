@@ -1,6 +1,7 @@
 /* Turns plain rows into planes, and back. */
 #include "core/vectors/leaf/chunks.h"
 
+#include "core/base/bitmap.h"
 #include "core/base/memory.h"
 #include "core/base/pool.h"
 #include "core/compute/compute.h"
@@ -333,6 +334,16 @@ void chunk_read_tree(leaf_chunk chunk, size_t tree, uint32_t *leaves) {
     }
     leaf_dictionary_leaves(chunk.dictionaries[column.dictionary].dictionary, patterns,
                            LEAF_CHUNK_ROWS, leaves);
+}
+
+uint32_t chunk_read_cell(leaf_chunk chunk, size_t tree, size_t row) {
+    leaf_column column = ((const leaf_column *)chunk.planes)[tree];
+    const leaf_plane *planes = (const leaf_plane *)chunk.planes + column.first_plane;
+    uint32_t pattern = 0;
+    for (size_t plane = 0; plane < column.plane_count; plane++) {
+        pattern |= (uint32_t)bitmap_get(planes[plane].words, row) << plane;
+    }
+    return leaf_dictionary_leaf(chunk.dictionaries[column.dictionary].dictionary, pattern);
 }
 
 uint32_t chunk_highest_leaf(leaf_chunk chunk, size_t tree) {

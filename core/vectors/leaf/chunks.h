@@ -46,7 +46,8 @@ typedef struct {
 void chunk_read(leaf_chunk chunk, size_t first_row, size_t rows, uint32_t *leaves);
 /* One tree's leaves, for all of the chunk's rows. */
 void chunk_read_tree(leaf_chunk chunk, size_t tree, uint32_t *leaves);
-/* At least the highest of those, and quicker to find. */
+uint32_t chunk_read_cell(leaf_chunk chunk, size_t tree, size_t row);
+/* At least the highest of a tree's leaves, and quicker to find. */
 uint32_t chunk_highest_leaf(leaf_chunk chunk, size_t tree);
 
 static inline leaf_chunk chunk_at(const chunk_list *list, size_t index) {

@@ -8,6 +8,7 @@
 #include "core/base/pool.h"
 #include "core/compute/compute.h"
 #include "core/vectors/leaf/listing.h"
+#include "core/vectors/leaf/size_table.h"
 
 typedef struct {
     block block;
@@ -27,6 +28,7 @@ typedef struct leaf_part {
     pattern_book book;
     tree_dictionary *dictionaries;
     size_t loaded_count, dictionary_bytes;
+    size_table sizes;
     size_t chunk_count;
     stored_chunk chunks[];
 } leaf_part;
@@ -85,6 +87,7 @@ status leaf_open_part(task *t, const vector_spec *spec, vector_source from, size
         .series = header.series,
         .stored_dictionaries = {stored.data + sizeof header, stored.size - sizeof header},
         .stored_count = header.count,
+        .sizes.lock = PTHREAD_MUTEX_INITIALIZER,
         .chunk_count = count};
     status result = list_chunks(t, from, part);
     if (result != STATUS_OK) {
@@ -106,6 +109,7 @@ void leaf_close_part(vector_part *base) {
     }
     memory_free(part->dictionaries);
     pattern_book_free(&part->book);
+    size_table_free(&part->sizes);
     memory_free(part);
 }
 
@@ -265,6 +269,12 @@ leaf_chunk mapped_chunk_at(const mapped_chunks *mapped, size_t chunk) {
 
 struct shared_lists **mapped_chunk_lists(const mapped_chunks *mapped, size_t chunk) {
     return &chunk_of(&mapped->places[chunk])->lists;
+}
+
+size_table *mapped_size_table(const mapped_chunks *mapped, size_t first, size_t *count) {
+    leaf_part *part = mapped->places[first].part;
+    *count = part->chunk_count;
+    return &part->sizes;
 }
 
 void mapped_chunk_evict(const mapped_chunks *mapped, size_t chunk) {

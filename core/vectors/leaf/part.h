@@ -40,6 +40,8 @@ status mapped_chunks_verify(task *t, const mapped_chunks *mapped, size_t first, 
 leaf_chunk mapped_chunk_at(const mapped_chunks *mapped, size_t chunk);
 /* Where a chunk keeps the lists that begin with it, for the tables to come. */
 struct shared_lists **mapped_chunk_lists(const mapped_chunks *mapped, size_t chunk);
+/* That of the part which begins at chunk `first`, and has `count` chunks. */
+struct size_table *mapped_size_table(const mapped_chunks *mapped, size_t first, size_t *count);
 /* Lets the system take back the chunk's pages until they are read again. */
 void mapped_chunk_evict(const mapped_chunks *mapped, size_t chunk);
 /* Rows of one chunk; zeros if it is damaged. */

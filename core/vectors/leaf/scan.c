@@ -71,11 +71,15 @@ static status list_blocks(task *t, const leaf_view *view, size_t first, leaf_sca
     return STATUS_OK;
 }
 
+bool leaf_prefers_cpu(const task *t) {
+    return t->backend != BACKEND_GPU &&
+           (t->backend != BACKEND_AUTO || !compute_prefers_gpu(t->runtime->compute));
+}
+
 /* Gives the scan the lists that lie wholly within it, and counts their chunks. */
 static status choose_lists(task *t, const leaf_view *view, size_t first, leaf_scan *scan,
                            size_t *listed) {
-    if (t->backend == BACKEND_GPU ||
-        (t->backend == BACKEND_AUTO && compute_prefers_gpu(t->runtime->compute))) {
+    if (!leaf_prefers_cpu(t)) {
         return STATUS_OK;
     }
     const block *draws = view->weighting ? view->weighting->draws : NULL;

@@ -3,6 +3,9 @@
 
 #include "core/vectors/leaf/view.h"
 
+/* Whether it is worth making what only the CPU reads. */
+bool leaf_prefers_cpu(const task *t);
+
 /* Gives a scan, whose queries are set, the view's weights, if it has any. This may run a kernel. */
 status leaf_weigh(task *t, const leaf_view *view, leaf_scan *scan);
 

@@ -2,6 +2,7 @@
 #include "core/base/memory.h"
 #include "core/compute/compute.h"
 #include "core/vectors/leaf/listing.h"
+#include "core/vectors/leaf/size_table.h"
 #include "core/vectors/leaf/view.h"
 
 /* Shared by a table and all its views. */
@@ -259,8 +260,8 @@ static void read_rows(const vector_view *base, size_t first_row, size_t rows, vo
 
 static size_t host_bytes(const vector_view *base) {
     const leaf_view *view = (const leaf_view *)base;
-    return view->mapped->bytes + listing_bytes(view->mapped) + view->chunks.bytes +
-           view->tail.capacity;
+    return view->mapped->bytes + listing_bytes(view->mapped) + size_tables_bytes(view->mapped) +
+           view->chunks.bytes + view->tail.capacity;
 }
 
 static void warm(task *t, const vector_view *base) {

@@ -1,6 +1,8 @@
-/* Leaf sizes are counted for each query, so there are no statistics for a write to outdate. */
+/* Leaf sizes cover just the rows that are live in the query's snapshot. */
+#include "core/base/bitmap.h"
 #include "core/compute/compute.h"
 #include "core/vectors/leaf/scan.h"
+#include "core/vectors/leaf/size_table.h"
 
 status leaf_weighted_view(task *t, const vector_view *plain, leaf_weighting weighting,
                           const vector_view **out) {
@@ -16,6 +18,36 @@ status leaf_weighted_view(task *t, const vector_view *plain, leaf_weighting weig
     return STATUS_OK;
 }
 
+/* Looks up what the segments' tables have, and leaves only the other rows to the planned call. */
+static status find_sizes_with_tables(task *t, const leaf_view *view,
+                                     leaf_sizes_arguments *arguments, kernel_call *call) {
+    size_t rows = view->base.rows;
+    size_t cells = call->output_bytes / sizeof(uint64_t);
+    uint64_t *left = NULL;
+    uint64_t *known = NULL;
+    TRY(TASK_NEW(t, left, bitmap_words(rows)));
+    TRY(TASK_NEW(t, known, cells));
+    if (view->weighting->live.bits) {
+        memcpy(left, view->weighting->live.bits, bitmap_words(rows) * sizeof *left);
+    } else {
+        bitmap_set_run(left, 0, rows);
+    }
+    TRY(size_tables_add(t, view->mapped, &arguments->scan, left, known));
+    row_mask mask = {left, bitmap_count(left, rows), compute_new_id()};
+    if (mask.count == 0) {
+        memcpy(call->output, known, call->output_bytes);
+        return STATUS_OK;
+    }
+    arguments->mask_block = leaf_plan_mask(&view->base, mask, call);
+    call->cpu_seconds *= (double)mask.count / (double)rows;
+    status result = compute_run(t, call);
+    compute_forget_block(t->runtime->compute, mask.id);
+    for (size_t i = 0; result == STATUS_OK && i < cells; i++) {
+        ((uint64_t *)call->output)[i] += known[i];
+    }
+    return result;
+}
+
 static status find_sizes(task *t, const leaf_view *view, const leaf_scan *of, uint64_t **sizes) {
     size_t cells = of->query_count * view->base.size;
     TRY(TASK_RESERVE(t, *sizes, cells));
@@ -26,6 +58,11 @@ static status find_sizes(task *t, const leaf_view *view, const leaf_scan *of, ui
                         .output = *sizes,
                         .output_bytes = cells * sizeof **sizes};
     TRY(leaf_plan_scan(t, view, 0, view->base.rows, &arguments.scan, &call));
+    /* Lists give their sizes as they are, and tables have no draws. */
+    if (view->mapped->count > 0 && leaf_prefers_cpu(t) && !arguments.scan.lists &&
+        !view->weighting->draws) {
+        return find_sizes_with_tables(t, view, &arguments, &call);
+    }
     arguments.mask_block = leaf_plan_mask(&view->base, view->weighting->live, &call);
     return compute_run(t, &call);
 }
