@@ -7,6 +7,7 @@
 enum {
     LEAF_GROUP_TREES = 16,       /* added together by one tree of carry-save adders */
     LEAF_LEAST_COUNT_PLANES = 4, /* which writes this many planes however few the trees */
+    LEAF_BAND_MOST_TREES = 31,
     LEAF_SCREEN_BITS = 32
 };
 
@@ -43,19 +44,24 @@ typedef struct {
     const uint16_t *queries; /* trees x room, counted from the first */
 } leaf_visitors;
 
-/* Some trees that each add 1 << level to a bound, which then has at most so many bits. */
+/* Bounds a query's scores. Trees of nearly one weight form a band, whose matches are counted. Each
+ * band's weight is rounded up to a few powers of two of a unit, so a plane of its counts is a term
+ * of a few bits of the bound. */
 typedef struct {
-    uint16_t trees[LEAF_GROUP_TREES]; /* the number of trees stands for none */
-    uint8_t level, bits;
-} leaf_terms;
-
-/* A query's weights, each rounded up to a few powers of two of a unit. Those can be added like
- * counts, and their sum bounds the score. */
-typedef struct {
-    leaf_terms *groups;
-    size_t group_count;
+    uint16_t *order;     /* the trees, band by band */
+    uint8_t *band_sizes; /* each is one less than a power of two, and so fills its planes */
+    size_t band_count, plane_count;
+    /* Planes, bit by bit. The one after the last is empty, and gives each bit an even number. */
+    uint16_t *terms;
+    uint16_t term_ends[LEAF_SCREEN_BITS];
+    size_t bits;
     double unit;
 } leaf_screen;
+
+/* For the trees' matches, the bands' counts and the carries. */
+static inline size_t leaf_screen_scratch_planes(size_t trees) {
+    return 3 * (trees + 1);
+}
 
 /* Counts for the rows of some lists, in a byte each so that more of them stay in the first cache.
  */
@@ -77,7 +83,7 @@ typedef struct {
     bool (*keep_counts_from)(const leaf_plane *counts, size_t stride, size_t bits, size_t least,
                              leaf_plane *rows);
     /* Keeps the rows of a sealed chunk whose bound is at least `least` units, and gives those their
-     * scores. The scratch is a plane for each tree, and one more. */
+     * scores. */
     void (*screen_chunk)(const leaf_probe *p, const leaf_screen *screen, size_t least,
                          leaf_plane *scratch, leaf_plane *rows, float *scores);
     /* The tally starts at zero. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/cpu/leaf/lists_body.h"
-#include "core/cpu/leaf/weights_body.h"
+#include "core/cpu/leaf/screen_body.h"
 
 /* A count is checked against its threshold after each so many trees. */
 enum { STOP_TREES = 2 * GROUP_TREES, TAIL_ROWS_AT_ONCE = 4 };

@@ -1,7 +1,7 @@
 /* Finds the planes of a query's leaves. A part of loops_body.h. */
 #pragma once
 
-#ifdef __AVX2__
+#if LEAF_VECTOR_BYTES >= 32
 #include <immintrin.h>
 #endif
 

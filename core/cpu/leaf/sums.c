@@ -18,7 +18,7 @@ typedef struct {
     float *by_worker;     /* the scores of the longest run */
     best_keys *best;      /* for each query, if they select */
     leaf_screen *screens; /* for each query, or NULL */
-    leaf_plane *matches;  /* the screens' scratch, by worker */
+    leaf_plane *planes;   /* the screens' scratch, by worker */
 } summing;
 
 static float *scratch_of(const summing *w, size_t worker) {
@@ -115,7 +115,8 @@ static void select_by_screen(selection *s) {
     float least = 0;
     memcpy(&least, &bits, sizeof least);
     w->loops->screen_chunk(&p, screen, leaf_screen_least(screen, least),
-                           w->matches + s->worker * (w->scan->trees + 1), s->passing, sums);
+                           w->planes + s->worker * leaf_screen_scratch_planes(w->scan->trees),
+                           s->passing, sums);
     offer_rows(s, 0, s->passing, bits_of_sum, sums);
 }
 
@@ -257,7 +258,8 @@ status leaf_top_by_sums(task *t, const kernel_call *call) {
     TRY(leaf_keys_start(t, call->leaf_top->wishes, queries, &w.best));
     if (is_worth_screening(w.scan)) {
         TRY(leaf_screens_plan(t, w.scan, &w.screens));
-        TRY(TASK_RESERVE(t, w.matches, parallel_width(t) * (w.scan->trees + 1)));
+        TRY(TASK_RESERVE(t, w.planes,
+                         parallel_width(t) * leaf_screen_scratch_planes(w.scan->trees)));
     }
     TRY(sum_runs(t, &w, select_step));
     leaf_run_steps(t, w.scan, queries, queries, hits_step, &w);

@@ -87,38 +87,41 @@ static inline bool match_next(const leaf_probe *p, matches *m) {
 #define LANES_16(n) LANES_4(n), LANES_4((n) + 4), LANES_4((n) + 8), LANES_4((n) + 12)
 #define LANES_64(n) LANES_16(n), LANES_16((n) + 16), LANES_16((n) + 32), LANES_16((n) + 48)
 
-/* All ones in the lanes of the plane's rows, from a multiple of CELL_LANES. */
-ALWAYS_INLINE cell_vector lanes_of(const void *plane, size_t first_row) {
+/* Adds the weight in the lanes of the plane's rows, from a multiple of CELL_LANES. Another row may
+ * get a zero, which changes no sum. */
+ALWAYS_INLINE score_vector add_in_lanes(score_vector sums, score_vector weight, const void *plane,
+                                        size_t first_row) {
     const uint8_t *bytes = (const uint8_t *)plane + first_row / 8;
 #if LEAF_VECTOR_BYTES <= 32
     static const _Alignas(CACHE_LINE)
         int32_t of_byte[256][8] = {LANES_64(0), LANES_64(64), LANES_64(128), LANES_64(192)};
-    return *(const cell_vector *)&of_byte[*bytes][first_row % 8];
+    return sums + (score_vector)((cell_vector)weight &
+                                 *(const cell_vector *)&of_byte[*bytes][first_row % 8]);
 #else
-    cell_vector own_bit = 1 << (cell_vector){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return (own_bit & (bytes[0] | bytes[1] << 8)) != 0;
+    uint16_t lanes = 0;
+    memcpy(&lanes, bytes, sizeof lanes);
+    return (score_vector)_mm512_mask_add_ps((__m512)sums, lanes, (__m512)sums, (__m512)weight);
 #endif
 }
 
-/* Adds to the vectors of scores at these rows. A row that does not match gets a zero, which changes
- * no sum. */
+/* Adds to the vectors of scores at these rows. Their count is a constant, at most SUM_VECTORS. */
 ALWAYS_INLINE void add_to_vectors(const void *planes, size_t trees, const float *weights,
-                                  const size_t rows[SUM_VECTORS], float *scores) {
+                                  const size_t *rows, size_t count, float *scores) {
     score_vector sums[SUM_VECTORS];
 #pragma GCC unroll 8
-    for (size_t j = 0; j < SUM_VECTORS; j++) {
+    for (size_t j = 0; j < count; j++) {
         sums[j] = *(score_vector *)(scores + rows[j]);
     }
     for (size_t i = 0; i < trees; i++) {
-        cell_vector weight = (cell_vector)(weights[i] - (score_vector){0});
+        score_vector weight = weights[i] - (score_vector){0};
 #pragma GCC unroll 8
-        for (size_t j = 0; j < SUM_VECTORS; j++) {
-            sums[j] += (score_vector)(weight & lanes_of((const char *)planes + i * LEAF_PLANE_BYTES,
-                                                        rows[j]));
+        for (size_t j = 0; j < count; j++) {
+            sums[j] =
+                add_in_lanes(sums[j], weight, (const char *)planes + i * LEAF_PLANE_BYTES, rows[j]);
         }
     }
 #pragma GCC unroll 8
-    for (size_t j = 0; j < SUM_VECTORS; j++) {
+    for (size_t j = 0; j < count; j++) {
         *(score_vector *)(scores + rows[j]) = sums[j];
     }
 }
@@ -127,7 +130,8 @@ static inline void add_weights(const matches *m, const float *weights, size_t ro
     enum { N = CELL_LANES };
     static const size_t in_a_row[SUM_VECTORS] = {0, N, 2 * N, 3 * N, 4 * N, 5 * N, 6 * N, 7 * N};
     for (size_t row = 0; row < rows; row += SUM_VECTORS * CELL_LANES) {
-        add_to_vectors((const char *)m->rows + row / 8, m->count, weights, in_a_row, scores + row);
+        add_to_vectors((const char *)m->rows + row / 8, m->count, weights, in_a_row, SUM_VECTORS,
+                       scores + row);
     }
 }
 
@@ -157,45 +161,6 @@ static void weigh_chunk(const leaf_probe *p, float *scores) {
             add_draws(&m.rows[tree - m.first], probe_draws(p, p->chunk, tree), weights[tree],
                       scores);
         }
-    }
-}
-
-/* Adds up the screen's terms for every row. The plane after the trees' is empty. */
-static inline void add_terms(const leaf_screen *screen, const leaf_plane *planes,
-                             leaf_plane *bounds) {
-    memset(bounds, 0, LEAF_SCREEN_BITS * sizeof *bounds);
-    for (const leaf_terms *g = screen->groups; g < screen->groups + screen->group_count; g++) {
-        group_carries carries;
-        lowest_bit lowest;
-        copy_plane(lowest.sums, (bit_vector *)&bounds[g->level]);
-        for (size_t i = 0; i < GROUP_TREES; i += 2) {
-            three_planes one = {.a = (const bit_vector *)&planes[g->trees[i]]};
-            three_planes other = {.a = (const bit_vector *)&planes[g->trees[i + 1]]};
-            add_pair(&lowest, one, other, 1, carries.of_pair[i / 2]);
-        }
-        copy_plane((bit_vector *)&bounds[g->level], lowest.sums);
-        add_carries(&carries, &bounds[g->level], 1, g->bits - g->level);
-    }
-}
-
-static void screen_chunk(const leaf_probe *p, const leaf_screen *screen, size_t least,
-                         leaf_plane *scratch, leaf_plane *rows, float *scores) {
-    size_t trees = p->scan->trees;
-    _Alignas(CACHE_LINE) leaf_plane bounds[LEAF_SCREEN_BITS];
-    match_planes(p, 0, trees, scratch);
-    clear_plane((bit_vector *)&scratch[trees]);
-    add_terms(screen, scratch, bounds);
-    keep_counts_from(bounds, 1, LEAF_SCREEN_BITS, least, rows);
-    for (size_t row = bitmap_next(rows->words, LEAF_CHUNK_ROWS, 0); row < LEAF_CHUNK_ROWS;) {
-        size_t chosen[SUM_VECTORS];
-        for (size_t j = 0; j < SUM_VECTORS; j++) {
-            chosen[j] = row < LEAF_CHUNK_ROWS ? row - row % CELL_LANES : chosen[0];
-            *(score_vector *)(scores + chosen[j]) = (score_vector){0};
-            row = row < LEAF_CHUNK_ROWS
-                      ? bitmap_next(rows->words, LEAF_CHUNK_ROWS, chosen[j] + CELL_LANES)
-                      : row;
-        }
-        add_to_vectors(scratch, trees, p->scan->weights + p->query * trees, chosen, scores);
     }
 }
 
