@@ -1,4 +1,4 @@
-"""The CPU's lists of rows by leaf, its early stopping and its screen change no answer."""
+"""The CPU's lists of rows by leaf, tables of sizes, early stopping and screen change no answer."""
 
 import numpy as np
 import pytest
@@ -137,14 +137,18 @@ def test_rows_that_match_only_late_are_not_given_up(cpu, leaves):
     assert_plain_search(cpu, path, queries, rows, np.delete(ids, ids[2:20]), 6, filter=others)
 
 
-@pytest.mark.parametrize("orders_of_magnitude", [0, 1, 30])
-def test_the_screen_keeps_the_best_weighted_rows(cpu, orders_of_magnitude):
+@pytest.mark.parametrize(
+    ("trees", "orders_of_magnitude"), [(53, 0), (53, 1), (53, 30), (2, 1), (300, 0.1)]
+)
+def test_the_screen_keeps_the_best_weighted_rows(cpu, trees, orders_of_magnitude):
     """Every score is computed without a screen. Many rows have twins, which tie."""
     rng = np.random.default_rng(6)
-    rows = rng.geometric(0.2, (7000, 53))[rng.integers(0, 7000, 4 * 2048 + 30)]
-    path = cpu.load(f"screened-{orders_of_magnitude}", rows, "Leaf")
-    weights = 10 ** (rng.uniform(-1, 1, 53) * orders_of_magnitude) * (np.arange(53) % 9 > 0)
-    queries = np.concatenate([rows[-3:], [[99] * 53]])
+    rows = rng.geometric(0.2, (7000, trees))[rng.integers(0, 7000, 4 * 2048 + 30)]
+    path = cpu.load(f"screened-{trees}-{orders_of_magnitude}", rows, "Leaf")
+    weights = 10 ** (rng.uniform(-1, 1, trees) * orders_of_magnitude)
+    weights[::9] = 0
+    weights[::18] = -0.0
+    queries = np.concatenate([rows[-3:], [[99] * trees]])
     for proximity in "count", "leaf_size":
         body = {"queries": queries, "params": {"proximity": proximity, "tree_weights": weights}}
         scores = cpu.arrays(f"{path}/points/scores", body)["scores"]
@@ -152,3 +156,44 @@ def test_the_screen_keeps_the_best_weighted_rows(cpu, orders_of_magnitude):
             found = cpu.arrays(f"{path}/points/query/matrix", body | {"limit": limit})
             assert np.array_equal(found["ids"], ranking(scores, limit))
             assert np.array_equal(found["scores"], -np.sort(-scores)[:, :limit])
+
+
+def assert_sizes_are_those_of(akin, path, rows, ids):
+    queries = np.concatenate([rows[[1, -1]], np.full((1, TREES), 2**32 - 1, np.uint32)])
+    body = {"queries": queries, "params": {"proximity": "leaf_size"}}
+    scores = akin.arrays(f"{path}/points/scores", body)["scores"]
+    np.testing.assert_allclose(scores, proximities(queries, rows[ids], "leaf_size"), 1e-6)
+
+
+@pytest.mark.heavy
+def test_tables_of_leaf_sizes_follow_writes_and_restarts(start_akin):
+    """The leaves are too large for lists. One row more or less in a leaf would show."""
+    akin = start_akin("--backend", "cpu")
+    rows = np.random.default_rng(7).integers(0, 40, (38_000, TREES), np.uint32)
+    path = akin.load("sized", rows[:17_000], "Leaf")
+    ids = np.arange(17_000)
+    before = usage(akin, path)["vector_bytes"]
+    assert_sizes_are_those_of(akin, path, rows, ids)
+    assert 0 < usage(akin, path)["vector_bytes"] - before < rows[ids].size / 4
+    for end in 17_010, 20_000, 38_000:
+        akin.post(f"{path}/points/import", rows[ids[-1] + 1 : end])
+        ids = np.r_[ids, ids[-1] + 1 : end]
+        assert_sizes_are_those_of(akin, path, rows, ids)
+        for gone in ids[[0, -2]], ids[5:-1:97], ids[2000:4500]:
+            akin.post(f"{path}/points/delete", {"points": gone})
+            ids = np.setdiff1d(ids, gone)
+            assert_sizes_are_those_of(akin, path, rows, ids)
+    rows[ids[7]] = rows[1]
+    akin.put(f"{path}/points", {"points": [{"id": ids[7], "vector": rows[1]}]})
+    assert_sizes_are_those_of(akin, path, rows, ids)
+    akin.restart()
+    assert_sizes_are_those_of(akin, path, rows, ids)
+
+
+def test_leaves_with_high_numbers_get_no_table(cpu):
+    rows = np.random.default_rng(8).integers(0, 40, (17_000, TREES), np.uint32) * 10**8
+    path = cpu.load("high", rows, "Leaf")
+    before = usage(cpu, path)
+    assert before["segments"] > 0
+    assert_sizes_are_those_of(cpu, path, rows, np.arange(len(rows)))
+    assert usage(cpu, path)["vector_bytes"] == before["vector_bytes"]
