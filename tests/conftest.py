@@ -6,11 +6,32 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cluster import Cluster
 from tests.support.daemon import BUILD, Daemon
 from tests.support.datasets import REFERENCE_DATA
+from tests.support.nats import Nats, find_server
 
 INSTRUCTION_SETS = ["portable", "avx2", "avx512", "neon"]
 MODULES = {"gpu": BUILD / "akin-gpu.so", "emulated-gpu": BUILD / "emulated-gpu.so"}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--shards", type=int, help="serve the shared daemons from a cluster of so many shards"
+    )
+
+
+@pytest.fixture(scope="session")
+def nats_program():
+    if not find_server():
+        pytest.skip("there is no nats-server: ./dev test unpacks one")
+
+
+@pytest.fixture(scope="module")
+def nats(nats_program, tmp_path_factory):
+    """Three servers, which the clusters of a file share."""
+    with Nats(tmp_path_factory.mktemp("nats")) as servers:
+        yield servers
 
 
 @pytest.fixture
@@ -23,10 +44,20 @@ def start_akin(tmp_path):
         )
 
 
+def make_daemon(request, folder, flags, backend=None):
+    shards = request.config.getoption("shards")
+    if not shards:
+        return Daemon(folder, flags, backend=backend)
+    cluster = Cluster(folder, request.getfixturevalue("nats"), shards, 1 + (shards < 3), flags)
+    for daemon in [cluster, *cluster.nodes]:
+        daemon.backend = backend
+    return cluster
+
+
 @pytest.fixture(scope="module")
-def akin(tmp_path_factory):
+def akin(request, tmp_path_factory):
     """One daemon on the CPU for a whole file of tests."""
-    with Daemon(tmp_path_factory.mktemp("akin"), ["--backend", "cpu"]) as daemon:
+    with make_daemon(request, tmp_path_factory.mktemp("akin"), ["--backend", "cpu"]) as daemon:
         yield daemon
 
 
@@ -45,7 +76,8 @@ def skip_unless_usable(name):
         pytest.skip(f"{MODULES[name].name} is not built")
 
 
-def serve_from(name, tmp_path_factory):
+def serve_from(request, tmp_path_factory):
+    name = request.param
     skip_unless_usable(name)
     if name in MODULES:
         backend, flags = "gpu", ["--gpu-module", MODULES[name]]
@@ -53,7 +85,7 @@ def serve_from(name, tmp_path_factory):
     else:
         backend, flags = "cpu", ["--instruction-set", name]
     folder = tmp_path_factory.mktemp(name)
-    with Daemon(folder, ["--backend", backend, *flags], backend=backend) as daemon:
+    with make_daemon(request, folder, ["--backend", backend, *flags], backend) as daemon:
         yield daemon
         counters = daemon.get("/stats")
         other = "cpu" if backend == "gpu" else "gpu"
@@ -63,13 +95,13 @@ def serve_from(name, tmp_path_factory):
 @pytest.fixture(scope="module", params=[*INSTRUCTION_SETS, *MODULES])
 def any_backend(request, tmp_path_factory):
     """One daemon for each back end and instruction set, with fallback off."""
-    yield from serve_from(request.param, tmp_path_factory)
+    yield from serve_from(request, tmp_path_factory)
 
 
 @pytest.fixture(scope="module", params=INSTRUCTION_SETS)
 def any_cpu(request, tmp_path_factory):
     """The same, for what only the CPU does."""
-    yield from serve_from(request.param, tmp_path_factory)
+    yield from serve_from(request, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,5 @@
-/* An index in a cluster. One node trains it on its own shard, which the hash of the ids makes a
- * random sample of all, and logs what it has learnt. Every node then adds its own rows. */
+/* An index in a cluster. One node trains it on a sample of all shards, and logs what it has learnt.
+ * Every node then adds its own rows. */
 #pragma once
 
 #include "core/cluster/cluster.h"

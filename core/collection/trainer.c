@@ -6,6 +6,7 @@
 #include "core/base/memory.h"
 #include "core/base/wait.h"
 #include "core/collection/collection_state.h"
+#include "core/collection/training_sample.h"
 
 #define AUTO_TYPE "graph"
 /* A training that nobody asked for, and that failed, waits so many times as long as it took. */
@@ -19,6 +20,7 @@ typedef struct training {
     index_place place;
     task input; /* holds the snapshot and the working memory, until the training ends */
     const vector_field *field;
+    bool gathers;       /* a sample from all shards, so that only what it learns is of use */
     const char *vector; /* its name, which the collection holds */
     index_settings settings;
     index_description plan;
@@ -56,18 +58,25 @@ static status train_and_install(training *job) {
     task *t = &job->input;
     vector_index *index = NULL;
     span stored;
-    TRY(index_build(t, &(index_order){job->field, &job->settings, &job->share_done}, &index,
-                    &stored));
+    const vector_field *rows = job->field;
+    TRY(job->gathers ? training_sample_gather(t, job->place.collection, job->place.field, &rows)
+                     : STATUS_OK);
+    TRY(index_plan(t, rows, &job->settings, &(index_description){0}));
+    TRY(index_build(t, &(index_order){rows, &job->settings, &job->share_done}, &index, &stored));
     task_mark mark = task_take_mark(t);
-    status outcome = index_describe(t, index, job->field, &job->result);
+    status outcome = index_describe(t, index, rows, &job->result);
     task_rewind(t, mark);
     pthread_mutex_lock(&job->trainer->installing);
     outcome = outcome == STATUS_OK ? check_still_wanted(t, job) : outcome;
-    if (outcome == STATUS_OK) {
+    if (outcome == STATUS_OK && !job->gathers) {
         outcome =
             collection_attach_index(t, job->place.collection, job->place.field, stored, index);
     } else {
         vector_index_attachment.destroy(index);
+        outcome = outcome == STATUS_OK
+                      ? collection_attach(t, job->place.collection, job->place.field,
+                                          ATTACHMENT_INDEX, stored)
+                      : outcome;
     }
     pthread_mutex_unlock(&job->trainer->installing);
     return outcome;
@@ -149,7 +158,11 @@ static status create_training(task *t, index_trainer *trainer, index_place place
 static status plan(task *t, training *job, const snapshot *s, const index_settings *settings) {
     job->field = snapshot_field_at(s, job->place.field)->held;
     job->vector = job->field->spec.name;
-    TRY(index_plan(t, job->field, settings, &job->plan));
+    vector_field planned = *job->field;
+    size_t gathered = training_sample_rows(snapshot_field_at(s, job->place.field));
+    job->gathers = gathered > 0;
+    planned.live_rows = job->gathers ? gathered : planned.live_rows;
+    TRY(index_plan(t, &planned, settings, &job->plan));
     job->settings = *settings;
     job->settings.type = job->plan.type;
     return STATUS_OK;
