@@ -186,6 +186,7 @@ static void stop(void *object) {
 
 status cluster_start(task *t, cluster *cl, cluster_data data) {
     cl->data = data;
+    cl->changed_server_at = clock_seconds();
     TRY(task_defer(t, stop, cl));
     channel_set_serve(cl->channels, &cl->local, serve_call, cl);
     TRY(routine_start(t, &cl->pulse, &cl->local, pulse_round, cl));

@@ -7,6 +7,9 @@
 enum { MOST_PULSE_WORDS = 128 };
 static const double PULSE_SECONDS = 0.25;
 static const double ROLL_CALL_SECONDS = 0.1;
+/* The steward reports every second. */
+static const double UNACKNOWLEDGED_SECONDS = 3;
+static const double SERVER_TRIAL_SECONDS = 1.5;
 
 static void send_pulse(cluster *cl, const node *own, bool is_roll_call) {
     buffer out = {0};
@@ -88,6 +91,17 @@ status pulse_check_name(task *t, cluster *cl) {
                       cl->options.node);
 }
 
+/* A server that is cut off from the others looks just like one that waits for an election. Leaving
+ * it costs little, and messages that wait for an answer are sent again by the next. */
+static void leave_silent_server(cluster *cl) {
+    double now = clock_seconds();
+    if (now > cl->stream.acknowledged_at + UNACKNOWLEDGED_SECONDS &&
+        now > cl->changed_server_at + SERVER_TRIAL_SECONDS) {
+        cl->changed_server_at = now;
+        bus_change_server(cl->bus);
+    }
+}
+
 /* A node that is not serving holds no snapshots for reads that it has yet to begin. */
 double pulse_round(task *t, void *context) {
     cluster *cl = context;
@@ -97,6 +111,9 @@ double pulse_round(task *t, void *context) {
     roster_note_pulse(cl->roster, &own);
     send_pulse(cl, &own, false);
     channel_set_pulse(t, cl->channels);
+    if (own.state != NODE_STALLED || cl->is_verified) {
+        leave_silent_server(cl);
+    }
     return PULSE_SECONDS;
 }
 

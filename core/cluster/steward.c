@@ -69,8 +69,10 @@ static bool is_abandoned(cluster *cl, const session *s) {
         return !errand_find(cl, s->id);
     }
     double age = clock_seconds() - s->opened_at;
-    return fmin(age, roster_silence(cl->roster, s->owner)) > ABANDONED_SECONDS ||
-           (age > REPORT_SECONDS && isinf(roster_silence(cl->roster, s->owner)));
+    double silence = roster_silence(cl->roster, s->owner);
+    bool has_restarted = isinf(silence) && age > REPORT_SECONDS;
+    return has_restarted ||
+           (s->kind == SESSION_TURN ? age : fmin(age, silence)) > ABANDONED_SECONDS;
 }
 
 static status end_abandoned_sessions(task *t, cluster *cl) {
@@ -118,9 +120,6 @@ double steward_round(task *t, void *context) {
     if (result == STATUS_OK) {
         cl->is_verified = true;
         result = report(t, cl);
-    }
-    if (result != STATUS_OK && clock_seconds() > start + REPORT_SECONDS) {
-        bus_change_server(cl->bus);
     }
     /* Tending must not delay the reports that keep the quorum known. */
     t->deadline = clock_seconds() + REPORT_SECONDS;

@@ -57,6 +57,9 @@ class Daemon:
     def start(self) -> "Daemon":
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("AKIN_")}
         command = [self.program, "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
+        if self.log_path.exists():
+            with self.log_path.with_suffix(".earlier").open("ab") as earlier:
+                earlier.write(self.log_path.read_bytes())
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
                 [*self.launcher, *map(str, command), *self.flags],

@@ -99,9 +99,9 @@ class Nats:
         for server in self.servers:
             server.kill()
 
-    def request(self, subject: str, body: bytes = b"") -> Any:
+    def request(self, subject: str, body: bytes = b"", seconds: float = PATIENCE_SECONDS) -> Any:
         """Asks the first server, as a client without credentials."""
-        with socket.create_connection(self.servers[0].address, PATIENCE_SECONDS) as connection:
+        with socket.create_connection(self.servers[0].address, seconds) as connection:
             head = f'CONNECT {{"verbose":false}}\r\nSUB answer 1\r\nPUB {subject} answer {len(body)}\r\n'
             connection.sendall(head.encode() + body + b"\r\n")
             lines = connection.makefile("rb")

@@ -7,8 +7,10 @@
 /* Long enough for NATS to choose a leader, since giving up leaves the client in doubt. */
 static const double DOUBT_SECONDS = 10;
 static const double RETRY_SECONDS = 0.05;
-/* A turn is only a courtesy, so it is taken from a node that has been silent for so long. */
-static const double TURN_SECONDS = 1;
+/* Turns are only a courtesy, and after a restart nodes may differ on them. So a silent node loses
+ * its turn, and nobody waits long for one. */
+static const double TURN_SILENCE_SECONDS = 1;
+static const double TURN_SECONDS = 5;
 static const double END_SECONDS = 1;
 /* NATS drops messages when too many wait to be stored. */
 enum { FRAGMENTS_IN_FLIGHT = 8 };
@@ -211,7 +213,7 @@ static uint64_t first_turn(cluster *cl, uint64_t subject) {
     TAILQ_FOREACH (s, &cl->sessions, link) {
         if (s->kind == SESSION_TURN && s->subject == subject &&
             (s->owner == cl->run ? errand_find(cl, s->id) != NULL
-                                 : roster_silence(cl->roster, s->owner) < TURN_SECONDS)) {
+                                 : roster_silence(cl->roster, s->owner) < TURN_SILENCE_SECONDS)) {
             return s->id;
         }
     }
@@ -220,8 +222,9 @@ static uint64_t first_turn(cluster *cl, uint64_t subject) {
 
 static status await_turn(task *t, cluster *cl, uint64_t subject, uint64_t turn) {
     status result = STATUS_OK;
+    double until = clock_seconds() + TURN_SECONDS;
     pthread_mutex_lock(&cl->lock);
-    while (result == STATUS_OK && session_find(cl, SESSION_TURN, turn) &&
+    while (result == STATUS_OK && clock_seconds() < until && session_find(cl, SESSION_TURN, turn) &&
            first_turn(cl, subject) != turn && cl->state == NODE_READY &&
            stream_has_quorum(&cl->stream)) {
         result = task_wait(t, &cl->progress, &cl->lock);

@@ -18,6 +18,7 @@ static bool is_refusal(status result) {
 static status compare_heads(task *t, application *a, log_head own, bool *is_current) {
     log_head base = a->entry.base;
     *is_current = base.sequence == own.sequence;
+    a->is_replayed = a->sequence <= own.sequence;
     if (base.sequence > own.sequence || (*is_current && base.checksum != own.checksum)) {
         return fail(t, STATUS_DAMAGED,
                     "entry %" PRIu64 " follows entry %" PRIu64 ", which this node has not applied",
@@ -416,7 +417,7 @@ status apply_entry(task *t, application *a) {
     cluster *cl = a->cluster;
     status result = STATUS_OK;
     a->body = (wire_reader){.rest = a->entry.body};
-    a->has_counted = a->must_replay = false;
+    a->has_counted = a->is_replayed = a->must_replay = false;
     a->refusal = STATUS_OK;
     if (a->entry.base.sequence >= a->sequence) {
         result = fail_malformed_message(t);
@@ -429,7 +430,7 @@ status apply_entry(task *t, application *a) {
     }
     TRY(is_refusal(result) ? STATUS_OK : result);
     a->refusal = result == STATUS_OK ? a->refusal : result;
-    if (a->has_counted) {
+    if (a->has_counted || a->is_replayed) {
         session_end(cl, a->entry.turn);
     }
     return STATUS_OK;

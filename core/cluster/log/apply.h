@@ -12,6 +12,7 @@ typedef struct {
     uint64_t writer, id;
 
     bool has_counted;
+    bool is_replayed; /* so it is void now, whether or not it once counted */
     status refusal;   /* for its writer, with the reason in the task */
     bool must_replay; /* after a failure: a session has to be built again from the log */
 } application;
