@@ -38,11 +38,12 @@ services:
     entrypoint: [sh, -c]
     command:
       - >-
-        cd /tmp && cp /etc/prometheus/alerts.yml . && printf %s "$$KEY" > akin-key &&
-        sed 's/127.0.0.1/akin/; s/# authorization:/authorization:/; s|/etc/prometheus/||'
+        cd /tmp && cp /etc/prometheus/*alerts.yml . && printf %s "$$KEY" > akin-key &&
+        sed "s/127.0.0.1:6333/$$TARGETS/; s/# authorization:/authorization:/; s|/etc/prometheus/||"
         /etc/prometheus/prometheus.yml > prometheus.yml &&
         exec prometheus --config.file=prometheus.yml --storage.tsdb.path=/prometheus
     environment:
+      TARGETS: akin:6333
       KEY: ${AKIN_READ_ONLY_KEY:-${AKIN_API_KEY:-none}}
     ports:
       - 127.0.0.1:9090:9090

@@ -24,7 +24,7 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def nats_program():
     if not find_server():
-        pytest.skip("there is no nats-server: ./dev test unpacks one")
+        pytest.skip("there is no nats-server 2.15 or later: ./dev test unpacks one")
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,16 @@ def nats(nats_program, tmp_path_factory):
     """Three servers, which the clusters of a file share."""
     with Nats(tmp_path_factory.mktemp("nats")) as servers:
         yield servers
+
+
+@pytest.fixture
+def start_cluster(nats, tmp_path):
+    """Starts clusters of the test's own: start_cluster("--threads", 1, shards=2, copies=1)."""
+    folders = (tmp_path / f"cluster-{n}" for n in itertools.count())
+    with contextlib.ExitStack() as running:
+        yield lambda *flags, **shape: running.enter_context(
+            Cluster(next(folders), nats, flags=flags, **shape)
+        )
 
 
 @pytest.fixture

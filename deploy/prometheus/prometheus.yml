@@ -4,6 +4,7 @@ global:
 
 rule_files:
   - alerts.yml
+  - cluster-alerts.yml
 
 scrape_configs:
   - job_name: akin

@@ -19,7 +19,7 @@ import {formatBytes, formatNumber, formatSeconds} from "./format.js";
 /** @typedef {Map<number, number>} Histogram how many requests took at most so many seconds */
 
 // Watching the daemon is not load on it.
-const WATCHING = /route="\/(stats|metrics|health|healthz|livez|readyz|dashboard[^"]*)"/;
+const WATCHING = /route="\/(stats|metrics|cluster|health|healthz|livez|readyz|dashboard[^"]*)"/;
 
 /** @param {number} value */
 const formatRate = value => `${formatNumber(value)}/s`;

@@ -8,6 +8,7 @@ import "./console.js";
 import {openDecoder} from "./decoder.js";
 import {byId, make, messageOf} from "./dom.js";
 import {formatSeconds} from "./format.js";
+import {showNodes} from "./nodes.js";
 import {offerUpload} from "./upload.js";
 
 /**
@@ -17,6 +18,7 @@ import {offerUpload} from "./upload.js";
  * @property {?string} device
  * @property {?string} reason why the GPU is not in use
  * @property {string[]} [problems]
+ * @property {import("./nodes.js").Cluster} [cluster]
  */
 
 const REFRESH_MILLISECONDS = 1000;
@@ -89,6 +91,7 @@ async function refresh() {
   document.body.classList.toggle("has-gpu",
     health.backend === "gpu" || stats.gpu_searches + stats.cpu_fallbacks > 0);
   showActivity(stats, metrics);
+  showNodes(health.cluster);
   showCollections(stats.collections);
   showDecoders(stats.decoders);
   updateCollection(stats.collections);

@@ -78,7 +78,9 @@ def check_reads(states, reads):
         oldest = max(acknowledged[-1:] + [i for ended, i in seen[-200:] if ended < read.began])
         possible = [i for i in range(oldest, len(states)) if states[i].began < read.ended]
         fitting = [i for i in possible if is_answer(states[i], read)]
-        assert fitting, f"{read} is none of {[expected_hits(states[i], read.query) for i in possible]}"
+        assert fitting, (
+            f"{read} is none of {[expected_hits(states[i], read.query) for i in possible]}"
+        )
         seen.append((read.ended, fitting[0]))
 
 
@@ -149,13 +151,17 @@ class PointClient(Client):
             line["payload"] = {**line["payload"], "padding": "x" * 600_000}
         body = "\n".join(map(json.dumps, lines)).encode()
         self.ask("POST", f"{C}/points/import", body, headers=NDJSON)
-        self.insist("POST", f"{C}/points/payload/delete", {"filter": self.owned(), "keys": ["padding"]})
+        self.insist(
+            "POST", f"{C}/points/payload/delete", {"filter": self.owned(), "keys": ["padding"]}
+        )
 
     def read(self, owner, ask):
         query = [self.random.randrange(3) for _ in range(SIZE)]
         body = {"query": query, "filter": owner.owned(), "limit": IDS, "params": {"exact": True}}
         began = time.monotonic()
-        found = ask("POST", f"{C}/points/query", body | {"with_vector": True, "with_payload": ["stamp"]})
+        found = ask(
+            "POST", f"{C}/points/query", body | {"with_vector": True, "with_payload": ["stamp"]}
+        )
         hits = [
             (hit["score"], hit["id"], hit["vector"], hit["payload"]["stamp"], hit["version"])
             for hit in found["points"]
@@ -180,7 +186,9 @@ class PointClient(Client):
             return
         except InDoubt:
             version, is_doubted = None, True
-        known = {i: (*held[:2], version) if held[2] == "new" else held for i, held in points.items()}
+        known = {
+            i: (*held[:2], version) if held[2] == "new" else held for i, held in points.items()
+        }
         state = State(known, began)
         if not is_doubted or self.has_happened(state):
             state.ended = time.monotonic()
@@ -224,7 +232,9 @@ class CatalogClient(Client):
             self.settle("PUT", f"/collections/{name}", {"vectors": {"size": 1, "distance": "Dot"}})
         points = [{"id": i, "vector": [self.count + i]} for i in range(5)]
         self.insist("PUT", f"/collections/{name}/points", {"points": points})
-        self.insist("PUT", f"/collections/{name}/vectors/more", {"dense": {"size": 2, "distance": "Dot"}})
+        self.insist(
+            "PUT", f"/collections/{name}/vectors/more", {"dense": {"size": 2, "distance": "Dot"}}
+        )
         turn = {"create_alias": {"alias_name": "latest", "collection_name": name}}
         self.insist("POST", "/collections/aliases", {"actions": [turn]})
         self.insist("DELETE", f"/collections/made-{self.count - 1}")
@@ -275,7 +285,9 @@ class DecoderClient(Client):
         time.sleep(0.2)
 
     def check(self, nodes):
-        assert {attempt(node, "GET", self.PATH)["n_position_samples"] for node in nodes} == {self.samples}
+        assert {attempt(node, "GET", self.PATH)["n_position_samples"] for node in nodes} == {
+            self.samples
+        }
 
 
 def make_clients(node, pick, seed, writers=3):
@@ -284,4 +296,8 @@ def make_clients(node, pick, seed, writers=3):
     numbers = itertools.count()
     owners = []
     owners += [PointClient(pick, next(numbers), seed, everyone=owners) for _ in range(writers)]
-    return [*owners, CatalogClient(pick, next(numbers), seed), DecoderClient(pick, next(numbers), seed)]
+    return [
+        *owners,
+        CatalogClient(pick, next(numbers), seed),
+        DecoderClient(pick, next(numbers), seed),
+    ]

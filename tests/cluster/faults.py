@@ -21,8 +21,9 @@ from pathlib import Path
 
 from tests.cluster.clients import C, InDoubt, Refused, attempt, make_clients
 from tests.cluster.hosts import ISOLATED, Network
-from tests.support.cluster import Cluster, wait_until
+from tests.support.cluster import Cluster
 from tests.support.nats import Nats
+from tests.support.wire import eventually
 
 RESUME_SECONDS = 15
 
@@ -84,18 +85,6 @@ class Trial:
         spared = [node for node in self.nodes if node not in self.victims]
         return chance.choice(spared if spared and chance.random() < 0.98 else self.nodes)
 
-    def describe_log(self):
-        def ask():
-            with contextlib.suppress(OSError):
-                found = self.cluster.nats.request(f"$JS.API.STREAM.INFO.{self.cluster.name}", seconds=1)
-                return found if found.get("cluster", {}).get("leader") else None
-
-        return wait_until(ask)
-
-    def is_log_whole(self):
-        replicas = self.describe_log()["cluster"]["replicas"]
-        return sum(replica["current"] and not replica.get("offline") for replica in replicas) == 2
-
     def seconds_until_served(self):
         """Until each node that was spared has made a write, and a search of every shard."""
         start = time.monotonic()
@@ -108,13 +97,13 @@ class Trial:
 
         with ThreadPoolExecutor() as pool:
             spared = [node for node in self.nodes if node not in self.victims]
-            list(pool.map(lambda node: wait_until(lambda: serves(node)), spared))
+            list(pool.map(lambda node: eventually(lambda: serves(node)), spared))
         return time.monotonic() - start
 
     def lose_one(self, node_fault, server_fault):
         """The leader is the server whose loss costs the most, so it is chosen half of the time."""
-        leader = self.describe_log()["cluster"]["leader"]
-        weights = [1 + (server.folder.name == leader) for server in self.servers]
+        leader = self.cluster.find_leader()
+        weights = [1 + (server is leader) for server in self.servers]
         server = self.random.choices(self.servers, weights)[0]
         self.victims = self.random.sample(self.nodes, bool(node_fault))
         with contextlib.ExitStack() as faults:
@@ -155,7 +144,7 @@ class Trial:
             self.kill_all(nodes + ([] if "node" in plan[0] else self.servers))
         self.tally.update(names)
         print(f"{self.tally.total()}: {' and '.join(names)}, {seconds:.1f} s", flush=True)
-        wait_until(self.is_log_whole)
+        self.cluster.wait_until_log_is_whole()
         self.cluster.wait_until_ready()
         self.victims = []
 
@@ -195,7 +184,11 @@ class Trial:
 def report(trial, clients):
     for name, count in sorted(trial.tally.items()):
         pauses = sorted(trial.pauses[name])
-        times = f"; resumed in {pauses[len(pauses) // 2]:.1f} s, at most {pauses[-1]:.1f}" if pauses else ""
+        times = (
+            f"; resumed in {pauses[len(pauses) // 2]:.1f} s, at most {pauses[-1]:.1f}"
+            if pauses
+            else ""
+        )
         print(f"{name}: {count}{times}")
     reads = sum(len(getattr(client, "reads", ())) for client in clients)
     writes = sum(client.acknowledged for client in clients)
@@ -217,14 +210,16 @@ def run(folder, count, seed):
             node.flags += ["--listen", f"{node.host.address}:6333"]
         with cluster:
             trial = Trial(cluster, seed)
-            wait_until(trial.is_log_whole)
+            cluster.wait_until_log_is_whole()
             report(trial, trial.run(count, seed))
-            assert trial.describe_log()["state"]["first_seq"] > 1, "the log was never trimmed"
+            cluster.wait_until_trimmed()
             return max(max(pauses, default=0) for pauses in trial.pauses.values())
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="./dev cluster-faults", description=__doc__.split("\n")[0])
+    parser = argparse.ArgumentParser(
+        prog="./dev cluster-faults", description=__doc__.split("\n")[0]
+    )
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--untimed", action="store_true", help="allow any time to resume")

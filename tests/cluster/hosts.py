@@ -5,7 +5,7 @@ import os
 import subprocess
 from collections.abc import Iterable
 
-from tests.support.cluster import wait_until
+from tests.support.wire import eventually
 
 # A command after these has a network of its own, and needs no privilege outside it.
 ISOLATED = ["unshare", "--net", "--map-root-user"]
@@ -30,7 +30,7 @@ class Host:
         self.mac = f"02:00:00:00:01:{number:02x}"
         self.holder = subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE)
         namespace = f"/proc/{self.holder.pid}/ns/net"
-        wait_until(lambda: os.readlink(namespace) != os.readlink("/proc/self/ns/net"))
+        eventually(lambda: os.readlink(namespace) != os.readlink("/proc/self/ns/net"))
         self.launcher = ["nsenter", f"--net={namespace}"]
         ip(
             f"link add port{number} type veth peer eth0 address {self.mac} netns {self.holder.pid}",

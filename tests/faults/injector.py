@@ -3,7 +3,7 @@
 import contextlib
 import enum
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +35,8 @@ class Failure(enum.IntEnum):
 class FaultyDaemon(Daemon):
     program = BUILD / "akin-faulty"
 
-    def __init__(self, folder: Path) -> None:
-        flags = ["--backend", "cpu", "--threads", "2", "--log-level", "debug"]
+    def __init__(self, folder: Path, flags: Sequence[str] = ()) -> None:
+        flags = ["--backend", "cpu", "--threads", "2", "--log-level", "debug", *flags]
         super().__init__(folder, flags, {"INJECTOR_ORDERS": str(folder / "orders")})
         self.orders = np.memmap(folder / "orders", np.int32, "w+", shape=5)
 

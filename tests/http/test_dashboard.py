@@ -388,3 +388,17 @@ def test_sparse_vectors_and_collections_with_none(akin, browser):
     akin.delete("/collections/words/vectors/text")
     open_page(browser, akin, "collections", "words")
     browser.wait_for("#points-note", "^1 to 4 of 4 points.$")
+
+
+@pytest.mark.heavy
+def test_a_cluster_shows_its_nodes_and_one_that_is_lost(akin, browser, start_cluster):
+    cluster = start_cluster(shards=2, copies=1)
+    browser.open(cluster.url + "/dashboard")
+    browser.wait_for("#nodes tr", r"^n1\d+ready$")
+    browser.wait_for("#nodes td", r"^n0 \(this\)$")
+    cluster.nodes[1].stop()
+    browser.wait_for("#nodes td.alarm", "down")
+    browser.wait_for("#problems", "shard 1 of 2 is missing")
+    browser.open(akin.url + "/dashboard")
+    browser.wait_for("#health", "ok")
+    assert browser.texts("#node-list") == []

@@ -10,12 +10,15 @@ import subprocess
 import pytest
 
 from tests.support import daemon
-from tests.support.daemon import BUILD, ROOT
+from tests.support.daemon import BUILD, ROOT, Daemon
+from tests.support.nats import find_server, free_ports
+from tests.support.wire import eventually
 
 pytestmark = pytest.mark.heavy
 
 DEPLOY = ROOT / "deploy"
 ALERTS = DEPLOY / "prometheus" / "alerts.yml"
+CLUSTER_ALERTS = ALERTS.with_name("cluster-alerts.yml")
 
 
 def needs(program):
@@ -88,9 +91,43 @@ def test_an_install_from_a_clone_outlives_the_clone(start_installed, tmp_path):
     check_demo(start_installed(tmp_path / "opt", build.rename(tmp_path / "moved"), "--demo"))
 
 
-def test_the_alerts_read_metrics_that_exist(akin):
+def check_metrics_exist(akin, rules):
     declared = re.findall(r"^# TYPE (\w+)", akin.send("GET", "/metrics").text, re.MULTILINE)
-    assert set(re.findall(r"akin_\w+", ALERTS.read_text())) <= set(declared)
+    assert set(re.findall(r"akin_\w+", rules.read_text())) <= set(declared)
+
+
+def test_the_alerts_read_metrics_that_exist(akin):
+    check_metrics_exist(akin, ALERTS)
+
+
+def test_the_local_cluster_serves_the_demo_from_every_node(nats_program, tmp_path):
+    port = free_ports(1)[0]
+    path = os.pathsep.join([str(BUILD), os.path.dirname(find_server()), os.environ["PATH"]])
+    first, last = Daemon(tmp_path), Daemon(tmp_path)
+    first.url, last.url = (f"http://127.0.0.1:{port + n}" for n in (0, 3))
+    with first.log_path.open("wb") as log:
+        command = [DEPLOY / "cluster/local.sh", tmp_path, str(port)]
+        script = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | {"PATH": path})
+    try:
+        eventually(lambda: "listening on" in first.log())
+        assert "could not be made" not in first.log()
+        check_demo(first)
+        check_metrics_exist(first, CLUSTER_ALERTS)
+        eventually(lambda: first.get("/health")["status"] == "ok")
+        assert last.get("/collections") == first.get("/collections")
+    finally:
+        script.terminate()
+    assert script.wait() == 0
+    started = re.findall(r"is process (\d+)", first.log())
+    assert len(started) == 7
+    assert not any(os.path.exists(f"/proc/{process}") for process in started)
+
+
+def test_the_settings_for_nats_are_valid(nats_program, tmp_path):
+    run(DEPLOY / "cluster/make-secrets.sh", tmp_path / "secrets")
+    settings = (DEPLOY / "cluster/nats.conf").read_text().replace("/etc/nats", str(tmp_path))
+    (tmp_path / "nats.conf").write_text(settings)
+    run(find_server(), "-t", "-c", tmp_path / "nats.conf", env={"NAME": "nats-1"})
 
 
 @needs("promtool")
@@ -103,12 +140,23 @@ def test_the_alerts_fire_on_trouble_only(tmp_path):
         'akin_replies_total{code="200"}': "0+100x20",
         'akin_replies_total{code="503"}': "0+1x20",
         'akin_replies_total{code="507"}': "0+0x20",
+        "akin_cluster_quorum": "1+0x20",
+        'akin_cluster_shard_copies{shard="0"}': "1+0x20",
+        'akin_cluster_node_ready{node="a"}': "1+0x20",
+        'akin_cluster_node_lag{node="a"}': "9+0x20",
+        "akin_cluster_log_bytes": "10+0x20",
+        "akin_cluster_log_limit_bytes": "100+0x20",
     }
     troubles = {
         "AkinQueueIsDeep": {"akin_queue_depth": "90+0x20"},
         "AkinFallsBack": {'akin_cpu_fallbacks_total{reason="device_fault"}': "0+1x20"},
         "AkinRefusesWork": {'akin_replies_total{code="503"}': "0+50x20"},
         "AkinErrors": {'akin_replies_total{code="507"}': "0+1x20"},
+        "AkinHasNoQuorum": {"akin_cluster_quorum": "0+0x20"},
+        "AkinShardIsMissing": {'akin_cluster_shard_copies{shard="0"}': "0+0x20"},
+        "AkinNodeIsNotReady": {'akin_cluster_node_ready{node="a"}': "0+0x20"},
+        "AkinNodeLags": {'akin_cluster_node_lag{node="a"}': "0+999x20"},
+        "AkinLogIsFilling": {"akin_cluster_log_bytes": "60+0x20"},
     }
 
     def case(series, alerts):
@@ -118,19 +166,26 @@ def test_the_alerts_fire_on_trouble_only(tmp_path):
         return {"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}
 
     cases = [case(calm, []), *(case(calm | change, [name]) for name, change in troubles.items())]
-    (tmp_path / "cases.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": cases}))
+    rules = [str(ALERTS), str(CLUSTER_ALERTS)]
+    (tmp_path / "cases.yml").write_text(json.dumps({"rule_files": rules, "tests": cases}))
     run("promtool", "test", "rules", tmp_path / "cases.yml")
 
 
 @needs("docker-compose")
 @pytest.mark.parametrize(
-    "files", [["compose.yaml"], ["deploy/compose.yaml", "deploy/compose.gpu.yaml"]]
+    ("files", "names"),
+    [
+        (["compose.yaml"], "akin bench"),
+        (["deploy/compose.yaml", "deploy/compose.gpu.yaml"], "akin bench"),
+        (["deploy/cluster/compose.yaml"], "a1 a2 b1 b2 nats-1 nats-2 nats-3"),
+    ],
 )
-def test_the_compose_files_publish_on_loopback_and_name_real_targets(files):
+def test_the_compose_files_publish_on_loopback_and_name_real_targets(files, names, monkeypatch):
+    monkeypatch.setenv("AKIN_API_KEY", "a key")
     choices = [word for file in files for word in ("-f", ROOT / file)]
     model = run("docker-compose", *choices, "--profile", "*", "config", "--format", "json")
     services = json.loads(model)["services"]
-    assert services.keys() == {"akin", "prometheus", "bench"}
+    assert services.keys() == {"prometheus", *names.split()}
     for service in services.values():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
         if "build" in service:

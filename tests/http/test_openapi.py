@@ -158,14 +158,14 @@ def operation_for(description, method, url):
     return description["paths"][min(matches, key=lambda path: path.count("{"))][method.lower()]
 
 
-def test_requests_and_replies_fit_their_schemas(akin, description):
+def take_tour(akin, description, tour):
     def check(value, part):
         schema = part["content"]["application/json"]["schema"]
         jsonschema.Draft202012Validator(
             schema | {"components": description["components"]}
         ).validate(value)
 
-    for method, url, body in TOUR:
+    for method, url, body in tour:
         operation = operation_for(description, method, url)
         if body:
             check(body, operation["requestBody"])
@@ -173,3 +173,13 @@ def test_requests_and_replies_fit_their_schemas(akin, description):
         assert reply.status_code == 200, reply.text
         check(reply.json(), operation["responses"]["200"])
     check(akin.send("GET", C).json(), description["components"]["responses"]["Failure"])
+
+
+def test_requests_and_replies_fit_their_schemas(akin, description):
+    take_tour(akin, description, TOUR)
+
+
+@pytest.mark.concurrent
+def test_so_do_those_of_a_cluster(start_cluster, description):
+    tour = [*TOUR, ("DELETE", "/cluster/nodes/absent", None)]
+    take_tour(start_cluster(shards=2, copies=1), description, tour)

@@ -1,9 +1,9 @@
 """Runs a cluster of real daemons. As a Daemon, it sends each request to the next node."""
 
+import contextlib
 import itertools
-import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,11 @@ from typing import Any
 import requests
 
 from tests.support.daemon import Daemon
-from tests.support.nats import Nats
+from tests.support.nats import Nats, NatsServer
+from tests.support.wire import eventually
 
-
-def wait_until(condition: Callable[[], Any], seconds: float = 120) -> Any:
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return found
+# NATS drops what a deposed leader never committed one message at a time, seconds apart.
+REPAIR_SECONDS = 600
 
 
 class Cluster(Daemon):
@@ -38,7 +34,7 @@ class Cluster(Daemon):
         """Not started, and not yet among the nodes."""
         own = ["--cluster", self.nats.urls, "--cluster-name", self.name, "--node", name]
         own += ["--shards", str(self.shards), "--shard", str(shard)]
-        return Daemon(self.folder / name, [*own, *self.flags, *flags])
+        return Daemon(self.folder / name, [*own, "--backend", "cpu", *self.flags, *flags])
 
     def running(self) -> list[Daemon]:
         return [node for node in self.nodes if node.url]
@@ -58,7 +54,36 @@ class Cluster(Daemon):
             return sum(peer["state"] == "ready" for peer in seen["nodes"]) * int(seen["quorum"])
 
         nodes = self.running()
-        wait_until(lambda: all(ready_count(node) == len(nodes) for node in nodes))
+        eventually(lambda: all(ready_count(node) == len(nodes) for node in nodes))
+
+    def wait_until_log_is_whole(self) -> None:
+        """Until every server has stored a message that came after this call."""
+
+        def stored() -> list[int]:
+            return [server.last_stored(self.name) for server in self.nats.servers]
+
+        latest = max(stored())
+        eventually(lambda: min(stored()) > latest, REPAIR_SECONDS)
+
+    def find_leader(self) -> NatsServer:
+        def ask() -> NatsServer | None:
+            with contextlib.suppress(OSError, KeyError):
+                log = self.nats.request(f"$JS.API.STREAM.INFO.{self.name}", seconds=1)
+                return {s.folder.name: s for s in self.nats.servers}[log["cluster"]["leader"]]
+            return None
+
+        leader: NatsServer = eventually(ask)
+        return leader
+
+    def wait_until_trimmed(self) -> None:
+        """Past all that the log holds now. It reads, as an idle log is trimmed twice a minute."""
+
+        def log() -> Any:
+            self.nodes[0].get("/aliases")
+            return self.nodes[0].get("/cluster")["log"]
+
+        last = log()["last"]
+        eventually(lambda: log()["first"] > last)
 
     def stop(self) -> None:
         try:

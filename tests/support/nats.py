@@ -1,7 +1,11 @@
 """Runs real NATS servers."""
 
+import contextlib
+import functools
+import http.client
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -13,10 +17,13 @@ from typing import Any
 from tests.support.daemon import PATIENCE_SECONDS, ROOT
 
 
+@functools.cache
 def find_server() -> str | None:
     """`./dev test` unpacks one where the machine has none that is new enough."""
     unpacked = ROOT / "build/tools/usr/sbin"
-    return shutil.which("nats-server", path=f"{unpacked}{os.pathsep}{os.environ['PATH']}")
+    program = shutil.which("nats-server", path=f"{unpacked}{os.pathsep}{os.environ['PATH']}")
+    version = subprocess.check_output([program, "--version"], text=True) if program else ""
+    return program if [*map(int, re.findall(r"\d+", version))] >= [2, 15] else None
 
 
 def free_ports(count: int) -> list[int]:
@@ -65,6 +72,17 @@ class NatsServer:
         self.process.kill()
         self.process.wait()
 
+    def last_stored(self, stream: str) -> int:
+        """Of this server's own copy. A leader that was cut off still reports the others as current."""
+        monitor = http.client.HTTPConnection(str(self.config["http"]), timeout=PATIENCE_SECONDS)
+        with contextlib.closing(monitor), contextlib.suppress(OSError):
+            monitor.request("GET", "/jsz?streams=true")
+            for account in json.load(monitor.getresponse()).get("account_details", []):
+                for held in account.get("stream_detail", []):
+                    if held["name"] == stream:
+                        return int(held["state"]["last_seq"])
+        return 0
+
 
 class Nats:
     """One server for each host; more than one make a NATS cluster."""
@@ -76,16 +94,16 @@ class Nats:
         launchers: Sequence[Sequence[str]] = (),
         config: Mapping[str, Any] | None = None,
     ) -> None:
-        ports = free_ports(2 * len(hosts))
-        peers = [f"{host}:{port}" for host, port in zip(hosts, ports[len(hosts) :], strict=True)]
+        ports = free_ports(3 * len(hosts))
+        peers = [f"{host}:{port}" for host, port in zip(hosts, ports[1::3], strict=True)]
         self.servers = []
         for i, host in enumerate(hosts):
-            own = dict(config or {})
+            own = {"http": f"{host}:{ports[3 * i + 2]}", **(config or {})}
             if len(hosts) > 1:
                 routes = [f"nats://{peer}" for peer in peers if peer != peers[i]]
                 own["cluster"] = {"name": "akin", "listen": peers[i], "routes": routes}
             launcher = launchers[i] if launchers else ()
-            self.servers.append(NatsServer(folder / f"nats-{i}", host, ports[i], own, launcher))
+            self.servers.append(NatsServer(folder / f"nats-{i}", host, ports[3 * i], own, launcher))
         self.urls = ",".join(server.url for server in self.servers)
 
     def __enter__(self) -> "Nats":
@@ -98,6 +116,12 @@ class Nats:
     def __exit__(self, *_: object) -> None:
         for server in self.servers:
             server.kill()
+
+    def publish(self, subject: str, body: bytes) -> None:
+        with socket.create_connection(self.servers[0].address, PATIENCE_SECONDS) as connection:
+            head = f'CONNECT {{"verbose":false}}\r\nPUB {subject} {len(body)}\r\n'
+            connection.sendall(head.encode() + body + b"\r\nPING\r\n")
+            assert b"PONG\r\n" in connection.makefile("rb")
 
     def request(self, subject: str, body: bytes = b"", seconds: float = PATIENCE_SECONDS) -> Any:
         """Asks the first server, as a client without credentials."""

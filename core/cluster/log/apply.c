@@ -50,6 +50,7 @@ static status note_report(task *t, application *a) {
     TRY(check_node_name(t, a->entry.name));
     TRY(compare_heads(t, a, cl->saved.catalog_head, &(bool){0}));
     roster_note_report(cl->roster, a->entry.name, shard, resume);
+    sessions_end_before(cl, a->writer, resume);
     if (a->writer == cl->run && a->sequence > cl->applied &&
         clock_seconds() < sent_at + READY_SECONDS) {
         cluster_set_state(cl, NODE_READY, "");

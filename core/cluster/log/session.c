@@ -67,6 +67,15 @@ void sessions_end_all(cluster *cl) {
     }
 }
 
+void sessions_end_before(cluster *cl, uint64_t owner, uint64_t sequence) {
+    for (session *s = TAILQ_FIRST(&cl->sessions), *next; s; s = next) {
+        next = TAILQ_NEXT(s, link);
+        if (s->owner == owner && s->kind != SESSION_TURN && s->first_sequence < sequence) {
+            end(cl, s);
+        }
+    }
+}
+
 uint64_t sessions_first_needed(cluster *cl, uint64_t next) {
     const session *s = NULL;
     TAILQ_FOREACH (s, &cl->sessions, link) {

@@ -46,6 +46,9 @@ void session_fail(task *t, struct cluster *cl, session *s, status failure);
 /* Of any kind. It need not exist. */
 void session_end(struct cluster *cl, uint64_t id);
 void sessions_end_all(struct cluster *cl);
+/* An entry that is read again after a restart is void, so it does not end its session. The owner's
+ * reports do: it would resume at `sequence`, so it has finished those that began earlier. */
+void sessions_end_before(struct cluster *cl, uint64_t owner, uint64_t sequence);
 /* Where a restart would have to begin, if the log has been followed up to `next`. */
 uint64_t sessions_first_needed(struct cluster *cl, uint64_t next);
 /* Any thread, without the lock. The highest integer id that the collection has, or that is promised
