@@ -71,7 +71,7 @@ def is_answer(state, read):
 
 
 def check_reads(states, reads):
-    """Each read takes the oldest state that it may have seen, which leaves the most to later ones."""
+    """Each read takes the oldest state it may have seen, which leaves the most to later ones."""
     seen = []
     for read in sorted(reads, key=lambda read: read.began):
         acknowledged = [i for i, state in enumerate(states) if state.ended < read.began]

@@ -1,4 +1,4 @@
-"""Hosts on a private network: a namespace each, joined by a bridge in the caller's own namespace."""
+"""Hosts on a private network: a namespace each, joined by a bridge in the caller's namespace."""
 
 import itertools
 import os
@@ -57,7 +57,7 @@ class Network:
 
     @staticmethod
     def join(host, others: Iterable[Host], is_cut=False):
-        """Across a cut, packets go to an address that nobody has, so they vanish without an error."""
+        """Across a cut, packets go to an address that nobody has, so they vanish silently."""
         for other in others:
             for sender, receiver in [(host, other), (other, host)]:
                 mac = NOBODY if is_cut else receiver.mac

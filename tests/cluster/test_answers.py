@@ -1,7 +1,7 @@
 """Each request goes to one daemon and to a cluster, and the replies must be the same.
 
-Vectors are small integers, so that most scores are tied. `./dev test --shards 3 tests/http` runs the
-other tests against a cluster too.
+Vectors are small integers, so that most scores are tied. `./dev test --shards 3 tests/http` runs
+the other tests against a cluster too.
 """
 
 import contextlib

@@ -10,9 +10,10 @@ import shutil
 import socket
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from tests.support.daemon import PATIENCE_SECONDS, ROOT
 
@@ -73,7 +74,7 @@ class NatsServer:
         self.process.wait()
 
     def last_stored(self, stream: str) -> int:
-        """Of this server's own copy. A leader that was cut off still reports the others as current."""
+        """Of this server's own copy. A deposed leader still reports the others as current."""
         monitor = http.client.HTTPConnection(str(self.config["http"]), timeout=PATIENCE_SECONDS)
         with contextlib.closing(monitor), contextlib.suppress(OSError):
             monitor.request("GET", "/jsz?streams=true")
@@ -117,18 +118,21 @@ class Nats:
         for server in self.servers:
             server.kill()
 
-    def publish(self, subject: str, body: bytes) -> None:
-        with socket.create_connection(self.servers[0].address, PATIENCE_SECONDS) as connection:
-            head = f'CONNECT {{"verbose":false}}\r\nPUB {subject} {len(body)}\r\n'
+    @contextlib.contextmanager
+    def _talk(self, orders: str, body: bytes, seconds: float) -> Iterator[BinaryIO]:
+        """To the first server, as a client without credentials."""
+        with socket.create_connection(self.servers[0].address, seconds) as connection:
+            head = f'CONNECT {{"verbose":false}}\r\n{orders} {len(body)}\r\n'
             connection.sendall(head.encode() + body + b"\r\nPING\r\n")
-            assert b"PONG\r\n" in connection.makefile("rb")
+            yield connection.makefile("rb")
+
+    def publish(self, subject: str, body: bytes) -> None:
+        with self._talk(f"PUB {subject}", body, PATIENCE_SECONDS) as lines:
+            assert b"PONG\r\n" in lines
 
     def request(self, subject: str, body: bytes = b"", seconds: float = PATIENCE_SECONDS) -> Any:
-        """Asks the first server, as a client without credentials."""
-        with socket.create_connection(self.servers[0].address, seconds) as connection:
-            head = f'CONNECT {{"verbose":false}}\r\nSUB answer 1\r\nPUB {subject} answer {len(body)}\r\n'
-            connection.sendall(head.encode() + body + b"\r\n")
-            lines = connection.makefile("rb")
+        inbox = uuid.uuid4().hex
+        with self._talk(f"SUB {inbox} 1\r\nPUB {subject} {inbox}", body, seconds) as lines:
             for line in lines:
                 if line.startswith(b"MSG "):
                     return json.loads(lines.read(int(line.split()[-1])))

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from tests.bench.harness import Bench, Row, timed
-from tests.bench.large import Nearest, load_in_slices
+from tests.bench.large import Nearest
 from tests.bench.thin_client import ThinClient
 from tests.support.cluster import Cluster
-from tests.support.daemon import Daemon, to_json
+from tests.support.daemon import NPY, Daemon, to_json, to_npy
 from tests.support.datasets import clustered
 from tests.support.nats import Nats, find_server
 from tests.support.segments import usage
@@ -77,12 +77,15 @@ def time_small_requests(akin: Daemon, repeats: int) -> tuple[float, float]:
         return read, timed(lambda i: writer.post(writes[i]), repeats)[0]
 
 
-def measure(bench: Bench, nodes: list[Daemon], count: int) -> Costs:
+def measure(bench: Bench, nodes: list[Daemon], rows: Any) -> Costs:
     read, write = time_small_requests(nodes[0], bench.size(900, 50))
     nearest = Nearest(clustered(bench.size(200, 100), SIZE, seed=1))
-    path, load = load_in_slices(
-        nodes[0], "large", count, lambda n, seed: clustered(n, SIZE, seed), nearest
-    )
+    nearest.see(0, rows)
+    path, body = "/collections/large", to_npy(rows)
+    nodes[0].put(path, {"vectors": {"size": SIZE, "distance": "Dot"}})
+    start = time.perf_counter()
+    nodes[0].post(f"{path}/points/import", body, headers={"Content-Type": NPY})
+    load = time.perf_counter() - start
 
     def ask_all() -> Any:
         asked = zip(itertools.cycle(nodes), nearest.queries)
@@ -98,9 +101,9 @@ def measure(bench: Bench, nodes: list[Daemon], count: int) -> Costs:
     return Costs(read, write, load, spent / len(answers), held, answers)
 
 
-def compare(bench: Bench, shards: int, count: int, alone: Costs) -> None:
+def compare(bench: Bench, shards: int, rows: Any, alone: Costs) -> None:
     with start_cluster(bench, shards, 1) as cluster:
-        own = measure(bench, cluster.nodes, count)
+        own = measure(bench, cluster.nodes, rows)
     assert own.answers == alone.answers
     name = f"cluster of {shards} shard{'s' * (shards > 1)}"
     for what, seconds, single in [
@@ -109,6 +112,7 @@ def compare(bench: Bench, shards: int, count: int, alone: Costs) -> None:
     ]:
         added = f"adds {1000 * (seconds - single):.2f} ms"
         bench.record(Row(f"{name}, {what}", seconds, PEER, single, note=added))
+    count = len(rows)
     rate = f"{count / own.load:,.0f} points/s"
     bench.record(Row(f"{name}, import {count:,} x {SIZE}", own.load, PEER, alone.load, note=rate))
     bench.record(
@@ -128,7 +132,8 @@ def compare(bench: Bench, shards: int, count: int, alone: Costs) -> None:
 def time_failover(cluster: Cluster, path: str) -> float:
     """Until a node has written a point, and found it among both shards."""
     node, lost = cluster.nodes[:2]
-    point = {"id": node.get(path)["points_count"], "vector": [time.monotonic()]}
+    count = node.get(path)["points_count"]
+    point = {"id": count, "vector": [count]}
     cluster.wait_until_log_is_whole()
     leader = cluster.find_leader()
     start = time.perf_counter()
@@ -137,7 +142,7 @@ def time_failover(cluster: Cluster, path: str) -> float:
     eventually(lambda: node.send("PUT", f"{path}/points", {"points": [point]}).ok)
     found = eventually(lambda: node.send("POST", f"{path}/points/query", {"query": [1]}))
     seconds = time.perf_counter() - start
-    assert found.json()["result"]["points"][0]["id"] == point["id"]
+    assert found.json()["result"]["points"][0]["id"] == count
     leader.start()
     cluster.start()
     return seconds
@@ -147,11 +152,11 @@ def run(bench: Bench) -> None:
     if not find_server():
         print("skipped: there is no nats-server 2.15 or later", file=sys.stderr)
         return
-    count = bench.size(1_000_000, 20_000, 200)
+    rows = clustered(bench.size(1_000_000, 20_000, 200), SIZE)
     with bench.daemon(*FLAGS) as akin:
-        alone = measure(bench, [akin], count)
+        alone = measure(bench, [akin], rows)
     for shards in bench.size([1, 2, 4], [2]):
-        compare(bench, shards, count, alone)
+        compare(bench, shards, rows, alone)
     with start_cluster(bench, 2, 2) as cluster:
         path = cluster.load("small", clustered(1000, 1), "Dot")
         times = sorted(time_failover(cluster, path) for _ in range(bench.size(7, 1)))
