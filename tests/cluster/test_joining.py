@@ -14,6 +14,7 @@ from tests.faults.test_stored_formats import SAMPLES, assert_answers, unpack
 from tests.support.cluster import Cluster
 from tests.support.daemon import ROOT, Daemon
 from tests.support.nats import Nats
+from tests.support.wire import eventually
 
 SHAPE = {"vectors": {"size": 2, "distance": "Dot"}}
 
@@ -133,6 +134,15 @@ def test_a_certificate_for_another_host_is_refused(nats_program, tmp_path, host)
     with secured(tmp_path, secrets) as nats:
         flags = ["--cluster", nats.urls.replace("127.0.0.1", host), "--node", "a"]
         assert "SSL" in refusal(Daemon(tmp_path, [*flags, *credentials(secrets)]))
+
+
+def test_without_its_own_authority_a_node_trusts_the_systems(nats_program, tmp_path):
+    secrets = make_secrets(tmp_path / "secrets", "IP:127.0.0.1")
+    with secured(tmp_path, secrets) as nats:
+        flags = ["--cluster", nats.urls, "--node", "a", *credentials(secrets)[:-2]]
+        assert "SSL" in refusal(Daemon(tmp_path, flags))
+        with Daemon(tmp_path, flags, {"SSL_CERT_FILE": str(secrets / "ca.pem")}) as node:
+            eventually(lambda: node.send("GET", "/readyz").ok)
 
 
 def test_a_server_can_ask_for_a_certificate(nats_program, tmp_path):

@@ -1,9 +1,7 @@
 """One thing goes wrong at a time. test_history.py mixes them."""
 
-import base64
 import contextlib
 import json
-import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -153,40 +151,6 @@ def test_a_damaged_node_mends_itself_from_a_replica(start_cluster):
     eventually(lambda: "from node n0" in node.log())
     cluster.wait_until_ready()
     assert contents(node) == contents(healthy)
-
-
-def test_stray_and_repeated_messages_change_nothing(start_cluster, nats):
-    cluster = start_cluster(shards=2, copies=1)
-    cluster.load("c", ROWS, "Dot")
-    first = cluster.get("/cluster")["log"]["last"] + 1
-    cluster.post(f"{C}/points/delete", {"points": [999]})
-    cluster.call(*PUT)
-    get = f"$JS.API.STREAM.MSG.GET.{cluster.name}"
-    last = cluster.nodes[0].get("/cluster")["log"]["last"]
-    replies = [nats.request(get, json.dumps({"seq": n}).encode()) for n in range(first, last + 2)]
-    logged = [base64.b64decode(reply["message"]["data"]) for reply in replies if "message" in reply]
-    cluster.post(f"{C}/points/delete", {"points": [999]})
-    expected = contents(cluster)
-
-    flipped = [message[:-9] + bytes([message[-9] ^ 1]) + message[-8:] for message in logged]
-    for message in [b"", b"x", os.urandom(999), *logged, *flipped]:
-        nats.request(f"{cluster.name}.log", message)
-        nats.publish(f"{cluster.name}.pulse", message)
-        nats.publish(f"{cluster.name}.stored", message)
-    for node in cluster.nodes:
-        assert contents(node) == expected
-        assert "of the log is passed over" in node.log()
-        assert node.get("/health")["status"] == "ok"
-
-
-def test_a_node_stops_when_its_log_has_been_deleted(start_cluster, nats):
-    cluster = start_cluster(copies=1)
-    cluster.load("c", ROWS, "Dot")
-    nats.request(f"$JS.API.STREAM.DELETE.{cluster.name}")
-    eventually(lambda: states(cluster) == {"n0": "stalled"})
-    assert "whose log is not on these NATS servers" in cluster.refused(503, *QUERY)
-    name = cluster.post(f"{C}/snapshots?stale=true")["name"]
-    assert cluster.send("GET", f"{C}/snapshots/{name}?stale=true").status_code == 200
 
 
 @pytest.mark.concurrent

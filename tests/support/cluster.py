@@ -20,13 +20,19 @@ REPAIR_SECONDS = 600
 
 class Cluster(Daemon):
     def __init__(
-        self, folder: Path, nats: Nats, shards: int = 1, copies: int = 2, flags: Sequence[Any] = ()
+        self,
+        folder: Path,
+        nats: Nats,
+        shards: int = 1,
+        copies: int = 2,
+        flags: Sequence[Any] = (),
+        name: str = "",
     ) -> None:
         super().__init__(folder, flags)
         self.folder = folder
         self.nats = nats
         self.shards = shards
-        self.name = f"akin-{uuid.uuid4().hex[:8]}"
+        self.name = name or f"akin-{uuid.uuid4().hex[:8]}"
         self.nodes = [self.make_node(f"n{i}", i % shards) for i in range(shards * copies)]
         self._turns = itertools.count()
 

@@ -1,7 +1,8 @@
 """Writes a data folder as kill -9 leaves it, and its answers, to test later versions against.
 
 Run it once for each new format: python -m tests.support.format_sample tests/data/format-N
-It writes format-N.tar.xz, with the daemon of AKIN_BUILD_DIR.
+It writes format-N.tar.xz, with the daemon of AKIN_BUILD_DIR. A name like cluster-N gives the
+folders of a cluster's nodes, and its log.
 """
 
 import contextlib
@@ -17,7 +18,9 @@ from typing import Any
 import numpy as np
 import requests
 
+from tests.support.cluster import Cluster
 from tests.support.daemon import ROOT, Daemon
+from tests.support.nats import Nats
 from tests.support.segments import BALLAST_BYTES, usage
 from tests.support.wire import eventually
 
@@ -26,6 +29,7 @@ LARGE, UNFINISHED = "/collections/large", "/collections/unfinished"
 KINDS = "/collections/kinds"
 INDEXES = {"Cosine": "ivf_flat", "Dot": "pq"}
 LEAF_DATA = ROOT / "tests" / "data" / "leaf"
+FLAGS = ["--backend", "cpu", "--log-level", "debug"]
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
 
 
@@ -157,23 +161,43 @@ def stored_part(answer: Any) -> Any:
     return answer
 
 
-def main(sample: Path) -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Daemon(Path(folder), ["--backend", "cpu", "--log-level", "debug"]) as akin,
-    ):
-        write_points(akin)
-        write_large(akin)
-        write_kinds(akin)
-        write_others(akin)
-        lines = [
-            json.dumps([*asked, stored_part(akin.call(*asked))]) + "\n" for asked in questions()
-        ]
+def write_all(akin: Daemon, folder: Path) -> None:
+    write_points(akin)
+    write_large(akin)
+    write_kinds(akin)
+    write_others(akin)
+    lines = [json.dumps([*asked, stored_part(akin.call(*asked))]) + "\n" for asked in questions()]
+    (folder / "answers.jsonl").write_text("".join(lines))
+
+
+def write_single(folder: Path) -> None:
+    with Daemon(folder, FLAGS) as akin:
+        write_all(akin, folder)
         for path in [POINTS, LARGE, KINDS, FOREST, "/collections/bass", "/decoders/track"]:
             akin.post(f"{path}/snapshots")
         kill_in_an_import(akin)
-        akin.log_path.unlink()
-        (Path(folder) / "answers.jsonl").write_text("".join(lines))
+
+
+def write_cluster(folder: Path) -> None:
+    """One node of each shard leaves at once, and takes its folder, so the whole log is kept."""
+    with (
+        Nats(folder, ["127.0.0.1"]) as nats,
+        Cluster(folder, nats, 2, 2, FLAGS, name="sample") as cluster,
+    ):
+        for node in cluster.nodes[2:]:
+            node.stop()
+            shutil.rmtree(node.data)
+        write_all(cluster, folder)
+        eventually(lambda: all(usage(node, LARGE)["segments"] for node in cluster.running()))
+        cluster.kill()
+    (nats.servers[0].folder / "nats.conf").unlink()
+
+
+def main(sample: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        (write_cluster if sample.name.startswith("cluster") else write_single)(Path(folder))
+        for log in list(Path(folder).rglob("*.log")):
+            log.unlink()
         shutil.make_archive(str(sample.resolve()), "xztar", folder)
 
 

@@ -5,7 +5,7 @@
 #include "core/collection/aliases.h"
 #include "core/store/replicator.h"
 
-/* These numbers are stored, and docs/cluster.md gives each kind's body. */
+/* These numbers are stored. apply.c reads each kind's body. */
 typedef enum {
     ENTRY_BARRIER,
     ENTRY_REPORT,
