@@ -1,6 +1,7 @@
 /* How a call ended. The words that go with a failure are in the task's message. */
 #pragma once
 
+/* Nodes of a cluster send each other these numbers. */
 typedef enum {
     STATUS_OK,
     STATUS_INVALID,      /* bad input */
@@ -15,6 +16,7 @@ typedef enum {
     STATUS_IO,
     STATUS_DAMAGED,     /* stored data failed its checks */
     STATUS_CANCELLED,   /* the client left, or the deadline passed */
+    STATUS_IN_DOUBT,    /* a cluster's log may yet take the write */
     STATUS_DEVICE_FULL, /* out of GPU memory: passes */
     STATUS_DEVICE_FAULT /* any other GPU error: lasts until the process ends */
 } status;

@@ -76,7 +76,8 @@ status access_check_site(task *t, request *r, const access_rules *rules, unsigne
                     "pages from \"%s\" may not call this server (setting cors-origins)", origin);
     }
     reply_header(r, "Access-Control-Allow-Origin", origin);
-    reply_header(r, "Access-Control-Expose-Headers", "Akin-Backend, Retry-After, Server-Timing");
+    reply_header(r, "Access-Control-Expose-Headers",
+                 "Akin-Backend, Akin-Outcome, Retry-After, Server-Timing");
     reply_header(r, "Vary", "Origin");
     return STATUS_OK;
 }

@@ -178,6 +178,7 @@ static unsigned code_of(status failure) {
     case STATUS_BUSY:
     case STATUS_NO_MEMORY:
     case STATUS_CANCELLED:
+    case STATUS_IN_DOUBT:
     case STATUS_DEVICE_FULL:
     case STATUS_DEVICE_FAULT: return 503;
     default: return 500;
@@ -214,6 +215,10 @@ static void complete_failure(task *t, request *r, status failure) {
         reply_header(r, "Retry-After", "1");
     } else if (reply->code == MHD_HTTP_UNAUTHORIZED) {
         reply_header(r, "WWW-Authenticate", "Bearer");
+    }
+    if (failure == STATUS_IN_DOUBT) {
+        reply_header(r, "Akin-Outcome", "unknown");
+        task_describe(t, "%.900s; the write may or may not take effect", t->message);
     }
     json_writer *w = reply_json(r);
     json_begin_object(w);

@@ -119,8 +119,10 @@ static status put_index(task *t, request *r) {
     training_report training;
     TRY(cl ? cluster_cancel_training(t, cl, aim.field, &(bool){0}) : STATUS_OK);
     TRY(trainer_start(t, request_services(r)->trainer, place, &settings, waits, &training));
-    TRY(cl && waits ? cluster_report_index(t, cl, aim.field, true, &training) : STATUS_OK);
-    return reply_state(r, &training);
+    /* The index is in the log by now, so a failure is no refusal. */
+    return !cl || !waits || cluster_report_index(t, cl, aim.field, true, &training) == STATUS_OK
+               ? reply_state(r, &training)
+               : STATUS_IN_DOUBT;
 }
 
 static status get_index(task *t, request *r) {

@@ -68,7 +68,8 @@ export async function send(method, path, body, headers) {
 export async function call(method, path, body, headers) {
   const reply = await send(method, path, body, headers);
   if (!reply.ok) {
-    throw new Refusal((await reply.json()).status.error);
+    const {error} = (await reply.json()).status;
+    throw reply.headers.has("Akin-Outcome") ? new Error(error) : new Refusal(error);
   }
   return reply;
 }

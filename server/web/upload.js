@@ -115,7 +115,7 @@ async function store(file, size) {
     }
   } catch (error) {
     const outcome = error instanceof Refusal
-      ? "Nothing was stored." : `No answer came, so ${name} holds all of the file or none of it.`;
+      ? "Nothing was stored." : `${name} holds either all of the file or none of it.`;
     say(status.note, `${messageOf(error)}. ${outcome}`, true);
   } finally {
     controls.disabled = false;

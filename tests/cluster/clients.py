@@ -32,7 +32,7 @@ def attempt(node, method, path, body=None, **options):
     except requests.RequestException as error:
         raise InDoubt from error
     if reply.status_code == 503:
-        raise InDoubt if "may or may not" in reply.text else Refused(reply.text)
+        raise InDoubt if "Akin-Outcome" in reply.headers else Refused(reply.text)
     assert reply.status_code == 200, f"{method} {path}: {reply.status_code} {reply.text}"
     return reply.json()["result"]
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import requests
 
+from akin import AkinError, Client
 from tests.cluster.clients import DecoderClient
 from tests.faults.injector import DISK, MEMORY, MOST_STEPS, NEVER, Failure, FaultyDaemon
 from tests.support.cluster import Cluster
@@ -47,6 +48,10 @@ def test_without_a_quorum_only_stale_reads_answer(nats_program, tmp_path):
             assert "there is no quorum" in node.refused(503, *QUERY)
             assert "may or may not" not in node.refused(503, *PUT)
             assert contents(node, stale="true") == before
+            with Client(node.url) as client, pytest.raises(AkinError, match="no quorum"):
+                client.collection("c").count()
+            with Client(node.url, stale=True) as client:
+                assert client.collection("c").count() == len(ROWS)
             assert "there is no quorum" in node.get("/health")["problems"][0]
             assert metrics(node)["akin_cluster_quorum"] == "0"
 
@@ -190,6 +195,30 @@ def test_an_import_is_whole_or_absent_when_a_node_dies_in_it(start_cluster, is_w
     cluster.wait_until_trimmed()
 
 
+def add_faulty_node(cluster, folder):
+    node = FaultyDaemon(folder / "faulty", cluster.make_node("faulty", 0).flags)
+    cluster.nodes.append(node)
+    cluster.start()
+    return node
+
+
+def test_a_write_in_doubt_is_no_refusal(start_cluster, tmp_path):
+    """The log takes the write, but the node that sent it cannot apply it."""
+    cluster = start_cluster(copies=1)
+    node = add_faulty_node(cluster, tmp_path)
+    cluster.load("c", ROWS, "Dot")
+    contents(node)
+    with (
+        node.failing(DISK, 1, Failure.FROM_THEN_ON),
+        Client(node.url) as client,
+        pytest.raises(requests.HTTPError, match="stalled.*may or may not take effect$") as raised,
+    ):
+        client.request(*PUT)
+    assert raised.value.response.status_code == 503
+    cluster.wait_until_ready()
+    assert len(contents(node)) == len(contents(cluster.nodes[0])) == len(ROWS) + 1
+
+
 def change_everything(node, n):
     """Each kind of entry, with results that depend on n."""
     node.put(f"/collections/c{n}", {"vectors": {"size": 8, "distance": "Dot"}})
@@ -222,9 +251,7 @@ def describe(node):
 def test_a_node_that_fails_at_any_step_skips_nothing(start_cluster, tmp_path, kinds, failure):
     cluster = start_cluster(copies=1)
     healthy = cluster.nodes[0]
-    node = FaultyDaemon(tmp_path / "faulty", cluster.make_node("faulty", 0).flags)
-    cluster.nodes.append(node)
-    cluster.start()
+    node = add_faulty_node(cluster, tmp_path)
     change_everything(healthy, 0)
     describe(node)
 

@@ -158,8 +158,7 @@ status log_append(task *t, cluster *cl, const entry *e, bool *has_counted) {
                                             : fail(t, awaited.refusal, "%s", awaited.message);
     }
     bool is_change = e->kind >= ENTRY_WRITE && (!e->draft || e->kind == ENTRY_INSTALL);
-    return is_change ? fail(t, STATUS_BUSY, "%s; the write may or may not take effect", t->message)
-                     : result;
+    return is_change ? STATUS_IN_DOUBT : result;
 }
 
 status log_check_room(task *t, cluster *cl) {

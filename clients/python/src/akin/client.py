@@ -17,15 +17,22 @@ Distance = Literal["Cosine", "Dot", "Euclid", "Manhattan", "Leaf"]
 
 class Client:
     """`url` and `api_key` default to $AKIN_URL and $AKIN_API_KEY. `timeout` is the seconds of
-    silence after which a request is given up. Use one client in each thread."""
+    silence after which a request is given up. With `stale`, a cluster answers reads without a quorum,
+    and they may miss recent writes. Use one client in each thread."""
 
     def __init__(
-        self, url: str | None = None, api_key: str | None = None, timeout: float | None = None
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        timeout: float | None = None,
+        *,
+        stale: bool = False,
     ) -> None:
         self.connection = Connection(
             url or os.environ.get("AKIN_URL") or DEFAULT_URL,
             api_key or os.environ.get("AKIN_API_KEY"),
             timeout,
+            stale,
         )
 
     def __enter__(self) -> "Client":

@@ -36,10 +36,12 @@ def given(**fields: Any) -> dict[str, Any]:
 
 
 class Connection:
-    def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
+    def __init__(self, url: str, api_key: str | None, timeout: float | None, stale: bool) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self.timeout = timeout
         self.session = requests.Session()
+        if stale:
+            self.session.params = {"stale": "true"}
         if api_key:
             self.session.headers["api-key"] = api_key
 
@@ -84,4 +86,6 @@ class Connection:
             raise requests.HTTPError(
                 f"{self.url} answered {reply.status_code} {reply.reason}", response=reply
             ) from None
+        if reply.headers.get("Akin-Outcome") == "unknown":
+            raise requests.HTTPError(message, response=reply)
         raise AkinError(message, reply.status_code)

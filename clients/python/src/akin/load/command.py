@@ -228,7 +228,7 @@ class Load:
         """Removes a collection made for nothing, and says how things stand."""
         if self.is_sent and not isinstance(error, AkinError):
             return (
-                f"The whole file was sent, but no answer came: {self.name!r} now holds either all "
+                f"The whole file was sent, but not confirmed: {self.name!r} now holds either all "
                 f"of it or none of it. It held {self.points_before:,} points before."
             )
         if not self.is_new:
