@@ -48,7 +48,7 @@ typedef enum { WORK_READ, WORK_WRITE, WORK_DELETE } work_kind;
 status cluster_admit(task *t, cluster *cl, work_kind work);
 
 /* Stops keeping the log for a node that is gone for good. */
-status cluster_forget(task *t, cluster *cl, const char *node, bool *existed);
+status cluster_forget(task *t, cluster *cl, const char *name, bool *existed);
 
 typedef struct {
     const cluster_options *options;

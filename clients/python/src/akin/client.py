@@ -17,8 +17,8 @@ Distance = Literal["Cosine", "Dot", "Euclid", "Manhattan", "Leaf"]
 
 class Client:
     """`url` and `api_key` default to $AKIN_URL and $AKIN_API_KEY. `timeout` is the seconds of
-    silence after which a request is given up. With `stale`, a cluster answers reads without a quorum,
-    and they may miss recent writes. Use one client in each thread."""
+    silence after which a request is given up. With `stale`, a cluster answers reads without a
+    quorum, and they may miss recent writes. Use one client in each thread."""
 
     def __init__(
         self,
