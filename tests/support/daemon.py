@@ -1,5 +1,6 @@
 """Runs the real executable on a free loopback port, and talks to it as a client would."""
 
+import contextlib
 import io
 import json
 import os
@@ -79,6 +80,11 @@ class Daemon:
     def stop(self) -> None:
         """Sends SIGTERM. A crash, a leak or a sanitizer's report shows in the exit code."""
         self.process.send_signal(signal.SIGTERM)
+        if BUILD.name == "build-thread":
+            # ThreadSanitizer loses a signal that meets a thread's first blocking call.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(30)
+            self.process.send_signal(signal.SIGTERM)
         try:
             code = self.process.wait(PATIENCE_SECONDS)
         finally:
