@@ -7,6 +7,7 @@
 enum { MOST_PULSE_WORDS = 128 };
 static const double PULSE_SECONDS = 0.25;
 static const double ROLL_CALL_SECONDS = 0.1;
+static const double SLOW_ROLL_CALL_SECONDS = 1;
 /* The steward reports every second. */
 static const double UNACKNOWLEDGED_SECONDS = 3;
 static const double SERVER_TRIAL_SECONDS = 1.5;
@@ -15,6 +16,7 @@ static void send_pulse(cluster *cl, const node *own, bool is_roll_call) {
     buffer out = {0};
     wire_put(&out, cl->id);
     wire_put(&out, is_roll_call);
+    wire_put(&out, cl->answered_twin);
     wire_put(&out, own->run);
     wire_put_text(&out, own->name);
     wire_put(&out, own->shard);
@@ -50,12 +52,16 @@ static void receive(void *context, const bus_message *m) {
     wire_reader in = {.rest = {memcpy(aligned, m->data.data, m->data.size), m->data.size}};
     uint64_t cluster_id = wire_take(&in);
     bool is_roll_call = wire_take(&in);
+    uint64_t answered = wire_take(&in);
     node heard = read_pulse(&in);
     if (in.failed || cluster_id != cl->id || heard.run == cl->run) {
         return;
     }
     bool is_twin = strcmp(heard.name, cl->options.node) == 0;
-    if (is_twin && !is_roll_call && heard.state != NODE_DOWN) {
+    if (is_twin && is_roll_call) {
+        cl->answered_twin = heard.run;
+    } else if (is_twin && heard.state != NODE_DOWN) {
+        cl->is_name_taken = cl->is_name_taken || answered == cl->run;
         cl->twin_heard_at = clock_seconds();
     }
     bool is_news = !is_twin && !is_roll_call && roster_note_pulse(cl->roster, &heard);
@@ -80,11 +86,15 @@ static node own_node(cluster *cl, node_state state) {
     return own;
 }
 
+/* Only an answer to this roll call counts: pulses of this node's last run can still be arriving. */
 status pulse_check_name(task *t, cluster *cl) {
     node own = own_node(cl, NODE_DOWN);
     send_pulse(cl, &own, true);
     TRY(task_sleep(t, ROLL_CALL_SECONDS));
-    return cl->twin_heard_at == 0
+    if (cl->twin_heard_at > 0 && !cl->is_name_taken) {
+        TRY(task_sleep(t, SLOW_ROLL_CALL_SECONDS));
+    }
+    return !cl->is_name_taken
                ? STATUS_OK
                : fail(t, STATUS_EXISTS,
                       "node: another node named %s is running: give each its own name",

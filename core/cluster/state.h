@@ -59,8 +59,10 @@ struct cluster {
     snapshot_history *history;
     routine follower, pulse, steward;
     atomic_bool is_started, is_verified;
-    double changed_server_at;     /* the pulse's own */
-    _Atomic double twin_heard_at; /* another process with this node's name */
+    double changed_server_at;       /* the pulse's own */
+    _Atomic double twin_heard_at;   /* another process with this node's name */
+    _Atomic uint64_t answered_twin; /* the run of the last such that called the roll */
+    atomic_bool is_name_taken;
     _Atomic uint64_t log_first, log_bytes;
     _Atomic uint64_t log_counted; /* the last message that NATS has counted in those bytes */
 

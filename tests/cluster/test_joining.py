@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -69,6 +70,21 @@ def test_an_unfit_server_is_refused(tmp_path, info, words):
         threading.Thread(target=greet, daemon=True).start()
         url = f"nats://127.0.0.1:{server.getsockname()[1]}"
         assert words in refusal(Daemon(tmp_path, ["--cluster", url, "--node", "a"]))
+
+
+def test_late_pulses_of_its_last_run_do_not_keep_a_node_out(start_cluster, nats):
+    """A partition that heals delivers them."""
+    cluster = start_cluster(copies=1)
+    node, subject = cluster.nodes[0], f"{cluster.name}.pulse"
+    pulse = nats.overhear(subject)
+    node.kill()
+    with ThreadPoolExecutor() as pool:
+        starting = pool.submit(node.start)
+        while not starting.done():
+            nats.publish(subject, pulse)
+        starting.result()
+    cluster.wait_until_ready()
+    cluster.put("/collections/c", SHAPE)
 
 
 def test_a_node_is_refused_where_it_does_not_belong(start_cluster, nats, tmp_path):

@@ -130,6 +130,12 @@ class Nats:
         with self._talk(f"PUB {subject}", body, PATIENCE_SECONDS) as lines:
             assert b"PONG\r\n" in lines
 
+    def overhear(self, subject: str) -> bytes:
+        """The next message on it."""
+        with self._talk(f"SUB {subject} 1\r\nPUB nobody", b"", PATIENCE_SECONDS) as lines:
+            head = next(line for line in lines if line.startswith(b"MSG "))
+            return lines.read(int(head.split()[-1]))
+
     def request(self, subject: str, body: bytes = b"", seconds: float = PATIENCE_SECONDS) -> Any:
         inbox = uuid.uuid4().hex
         with self._talk(f"SUB {inbox} 1\r\nPUB {subject} {inbox}", body, seconds) as lines:
