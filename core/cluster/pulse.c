@@ -10,7 +10,8 @@ static const double ROLL_CALL_SECONDS = 0.1;
 static const double SLOW_ROLL_CALL_SECONDS = 1;
 /* The steward reports every second. */
 static const double UNACKNOWLEDGED_SECONDS = 3;
-static const double SERVER_TRIAL_SECONDS = 1.5;
+/* Ends between two of the bus's resends, lest a server be left just as it acknowledges one. */
+static const double SERVER_TRIAL_SECONDS = 1.75;
 
 static void send_pulse(cluster *cl, const node *own, bool is_roll_call) {
     buffer out = {0};

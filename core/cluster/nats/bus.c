@@ -255,6 +255,7 @@ status bus_keep_connected(task *t, bus *b) {
 
 void bus_change_server(bus *b) {
     b->wants_change = true;
+    routine_wake(&b->keeper);
 }
 
 void bus_close(bus *b) {
