@@ -81,10 +81,8 @@ static status adopt(task *t, const services *served, const char *folder) {
     runtime *single = NULL;
     services from;
     TRY(TASK_RESERVE(t, single, 1));
-    *single = *own;
-    single->replicator = NULL;
     TRY(cluster_await_ready(t, served->cluster));
-    t->runtime = single;
+    t->runtime = runtime_for_local(own, single);
     status opened = startup_open_folder(t, folder, &from);
     t->runtime = own;
     TRY(opened);

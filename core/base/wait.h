@@ -17,15 +17,24 @@ static inline struct timespec wall_time_at(double seconds) {
 }
 
 /* Nothing wakes a task that is cancelled, so a waiter looks again this soon. */
+#define TASK_LOOK_SECONDS 0.1
+
 static inline struct timespec task_next_look(const task *t) {
-    double soon = clock_seconds() + 0.1;
+    double soon = clock_seconds() + TASK_LOOK_SECONDS;
     return wall_time_at(t->deadline > 0 ? fmin(soon, t->deadline) : soon);
 }
 
-/* Like pthread_cond_wait(), which may also return early, but fails once the task is over. */
-static inline status task_wait(task *t, pthread_cond_t *event, pthread_mutex_t *lock) {
+/* Like pthread_cond_timedwait(), which may also return early, but fails once the task is over.
+ * `until` is a time on clock_seconds(). */
+static inline status task_wait_until(task *t, pthread_cond_t *event, pthread_mutex_t *lock,
+                                     double until) {
     TRY(task_check(t));
-    struct timespec until = task_next_look(t);
-    pthread_cond_timedwait(event, lock, &until);
+    struct timespec end =
+        until < clock_seconds() + TASK_LOOK_SECONDS ? wall_time_at(until) : task_next_look(t);
+    pthread_cond_timedwait(event, lock, &end);
     return STATUS_OK;
+}
+
+static inline status task_wait(task *t, pthread_cond_t *event, pthread_mutex_t *lock) {
+    return task_wait_until(t, event, lock, INFINITY);
 }

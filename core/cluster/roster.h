@@ -37,6 +37,10 @@ typedef struct {
     pin_set pins;
 } node;
 
+static inline bool node_serves_shard(const node *n, size_t shard) {
+    return n->shard == shard && n->state != NODE_DOWN && n->state != NODE_COPYING;
+}
+
 typedef struct roster roster;
 
 /* It lives in the task. */

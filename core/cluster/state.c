@@ -115,8 +115,7 @@ status cluster_await_ready(task *t, cluster *cl) {
 
 static bool has_node_up(const node *nodes, size_t count, size_t shard) {
     for (size_t i = 0; i < count; i++) {
-        if (nodes[i].shard == shard && nodes[i].state != NODE_DOWN &&
-            nodes[i].state != NODE_COPYING) {
+        if (node_serves_shard(&nodes[i], shard)) {
             return true;
         }
     }

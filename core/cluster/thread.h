@@ -24,13 +24,4 @@ void routine_stop(routine *r);
 /* Keeping in touch with the others must not fail because requests have taken the memory. */
 enum { CLUSTER_OVERDRAFT_BYTES = 64 << 20 };
 
-/* Like task_wait(), but no later than a time on clock_seconds(). */
-static inline status task_wait_until(task *t, pthread_cond_t *event, pthread_mutex_t *lock,
-                                     double until) {
-    TRY(task_check(t));
-    struct timespec end = until < clock_seconds() + 0.1 ? wall_time_at(until) : task_next_look(t);
-    pthread_cond_timedwait(event, lock, &end);
-    return STATUS_OK;
-}
-
 status task_sleep(task *t, double seconds);

@@ -62,11 +62,5 @@ status contents_install(task *t, contents *c, const char *path, database *replac
 /* Fails with STATUS_DAMAGED unless each payload is a JSON object. A checksum does not say who wrote
  * them, and they are merged, filtered and sent as text that is known to be valid. */
 status record_check_payloads(task *t, const layout *l, const record *r);
-/* For drafts that only this node of a cluster has. */
-static inline const runtime *runtime_for_local(const runtime *own, runtime *room) {
-    *room = *own;
-    room->replicator = NULL;
-    return room;
-}
 /* A task's limits, less those that are for clients' input: what was stored must load. */
 const runtime *runtime_for_stored(const runtime *own, runtime *room);

@@ -1,5 +1,4 @@
 /* A snapshot's live rows, a step at a time. It may be a stranger's, so they are checked. */
-#include "core/base/bitmap.h"
 #include "core/collection/copy.h"
 
 enum { STEP_BYTES = 1 << 20, MOST_STEP_ROWS = 1024 };
@@ -17,7 +16,7 @@ static status list_step(task *t, vector_reader *v, size_t *count) {
     const vector_field *field = v->field;
     size_t end = field->view->rows;
     for (; *count < v->step; v->next_row++) {
-        v->next_row = v->live.bits ? bitmap_next(v->live.bits, end, v->next_row) : v->next_row;
+        v->next_row = mask_next(v->live, end, v->next_row);
         if (v->next_row == end) {
             break;
         }

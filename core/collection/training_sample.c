@@ -1,6 +1,5 @@
 #include "core/collection/training_sample.h"
 
-#include "core/base/bitmap.h"
 #include "core/collection/copy.h"
 
 enum { SAMPLE_ROWS = 1 << 16, ROWS_A_STEP = 256 };
@@ -17,7 +16,7 @@ static status choose_rows(task *t, const vector_field *field, size_t count, uint
     TRY(snapshot_live_rows(t, field->snapshot, field, &live));
     TRY(TASK_RESERVE(t, *out, count));
     for (size_t row = 0, rank = 0, taken = 0; taken < count; row++, rank++) {
-        row = live.bits ? bitmap_next(live.bits, field->view->rows, row) : row;
+        row = mask_next(live, field->view->rows, row);
         if (rank == taken * live.count / count) {
             (*out)[taken++] = (uint32_t)row;
         }

@@ -1,6 +1,5 @@
 #include "core/density/row_density.h"
 
-#include "core/base/bitmap.h"
 #include "core/base/clock.h"
 #include "core/compute/compute.h"
 #include "core/payload/payload.h"
@@ -56,7 +55,7 @@ status row_samples_choose(task *t, row_samples *samples) {
     TRY(TASK_RESERVE(t, bias, weight_key ? mask.count : 0));
     size_t count = 0;
     for (size_t i = 0, row = 0; i < mask.count; i++, row++) {
-        row = mask.bits ? bitmap_next(mask.bits, field->view->rows, row) : row;
+        row = mask_next(mask, field->view->rows, row);
         double weight = 1;
         TRY(i % 4096 == 0 ? task_check(t) : STATUS_OK);
         if (weight_key) {

@@ -1,6 +1,5 @@
 /* Recommendation, discovery, context search and relevance feedback, by Qdrant's formulas. The
  * kernels score the examples against a tile of rows at a time, and only the best rows are kept. */
-#include "core/base/bitmap.h"
 #include "core/base/clock.h"
 #include "core/compute/compute.h"
 #include "core/query/gather.h"
@@ -89,7 +88,7 @@ typedef struct {
 } scoring;
 
 static size_t next_row(const scoring *s, size_t from) {
-    return s->mask.bits ? bitmap_next(s->mask.bits, s->view->rows, from) : from;
+    return mask_next(s->mask, s->view->rows, from);
 }
 
 static status score_tile(task *t, scoring *s, const vector_view *view, size_t first, size_t count) {

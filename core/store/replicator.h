@@ -50,3 +50,10 @@ typedef struct replicator {
     /* Whether this is the one node that trains indexes unasked. */
     bool (*is_trainer)(const task *t);
 } replicator;
+
+/* For data that only this node of a cluster has. */
+static inline const runtime *runtime_for_local(const runtime *own, runtime *room) {
+    *room = *own;
+    room->replicator = NULL;
+    return room;
+}

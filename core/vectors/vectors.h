@@ -7,6 +7,7 @@
  * numbers, which it borrows. */
 #pragma once
 
+#include "core/base/bitmap.h"
 #include "core/base/matrix.h"
 #include "core/base/task.h"
 #include "core/compute/backend.h"
@@ -41,6 +42,11 @@ typedef struct {
     size_t count;         /* how many pass */
     uint64_t id;          /* names these bits as a block; zero with NULL bits */
 } row_mask;
+
+/* The first row of the mask at or after `from`, or `rows` if there is none. */
+static inline size_t mask_next(row_mask mask, size_t rows, size_t from) {
+    return mask.bits ? bitmap_next(mask.bits, rows, from) : min_size(from, rows);
+}
 
 /* `score` is what the client sees: a similarity, a distance or a count of trees. */
 typedef struct {

@@ -160,8 +160,7 @@ static status read_categories(task *t, const request *r) {
 
 static status read_staleness(task *t, const request *r) {
     const char *given = request_parameter(r, "stale");
-    bool is_logged = (r->route->flags & (ROUTE_WRITES | ROUTE_UNLOGGED)) == ROUTE_WRITES;
-    t->may_be_stale = given && is_among("true True", given) && !is_logged;
+    t->may_be_stale = given && is_among("true True", given) && !route_is_logged(r->route);
     return !given || is_among("true True false False", given)
                ? STATUS_OK
                : fail(t, STATUS_INVALID, "stale: expected true or false, got \"%s\"", given);

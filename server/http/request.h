@@ -31,6 +31,11 @@ typedef struct {
     const char *parameters;
 } route;
 
+/* Whether its writes go through a cluster's log. */
+static inline bool route_is_logged(const route *r) {
+    return (r->flags & (ROUTE_WRITES | ROUTE_UNLOGGED)) == ROUTE_WRITES;
+}
+
 const services *request_services(const request *r);
 const route *request_route(const request *r);
 /* Decoded. The name must be in the route's path. */

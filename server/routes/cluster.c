@@ -9,8 +9,7 @@ status prepare_in_cluster(task *t, request *r) {
     if (served->flags & (ROUTE_LOCAL | ROUTE_INSTANT | ROUTE_URGENT | ROUTE_PUBLIC)) {
         return STATUS_OK;
     }
-    bool is_logged = (served->flags & (ROUTE_WRITES | ROUTE_UNLOGGED)) == ROUTE_WRITES;
-    work_kind work = !is_logged                              ? WORK_READ
+    work_kind work = !route_is_logged(served)                ? WORK_READ
                      : strcmp(served->method, "DELETE") == 0 ? WORK_DELETE
                                                              : WORK_WRITE;
     return cluster_admit(t, request_services(r)->cluster, work);

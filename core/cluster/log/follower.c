@@ -41,6 +41,11 @@ static void tell_writer(task *t, const application *a) {
     pthread_mutex_unlock(&cl->lock);
 }
 
+static void stall(const task *t, cluster *cl, status failure) {
+    cluster_set_state(cl, NODE_STALLED,
+                      failure == STATUS_NO_MEMORY ? "there is not enough memory" : t->message);
+}
+
 static status apply_until_done(task *t, application *a) {
     task_mark mark = task_take_mark(t);
     double first_try = clock_seconds();
@@ -51,9 +56,7 @@ static status apply_until_done(task *t, application *a) {
             return result;
         }
         if (clock_seconds() > first_try + STALL_SECONDS) {
-            cluster_set_state(a->cluster, NODE_STALLED,
-                              result == STATUS_NO_MEMORY ? "there is not enough memory"
-                                                         : t->message);
+            stall(t, a->cluster, result);
         }
         TRY(task_sleep(t, pause));
     }
@@ -176,8 +179,7 @@ static double recover(task *t, follower *f, status failure) {
         demand_copy(f, t->message);
         return 0;
     }
-    cluster_set_state(cl, NODE_STALLED,
-                      failure == STATUS_NO_MEMORY ? "there is not enough memory" : t->message);
+    stall(t, cl, failure);
     sessions_end_all(cl);
     move_to(f, cl->resume);
     return STALL_SECONDS;

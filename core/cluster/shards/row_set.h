@@ -18,8 +18,3 @@ status held_rows(task *t, const vector_field *field, row_mask set, row_mask *hel
 /* Both steps. */
 status take_held_rows(task *t, const vector_field *field, wire_reader *in, row_mask *held,
                       row_mask *own);
-
-/* The first row of the mask at or after `from`, or `rows` if there is none. */
-static inline size_t mask_next(row_mask mask, size_t rows, size_t from) {
-    return mask.bits ? bitmap_next(mask.bits, rows, from) : min_size(from, rows);
-}

@@ -79,7 +79,7 @@ typedef struct {
 } attempt;
 
 static int merit_of(const attempt *a, const node *n) {
-    bool is_usable = n->shard == a->shard && n->state != NODE_DOWN && n->state != NODE_COPYING;
+    bool is_usable = node_serves_shard(n, a->shard);
     for (size_t i = 0; i < a->failed_count; i++) {
         is_usable &= a->failed[i] != n->run;
     }
